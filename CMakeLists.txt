@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+project(vigil VERSION 0.1.0 DESCRIPTION "Microsecond round trips to a resident GPU kernel"
+        LANGUAGES CXX)
+
+option(VIGIL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(VIGIL_BUILD_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
+option(VIGIL_BUILD_BENCH "Build vigil-bench" ${PROJECT_IS_TOP_LEVEL})
+option(VIGIL_INSTALL "Install the library and vigil-bench" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+if(VIGIL_BUILD_TESTS OR VIGIL_BUILD_SAMPLES OR VIGIL_BUILD_BENCH)
+  include(cmake/Programs.cmake)
+endif()
+
+find_package(CUDAToolkit 12.8 REQUIRED)
+add_subdirectory(src)
+
+if(VIGIL_BUILD_TESTS)
+  enable_testing()
+endif()
+if(VIGIL_BUILD_SAMPLES)
+  add_subdirectory(samples)
+endif()
+if(VIGIL_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

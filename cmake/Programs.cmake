@@ -1,0 +1,26 @@
+# Settings for Vigil's own programs: the tests, the samples and the benchmark.
+
+option(VIGIL_GPU_CODE "Compile Vigil's own handlers with nvcc; OFF suits sanitizers" ON)
+option(VIGIL_WARNINGS_AS_ERRORS "Fail on a compiler warning in Vigil's own code" OFF)
+
+if(VIGIL_GPU_CODE)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES all-major CACHE STRING "GPU architectures to build for")
+  endif()
+  enable_language(CUDA)
+endif()
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${VIGIL_WARNINGS_AS_ERRORS})
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+
+# Adds files that define handlers to a target.
+function(vigil_add_handlers target)
+  target_sources(${target} PRIVATE ${ARGN})
+  if(NOT VIGIL_GPU_CODE)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <thread>
+#include <vigil/detail/crew.hpp>
+#include <vigil/detail/lease.hpp>
+#include <vigil/detail/serve.hpp>
+
+namespace vigil::detail::cpu {
+
+/// The host back end's outer loop: one lease on one channel.
+template <class Blueprint>
+class server {
+ public:
+  static void serve_lease(const lease_plan& plan, const void* handler, std::uint32_t channel,
+                          crew& threads) {
+    std::make_unique<server>(plan, handler, channel, threads)->serve();
+  }
+
+  server(const lease_plan& plan, const void* handler, std::uint32_t channel, crew& threads)
+      : plan_(plan),
+        wire_(plan.ring_of(channel)),
+        handler_(*static_cast<const typename Blueprint::handler*>(handler)),
+        channel_(channel),
+        crew_(threads) {}
+
+ private:
+  using image = state_image<typename Blueprint::state>;
+
+  static constexpr std::uint32_t polls_before_sleep = 200;
+
+  void serve() {
+    lease term{};
+    term.take_over(plan_, channel_);
+    auto* saved = static_cast<image*>(plan_.saved_state);
+    if constexpr (Blueprint::has_state) state_.copy_from(*saved, 0, 1);
+
+    std::uint32_t cursor = term.first_cursor(plan_);
+    for (std::uint32_t idle = 0; !term.due() || !term.review(plan_, channel_, cursor);) {
+      // Taking the copies in turn exercises them as a GPU's lookouts do.
+      if (try_to_serve(cursor, cursor % wire_.lookouts) || try_to_serve(cursor, 0)) {
+        cursor = (cursor + 1) & cursor_mask;
+        idle = 0;
+      } else if (++idle < polls_before_sleep) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(std::chrono::microseconds{50});
+      }
+    }
+
+    if constexpr (Blueprint::has_state) saved->copy_from(state_, 0, 1);
+    term.hand_over(plan_, channel_);
+  }
+
+  bool try_to_serve(std::uint32_t cursor, std::uint32_t lookout) {
+    const cell* head = wire_.head(cursor, lookout);
+    // Acquires the caller's writes: pairs with the stores in client::post.
+    const wire_tag tag = load_cell(head).tag;
+    if (tag.stamp() != wire_.stamp(cursor)) return false;
+
+    const solo alone{seat{}};
+    const cell* whole = tag.cells() <= wire_.head_pitch ? head : wire_.request(cursor);
+    if (!receive<1>(alone, whole, tag, desk_)) return false;
+
+    Blueprint::dispatch(tag.kind(), [&]<class Request>() {
+      const auto run = [this](std::uint32_t rank) {
+        run_handler<Request>(handler_, {nullptr, plan_.control, &crew_, rank}, desk_, state_.get());
+      };
+      if constexpr (Blueprint::template runs_on<Request> == scope::solo) {
+        run(0);
+      } else {
+        crew_.run(run);
+      }
+      send_reply<Request>(alone, wire_.reply(cursor), tag.stamp(), desk_);
+      static_cast<void>(&insist_on_host_code<Request>);
+    });
+    return true;
+  }
+
+  /// Never called. A `__device__` handler reached through `run_handler` would end the process
+  /// without a word; called from plain host code, it does not compile.
+  template <class Request>
+  static void insist_on_host_code(const typename Blueprint::handler& handler_that_runs_on_host,
+                                  team<Blueprint::template runs_on<Request>> members,
+                                  const Request& request, typename Request::response& response,
+                                  [[maybe_unused]] typename Blueprint::state& state) {
+    if constexpr (signature<typename Blueprint::handler, Request>::takes_state) {
+      handler_that_runs_on_host(members, request, response, state);  // Use VIGIL_HOST_DEVICE.
+    } else {
+      handler_that_runs_on_host(members, request, response);  // Use VIGIL_HOST_DEVICE.
+    }
+  }
+
+  typename Blueprint::main_desk desk_{};
+  image state_{};
+  const lease_plan& plan_;
+  ring wire_;
+  const typename Blueprint::handler& handler_;
+  std::uint32_t channel_;
+  crew& crew_;
+};
+
+}  // namespace vigil::detail::cpu

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstdint>
+#include <vigil/detail/gpu_grid.cuh>
+#include <vigil/detail/gpu_station.cuh>
+
+// A read of host memory takes a microsecond. So several warps, the lookouts, each poll their own
+// copy of the next request in their own time slot, and the first to see it claims and serves it.
+namespace vigil::detail::gpu {
+
+/// Every release fence on the GPU waits for the polls in flight, so a channel that has never been
+/// used polls only once in this time.
+inline constexpr std::uint32_t doze_ns = 8000;
+
+/// Keeps a lookout's polls evenly spaced from the others'.
+class time_slot {
+ public:
+  __device__ time_slot(std::uint32_t first, std::uint32_t period) : next_(first), period_(period) {}
+
+  [[nodiscard]] __device__ bool has_come() const { return next_ - short_cycles() > period_; }
+
+  __device__ void advance() {
+    const std::uint32_t now = short_cycles();
+    next_ = now + period_ - (now - next_) % period_;
+  }
+
+ private:
+  std::uint32_t next_;
+  std::uint32_t period_;
+};
+
+/// For one lane.
+template <class Blueprint>
+__device__ __forceinline__ bool claim(const server<Blueprint>& self, std::uint32_t turn) {
+  return atomicCAS(&self.shared.turn, turn, turn | turn_claimed) == turn;
+}
+
+/// For the warp that has the turn: opens it again, or summons the block to do `job`.
+template <class Blueprint>
+__device__ __forceinline__ void pass_turn(const server<Blueprint>& self, std::uint32_t cursor,
+                                          turn_mode mode, std::uint32_t job = 0) {
+  __syncwarp();
+  if (lane() == 0) {
+    self.shared.job = job;
+    release_to_block();  // The desk, lease and effects, to the acquire that follows the next claim.
+    racy(self.shared.turn) = make_turn(cursor, mode);
+  }
+  __syncwarp();
+}
+
+/// For the warp that has claimed a request, with one cell of its head in each lane.
+template <class Request, class Blueprint>
+__device__ __forceinline__ void serve_claimed(const server<Blueprint>& self, std::uint32_t cursor,
+                                              wire_tag tag, const cell& head) {
+  constexpr scope runs_on = Blueprint::template runs_on<Request>;
+  // Enough for 4 KiB in one round of reads, where the registers allow.
+  constexpr std::uint32_t most_in_flight = Blueprint::threads <= 512 ? 11 : 6;
+  constexpr std::uint32_t needed = (cells_of<Request> + warp_size - 1) / warp_size;
+  constexpr std::uint32_t in_flight = needed < most_in_flight ? needed : most_in_flight;
+
+  const vigil::warp lanes{self.my_seat()};
+  auto& desk = runs_on == scope::grid ? grid_hall<Blueprint>::of(self.plan).desk : self.shared.desk;
+  if (Blueprint::template fits_poll<Request> || tag.cells() <= Blueprint::head_cells) {
+    if (lane() < cells_of<Request>) desk.put(lane(), head);
+  } else if (!receive<in_flight>(lanes, self.wire.request(cursor), tag, desk)) {
+    return pass_turn(self, cursor, turn_open);
+  }
+
+  if constexpr (runs_on == scope::block) {
+    pass_turn(self, cursor, turn_summoned, tag.kind());
+  } else {
+    __syncwarp();
+    if constexpr (runs_on == scope::grid) {
+      run_on_grid(self, tag.kind());
+    } else {
+      self.template run<Request>(desk);
+    }
+    send_reply<Request>(lanes, self.wire.reply(cursor), tag.stamp(), desk);
+    pass_turn(self, cursor + 1, tag.queued() ? turn_summoned : turn_open, job_burst);
+  }
+}
+
+/// Reads this lookout's copy once, and serves the request if it is there and no other has it.
+template <class Blueprint>
+__device__ __forceinline__ void poll(const server<Blueprint>& self, std::uint32_t turn) {
+  const std::uint32_t cursor = cursor_of(turn);
+  const std::uint32_t stamp = self.wire.stamp(cursor);
+  cell head{};
+  if (lane() < Blueprint::head_cells) {
+    head = load_cell(self.wire.head(cursor, warp_index()) + lane());
+  }
+
+  const bool fresh = head.tag.stamp() == stamp;
+  const std::uint32_t stale_lanes = __ballot_sync(all_lanes, !fresh);
+  const std::uint32_t unused_lanes = warp_size - min(head.tag.cells(), Blueprint::head_cells);
+  const bool won = lane() == 0 && fresh && stale_lanes << unused_lanes == 0 && claim(self, turn);
+  const wire_tag tag{__shfl_sync(all_lanes, won ? head.tag.bits : 0, 0)};
+  if (tag.bits == 0) return;
+
+  acquire_from_host();  // The caller's writes, from client::post; and the desk, from pass_turn.
+  __syncwarp();
+  Blueprint::dispatch(tag.kind(),
+                      [&]<class Request>() { serve_claimed<Request>(self, cursor, tag, head); });
+}
+
+template <class Blueprint>
+__device__ __forceinline__ void review_lease(const server<Blueprint>& self, std::uint32_t turn) {
+  if (!__any_sync(all_lanes, lane() == 0 && claim(self, turn))) return;
+  bool over = false;
+  if (lane() == 0) {
+    acquire_from_block();  // The lease, from the release in pass_turn.
+    over = self.shared.term.review(self.plan, blockIdx.x, cursor_of(turn));
+    // With no state to save, the successor need not wait for this block's last polls.
+    if (over && !Blueprint::has_state) self.shared.term.hand_over(self.plan, blockIdx.x);
+  }
+  pass_turn(self, cursor_of(turn), over ? turn_summoned : turn_open, job_retire);
+}
+
+/// A lookout's loop. Returns when the block is summoned.
+template <class Blueprint>
+__device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
+  constexpr bool staggered = Blueprint::lookouts > 1;
+  station<Blueprint>& shared = self.shared;
+  const std::uint32_t period = shared.poll_period_cycles;
+  time_slot slot{shared.first_poll_cycles + warp_index() * period / Blueprint::lookouts, period};
+
+  for (;;) {
+    while (staggered && !slot.has_come() && mode_of(racy(shared.turn)) != turn_summoned) {
+    }
+    // Read after the turn, so that no request begins once the lease is due.
+    const std::uint32_t turn = __shfl_sync(all_lanes, racy(shared.turn), 0);
+    const bool due = __any_sync(all_lanes, shared.term.due());
+    if (mode_of(turn) == turn_summoned) return;
+
+    if (mode_of(turn) == turn_open) {
+      const bool dozing = turn == shared.dozing_turn;
+      if (due) {
+        review_lease(self, turn);
+      } else if (!dozing || warp_index() == 0) {
+        poll(self, turn);
+      }
+      if (dozing) __nanosleep(warp_index() == 0 ? doze_ns : doze_ns / 8);
+    }
+    if (staggered) slot.advance();
+  }
+}
+
+}  // namespace vigil::detail::gpu

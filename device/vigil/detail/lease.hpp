@@ -1,0 +1,161 @@
+#pragma once
+
+#include <cstdint>
+#include <vigil/detail/control.hpp>
+#include <vigil/detail/port.hpp>
+
+namespace vigil::detail {
+
+/// Servers count sequences modulo this, which leaves room for two more bits in a word.
+inline constexpr std::uint32_t cursor_mask = (1U << 30) - 1;
+
+/// One lease on one channel, for both back ends. `due` is for any thread; the rest is for the
+/// thread that has the channel's turn, between requests.
+class lease {
+ public:
+  /// Waits until the predecessor has handed over. The predecessor never waits for this.
+  VIGIL_DETAIL_INLINE void take_over(const lease_plan& plan, std::uint32_t channel) {
+    handover& record = plan.handovers[channel];
+    while (port::load_word(&record.progress) != retired(plan.number - 1)) {
+    }
+    port::acquire_from_device();  // The legacy, state and effects, from the release in hand_over.
+    legacy_ = record.legacy;
+    port::store_word(&record.progress, serving(plan.number));
+
+    const std::uint64_t now = port::nanoseconds();
+    if (plan.number == 1) {
+      legacy_.read_cycles = assumed_read_cycles;
+    } else {
+      count_gap(plan.reports[channel], now - legacy_.retired_at_ns);
+    }
+    // Paying back the predecessor's overrun keeps two leases within one handler's time of theirs.
+    length_ns_ = plan.length_ns - legacy_.debt_ns;
+    ends_at_ns_ = now + length_ns_;
+    look_every_ns_ = plan.number == 1 ? 0 : lesser(length_ns_ / 2, max_look_every_ns);
+    looked_at_ns_ = now;
+    looked_at_cycles_ = port::cycles();
+    review_at_ns_ = now + look_every_ns_;
+  }
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool due() const {
+    const std::uint64_t review_at = review_at_ns_;
+    // Also true if the clock has been set back.
+    return review_at - port::nanoseconds() > max_look_every_ns;
+  }
+
+  /// Does what is due. Returns true if the lease is over.
+  VIGIL_DETAIL_INLINE bool review(const lease_plan& plan, std::uint32_t channel,
+                                  std::uint32_t cursor) {
+    legacy_.served += (cursor - first_cursor(plan)) & cursor_mask;
+    const std::uint64_t now = port::nanoseconds();
+    if (now < looked_at_ns_) ends_at_ns_ = now;
+
+    if (now - looked_at_ns_ >= look_every_ns_) {
+      const std::uint64_t control = look_at_host(plan, channel, now);
+      if (control == control_stop) {
+        legacy_.debt_ns = plan.length_ns;
+        return true;
+      }
+      if (control == plan.number) {
+        length_ns_ = plan.length_ns;
+        ends_at_ns_ = now + length_ns_;
+        port::store_word(&plan.reports[channel].held, plan.number);
+      }
+      look_every_ns_ = lesser(plan.length_ns / 2, max_look_every_ns);
+    }
+
+    if (now >= ends_at_ns_) {
+      legacy_.debt_ns = lesser(now - ends_at_ns_, plan.length_ns);
+      port::store_word(&plan.handovers[channel].progress, expired(plan.number));
+      if (length_ns_ == 0 || now - ends_at_ns_ > port::late_ns || !kernel_is_held_up(plan)) {
+        return true;
+      }
+      // The kernel cannot end yet, so leaving would only leave this channel unserved.
+      ends_at_ns_ = now + overtime_step_ns;
+    }
+    review_at_ns_ = lesser(looked_at_ns_ + look_every_ns_, ends_at_ns_);
+    return false;
+  }
+
+  VIGIL_DETAIL_INLINE void hand_over(const lease_plan& plan, std::uint32_t channel) {
+    handover& record = plan.handovers[channel];
+    legacy_.retired_at_ns = port::nanoseconds();
+    record.legacy = legacy_;
+    port::release_to_device();  // The legacy, state and effects, to the acquire in take_over.
+    port::store_word(&record.progress, retired(plan.number));
+    port::store_word(&plan.reports[channel].retired, plan.number);
+  }
+
+  /// The next request as of the last review.
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t first_cursor(const lease_plan& plan) const {
+    return static_cast<std::uint32_t>(plan.first_sequence + legacy_.served) & cursor_mask;
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE const lease_legacy& legacy() const { return legacy_; }
+
+ private:
+  static constexpr std::uint64_t assumed_read_cycles = 2200;
+  static constexpr std::uint64_t max_look_every_ns = 500'000;
+  static constexpr std::uint64_t overtime_step_ns = 20'000;
+  static constexpr std::uint64_t shortest_gap_ns = 50'000;
+
+  // A channel's progress. Zeroed memory says that lease 0 has retired.
+  static VIGIL_DETAIL_INLINE std::uint64_t serving(std::uint64_t number) { return 4 * number - 2; }
+  static VIGIL_DETAIL_INLINE std::uint64_t expired(std::uint64_t number) { return 4 * number - 1; }
+  static VIGIL_DETAIL_INLINE std::uint64_t retired(std::uint64_t number) { return 4 * number; }
+
+  static VIGIL_DETAIL_INLINE std::uint64_t lesser(std::uint64_t a, std::uint64_t b) {
+    return a < b ? a : b;
+  }
+
+  /// Whether some channel is still in this lease's regular time, or in an earlier lease. A block
+  /// that has not started does not count: it may be waiting for this one's place.
+  static VIGIL_DETAIL_INLINE bool kernel_is_held_up(const lease_plan& plan) {
+    bool held_up = false;
+    for (std::uint32_t channel = 0; channel < plan.channels; ++channel) {
+      const std::uint64_t progress = port::load_word(&plan.handovers[channel].progress);
+      if (progress % 4 != 0 && progress < expired(plan.number)) held_up = true;
+    }
+    return held_up;
+  }
+
+  /// Reads the control word, timing the read and the SM's clock on the way, and reports back.
+  VIGIL_DETAIL_INLINE std::uint64_t look_at_host(const lease_plan& plan, std::uint32_t channel,
+                                                 std::uint64_t now) {
+    const std::uint64_t before = port::cycles();
+    const std::uint64_t control = port::load_word(plan.control);
+    if (control == control_stop) return control;
+    const std::uint64_t took = port::cycles() - before;
+
+    std::uint64_t& usual = legacy_.read_cycles;
+    usual = (3 * usual + lesser(took, usual + usual / 4)) / 4;
+
+    channel_report& report = plan.reports[channel];
+    if (look_every_ns_ != 0) {
+      const float ghz =
+          static_cast<float>(before - looked_at_cycles_) / static_cast<float>(now - looked_at_ns_);
+      port::store_word(&report.clock_khz, static_cast<std::uint64_t>(ghz * 1e6F));
+    }
+    port::store_word(&report.served, plan.first_sequence + legacy_.served);
+    port::store_word(&report.heartbeat, now);
+    looked_at_ns_ = now;
+    looked_at_cycles_ = before;
+    return control;
+  }
+
+  VIGIL_DETAIL_INLINE void count_gap(channel_report& report, std::uint64_t gap_ns) {
+    if (static_cast<std::int64_t>(gap_ns) <= static_cast<std::int64_t>(shortest_gap_ns)) return;
+    if (gap_ns > legacy_.longest_gap_ns) legacy_.longest_gap_ns = gap_ns;
+    port::store_word(&report.gaps, ++legacy_.gaps);
+    port::store_word(&report.longest_gap_ns, legacy_.longest_gap_ns);
+  }
+
+  lease_legacy legacy_;
+  std::uint64_t length_ns_;
+  std::uint64_t ends_at_ns_;
+  std::uint64_t look_every_ns_;
+  std::uint64_t looked_at_ns_;
+  std::uint64_t looked_at_cycles_;
+  volatile std::uint64_t review_at_ns_;
+};
+
+}  // namespace vigil::detail

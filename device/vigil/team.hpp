@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <vigil/combine.hpp>
+#include <vigil/detail/control.hpp>
+#include <vigil/detail/cpu_team.hpp>
+#include <vigil/detail/port.hpp>
+#include <vigil/detail/seat.hpp>
+#ifdef __CUDACC__
+#include <vigil/detail/gpu_team.cuh>
+#endif
+
+namespace vigil {
+
+/// The threads that run one request together. `sync`, `reduce`, `exclusive_sum` and
+/// `stop_requested` are collective: every thread must call them, and each also syncs the team.
+template <detail::scope Scope>
+class team {
+  using scope = detail::scope;
+  static constexpr bool alone = Scope == scope::solo;
+
+ public:
+  VIGIL_DETAIL_INLINE explicit team(detail::seat me) : me_(me) {}
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t rank() const {
+    if constexpr (alone)
+      return 0;
+    else
+      return detail::port::collectives<Scope>::rank(me_);
+  }
+
+  /// It differs between the back ends: loop in steps of it.
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t size() const {
+    if constexpr (alone)
+      return 1;
+    else
+      return detail::port::collectives<Scope>::size(me_);
+  }
+
+  /// Waits for the whole team, and makes its earlier writes visible to all of it.
+  VIGIL_DETAIL_INLINE void sync() const {
+    if constexpr (!alone) detail::port::collectives<Scope>::sync(me_);
+  }
+
+  /// Gives every thread the same combination of all their values, in an order that depends only on
+  /// the team's size. `combine` is associative and commutative.
+  template <class T, class Combine = sum>
+  [[nodiscard]] VIGIL_DETAIL_INLINE T reduce(T value, [[maybe_unused]] Combine combine = {}) const {
+    check_collective<T>();
+    if constexpr (alone)
+      return value;
+    else
+      return detail::port::collectives<Scope>::reduce(me_, value, combine);
+  }
+
+  /// The sum of the values of all lower ranks.
+  template <class T>
+  [[nodiscard]] VIGIL_DETAIL_INLINE T exclusive_sum([[maybe_unused]] T value) const {
+    check_collective<T>();
+    if constexpr (alone)
+      return T{};
+    else
+      return detail::port::collectives<Scope>::exclusive_sum(me_, value);
+  }
+
+  /// Answers this request with `status::failed` once the handler returns. Any thread may call it;
+  /// if several do, one of their codes is reported.
+  VIGIL_DETAIL_INLINE void fail(int error_code) const {
+    detail::port::store_word(me_.failure,
+                             detail::failure_flag | static_cast<std::uint32_t>(error_code));
+  }
+
+  /// Whether the runtime is stopping. It reads the host's memory at most every 100 µs.
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool stop_requested() const {
+    if (rank() == 0) {
+      const std::uint64_t now = detail::port::nanoseconds();
+      if (now - looked_at_ns_ >= 100'000) {
+        looked_at_ns_ = now;
+        stopping_ = detail::port::load_word(me_.control) == detail::control_stop;
+      }
+    }
+    return reduce(stopping_ ? 1 : 0) != 0;
+  }
+
+  /// This thread's warp: `size()` neighbouring ranks.
+  [[nodiscard]] VIGIL_DETAIL_INLINE team<scope::warp> warp() const
+    requires(Scope >= scope::warp)
+  {
+    return team<scope::warp>{me_};
+  }
+
+  /// This thread's block: `size()` neighbouring ranks.
+  [[nodiscard]] VIGIL_DETAIL_INLINE team<scope::block> block() const
+    requires(Scope >= scope::block)
+  {
+    return team<scope::block>{me_};
+  }
+
+ private:
+  template <class T>
+  static VIGIL_DETAIL_INLINE void check_collective() {
+    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= detail::max_collective_bytes,
+                  "vigil: a team combines trivially copyable values of up to 32 bytes");
+  }
+
+  detail::seat me_;
+  mutable std::uint64_t looked_at_ns_ = 0;
+  mutable bool stopping_ = false;
+};
+
+using solo = team<detail::scope::solo>;
+using warp = team<detail::scope::warp>;
+using block = team<detail::scope::block>;
+using grid = team<detail::scope::grid>;
+
+}  // namespace vigil

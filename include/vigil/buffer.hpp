@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <type_traits>
+#include <vigil/detail/allocation.hpp>
+#include <vigil/view.hpp>
+
+namespace vigil {
+
+/// Owns a zeroed array that handlers can reach. Its destructor returns at once; the memory is freed
+/// when no request in flight and no running handler can refer to it.
+template <class T>
+class buffer {
+  static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
+                "vigil: the items of a buffer must be trivially copyable and not const");
+
+ public:
+  buffer() = default;
+
+  /// Pinned host memory, which handlers reach over the bus: for data that is used once.
+  [[nodiscard]] static buffer mapped(device where, std::size_t size) {
+    return buffer{where, detail::memory_kind::mapped, size};
+  }
+
+  /// The GPU's own memory: for data that is used again and again.
+  [[nodiscard]] static buffer on_device(device where, std::size_t size) {
+    return buffer{where, detail::memory_kind::device, size};
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return memory_.bytes() / sizeof(T); }
+
+  [[nodiscard]] vigil::view<T> view() & noexcept { return {memory_.address(), size()}; }
+  [[nodiscard]] vigil::view<const T> view() const& noexcept { return {memory_.address(), size()}; }
+
+  /// The items of a mapped buffer. Throws for device memory, on the host back end too.
+  [[nodiscard]] std::span<T> span() & { return {static_cast<T*>(memory_.host_data()), size()}; }
+  [[nodiscard]] std::span<const T> span() const& {
+    return {static_cast<const T*>(memory_.host_data()), size()};
+  }
+
+  /// Copies into the start of the buffer, and returns when handlers can see the copy.
+  void upload(std::span<const T> items) { memory_.upload(items.data(), items.size_bytes()); }
+  /// Copies from the start of the buffer.
+  void download(std::span<T> items) const { memory_.download(items.data(), items.size_bytes()); }
+
+ private:
+  buffer(device where, detail::memory_kind kind, std::size_t size)
+      : memory_(where, kind, size, sizeof(T)) {}
+
+  detail::allocation memory_;
+};
+
+}  // namespace vigil

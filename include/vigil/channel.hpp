@@ -1,0 +1,106 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vigil/detail/client.hpp>
+#include <vigil/result.hpp>
+
+namespace vigil {
+namespace detail {
+
+class runtime_core;
+
+/// Returns a client to its pool, and keeps the runtime's memory alive until then.
+struct channel_closer {
+  std::shared_ptr<runtime_core> core;
+  void operator()(client* end) const noexcept;
+};
+using open_client = std::unique_ptr<client, channel_closer>;
+
+}  // namespace detail
+
+template <class... Requests>
+class runtime;
+
+/// An ordered lane to the handlers, for one thread at a time. It may outlive its runtime.
+/// Destroying it discards the completions still owed; their requests run all the same.
+template <class... Requests>
+class channel {
+ public:
+  /// A channel that is not open answers `stopped`, as one that was moved from does.
+  channel() = default;
+
+  /// Sends a request and waits for its response. Earlier completions are left for `poll`.
+  template <class Request>
+  result<typename Request::response> call(const Request& request,
+                                          std::chrono::nanoseconds timeout) {
+    result<typename Request::response> out;
+    if constexpr (detail::check_served<Request, Requests...>()) {
+      if (client_) {
+        detail::waiter wait = client_->wait_for(timeout);
+        client_->call(detail::kind_of<Request, Requests...>, request, wait, out);
+      }
+    }
+    return out;
+  }
+
+  template <class Request>
+  result<typename Request::response> call(const Request& request) {
+    return call(request, default_timeout());
+  }
+
+  /// Sends a request without waiting. If this returns `ok`, exactly one completion follows.
+  template <class Request>
+  status submit(const Request& request, std::uint64_t tag = 0) {
+    if constexpr (detail::check_served<Request, Requests...>()) {
+      if (client_) return client_->submit(detail::kind_of<Request, Requests...>, request, tag);
+    }
+    return status::stopped;
+  }
+
+  /// Calls `visitor(const completion<Request>&)` for each completion that is ready, in the order of
+  /// submission, and returns how many there were. It never waits.
+  template <class Visitor>
+  std::size_t poll(Visitor&& visitor) {
+    static_assert((std::is_invocable_v<Visitor&, const completion<Requests>&> && ...),
+                  "vigil: the visitor must accept const vigil::completion<Request>& for every "
+                  "request type; use `const auto&` or vigil::overloaded");
+    return client_ ? client_->template poll<Requests...>(visitor) : 0;
+  }
+
+  /// Polls until no completion is owed (`ok`) or the time is up (`timed_out`).
+  template <class Visitor>
+  status drain(Visitor&& visitor, std::chrono::nanoseconds timeout) {
+    if (!client_) return status::ok;
+    for (detail::waiter wait = client_->wait_for(timeout);;) {
+      poll(visitor);
+      if (in_flight() == 0) return status::ok;
+      if (!wait.pause()) return client_->count_timeout();
+    }
+  }
+
+  template <class Visitor>
+  status drain(Visitor&& visitor) {
+    return drain(visitor, default_timeout());
+  }
+
+  /// Submitted requests whose completions are still owed.
+  [[nodiscard]] std::size_t in_flight() const noexcept { return client_ ? client_->awaited() : 0; }
+
+ private:
+  friend runtime<Requests...>;
+
+  explicit channel(detail::open_client end) : client_(std::move(end)) {}
+
+  [[nodiscard]] std::chrono::nanoseconds default_timeout() const {
+    return client_ ? client_->default_timeout() : std::chrono::nanoseconds{};
+  }
+
+  detail::open_client client_;
+};
+
+}  // namespace vigil

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vigil/device.hpp>
+
+namespace vigil::detail {
+
+enum class memory_kind : std::uint8_t { mapped, device };
+
+struct memory_block;
+
+/// Zeroed bytes, aligned to 256, that are handed to the reclaimer instead of being freed in place.
+class allocation {
+ public:
+  allocation() = default;
+  allocation(device where, memory_kind kind, std::size_t count, std::size_t item_bytes = 1);
+
+  [[nodiscard]] std::size_t bytes() const noexcept;
+  [[nodiscard]] void* data() const noexcept;
+  [[nodiscard]] std::uintptr_t address() const noexcept {
+    return reinterpret_cast<std::uintptr_t>(data());
+  }
+  /// Throws unless the memory is mapped.
+  [[nodiscard]] void* host_data() const;
+
+  void upload(const void* source, std::size_t bytes);
+  void download(void* target, std::size_t bytes) const;
+
+ private:
+  struct retire {
+    void operator()(memory_block* block) const noexcept;
+  };
+
+  void copy(void* target, const void* source, std::size_t bytes) const;
+
+  std::unique_ptr<memory_block, retire> block_;
+};
+
+}  // namespace vigil::detail

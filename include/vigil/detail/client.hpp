@@ -1,0 +1,225 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+#include <vigil/detail/message.hpp>
+#include <vigil/detail/packing.hpp>
+#include <vigil/detail/waiter.hpp>
+#include <vigil/detail/wire.hpp>
+#include <vigil/result.hpp>
+
+namespace vigil::detail {
+
+/// From `stopped` on, a reply that has not arrived is not waited for.
+enum class phase : std::uint8_t {
+  running,
+  stopping,
+  stopped,
+  faulted,
+  forked,  ///< This process is a child, which must not touch its parent's rings.
+};
+
+struct client_settings {
+  ring wire;
+  std::uint64_t first_sequence;
+  std::uint64_t batched_kinds;  ///< A bit for each kind that the server can fetch in batches.
+  const std::atomic<phase>* runtime_phase;
+  std::chrono::nanoseconds timeout;
+  wait_policy wait;
+};
+
+/// The host's end of a channel. It has one user at a time, and lives as long as its runtime's
+/// memory, so that a later user cannot mistake an earlier one's replies for its own.
+class alignas(128) client {
+ public:
+  explicit client(const client_settings& settings);
+
+  [[nodiscard]] std::chrono::nanoseconds default_timeout() const { return settings_.timeout; }
+  [[nodiscard]] waiter wait_for(std::chrono::nanoseconds timeout) const {
+    return {timeout, settings_.wait};
+  }
+
+  template <class Request>
+  status submit(std::uint32_t kind, const Request& request, std::uint64_t tag) {
+    const status room = find_room();
+    if (room != status::ok) return room;
+    post(request, {tag, kind, true});
+    ++awaited_;
+    return status::ok;
+  }
+
+  template <class Request>
+  void call(std::uint32_t kind, const Request& request, waiter& wait,
+            result<typename Request::response>& out) {
+    status room = find_room();
+    if (room == status::full) [[unlikely]] {
+      room = wait_for_room(wait);
+    }
+    if (room != status::ok) return refuse(room, out);
+
+    const std::uint64_t sequence = post(request, {0, kind, false});
+    for (std::uint32_t unpacked = 0; !collect(sequence, unpacked, out);) {
+      if (!wait.pause()) return refuse(count_timeout(), out);
+    }
+    if (collected_ == sequence) ++collected_;
+  }
+
+  /// Hands the completions that are ready to the visitor, which may use the channel itself.
+  template <class... Requests, class Visitor>
+  std::size_t poll(Visitor& visitor) {
+    std::size_t count = 0;
+    for (const std::uint64_t limit = submitted(); collected_ < limit;) {
+      const entry oldest = ledger_[settings_.wire.slot(collected_)];
+      if (oldest.awaited) {
+        std::uint32_t kind = 0;
+        if (!((kind++ == oldest.kind && complete<Requests>(oldest.tag, visitor)) || ...)) break;
+        ++count;
+      } else if (!discard_oldest()) {
+        break;
+      }
+    }
+    return count;
+  }
+
+  template <class T>
+  static void refuse(status reason, result<T>& out) {
+    out.outcome_ = {reason, 0};
+  }
+
+  /// Fills `out` from a reply slot if the whole reply is there. `unpacked` keeps the progress.
+  template <class T>
+  static bool read_reply(const cell* slot, std::uint32_t stamp, std::uint32_t& unpacked,
+                         result<T>& out) {
+    // Acquires what the handler wrote: pairs with release_to_host in send_reply.
+    const cell first = cpu::load_cell(slot);
+    if (first.tag.stamp() != stamp) return false;
+    if (first.tag.kind() == reply_failure) [[unlikely]] {
+      out.outcome_ = {status::failed, static_cast<int>(first.words[0])};
+      return true;
+    }
+    unpacked = unpack_cells<sizeof(T)>(slot, first.tag, unpacked, out.storage_.data());
+    out.outcome_ = {status::ok, 0};
+    return unpacked == first.tag.cells();
+  }
+
+  /// Submitted requests whose completions have not been handed out.
+  [[nodiscard]] std::size_t awaited() const { return awaited_; }
+  /// Gives up on those completions.
+  void abandon();
+  /// Whether nothing is in flight, once late replies that nobody awaits are discarded.
+  [[nodiscard]] bool settle() { return collected_ == submitted() || discard_late_replies(); }
+  status count_timeout();
+
+  // For any thread.
+  [[nodiscard]] const ring& wire() const { return settings_.wire; }
+  [[nodiscard]] std::uint64_t submitted() const {
+    return submitted_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] std::uint64_t timeouts() const { return timeouts_.load(std::memory_order_relaxed); }
+  /// `ok` while requests are accepted, otherwise why they are not.
+  [[nodiscard]] status admission() const { return status_in(current_phase()); }
+
+ private:
+  struct entry {
+    std::uint64_t tag;
+    std::uint32_t kind;
+    bool awaited;
+  };
+
+  static status status_in(phase now) {
+    if (now == phase::running) return status::ok;
+    return now == phase::faulted ? status::faulted : status::stopped;
+  }
+
+  [[nodiscard]] phase current_phase() const {
+    // Acquires the last replies: pairs with the store in runtime_core::enter.
+    return settings_.runtime_phase->load(std::memory_order_acquire);
+  }
+
+  status find_room() {
+    const status admitted = admission();
+    if (admitted != status::ok) return admitted;
+    if (awaited_ != submitted() - collected_) [[unlikely]] {
+      discard_late_replies();
+    }
+    return submitted() - collected_ < settings_.wire.depth() ? status::ok : status::full;
+  }
+
+  template <class Request>
+  std::uint64_t post(const Request& request, entry record) {
+    const ring wire = settings_.wire;
+    const std::uint64_t sequence = submitted();
+    if (wire.lap(sequence) % wipe_laps == 0) [[unlikely]] {
+      wipe(sequence);
+    }
+
+    const auto* bytes = reinterpret_cast<const std::byte*>(std::addressof(request));
+    const std::size_t size = used_bytes(request);
+    const std::uint32_t cells = cells_for(size);
+    const bool queued = sequence != collected_ && (settings_.batched_kinds >> record.kind & 1) != 0;
+    const wire_tag tag = wire_tag::make(wire.stamp(sequence), record.kind, cells, queued);
+
+    // Each store releases the caller's earlier writes: pairs with the server's acquire_from_host.
+    const auto write = [&](cell* target, std::uint32_t from, std::uint32_t to) {
+      for (std::uint32_t i = from; i < to; ++i) {
+        cpu::store_vector(target + i, pack_cell(bytes, size, i, tag));
+      }
+    };
+    // The heads go first, so that the rest is written while they cross the bus.
+    const std::uint32_t head = queued ? 0 : std::min(cells, wire.head_pitch);
+    for (std::uint32_t lookout = 0; !queued && lookout < wire.lookouts; ++lookout) {
+      write(wire.head(sequence, lookout), 0, head);
+    }
+    write(wire.request(sequence), head, cells);
+
+    ledger_[wire.slot(sequence)] = record;
+    submitted_.store(sequence + 1, std::memory_order_relaxed);
+    return sequence;
+  }
+
+  /// Whether the request's fate is known; if so it is in `out`.
+  template <class T>
+  bool collect(std::uint64_t sequence, std::uint32_t& unpacked, result<T>& out) const {
+    // Read before the slot: a reply that is missing after the end will never come.
+    const phase now = current_phase();
+    const ring& wire = settings_.wire;
+    if (now != phase::forked &&
+        read_reply(wire.reply(sequence), wire.stamp(sequence), unpacked, out)) {
+      return true;
+    }
+    if (now < phase::stopped) return false;
+    refuse(status_in(now), out);
+    return true;
+  }
+
+  template <class Request, class Visitor>
+  bool complete(std::uint64_t tag, Visitor& visitor) {
+    completion<Request> finished;
+    std::uint32_t unpacked = 0;
+    if (!collect(collected_, unpacked, finished)) return false;
+    finished.tag_ = tag;
+    ++collected_;
+    --awaited_;
+    visitor(std::as_const(finished));
+    return true;
+  }
+
+  status wait_for_room(waiter& wait);
+  bool discard_oldest();
+  bool discard_late_replies();
+  void wipe(std::uint64_t sequence) const;
+
+  client_settings settings_;
+  std::vector<entry> ledger_;
+  std::atomic<std::uint64_t> submitted_;
+  std::uint64_t collected_;
+  std::size_t awaited_ = 0;
+  std::atomic<std::uint64_t> timeouts_{0};
+};
+
+}  // namespace vigil::detail

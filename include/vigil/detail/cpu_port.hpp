@@ -1,0 +1,86 @@
+#pragma once
+
+#ifndef __x86_64__
+#error "vigil: only x86-64 hosts are supported, because the wire needs atomic 16-byte accesses"
+#endif
+
+#include <emmintrin.h>
+
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <cstdint>
+#include <vigil/detail/wire.hpp>
+
+#ifdef __SANITIZE_THREAD__
+#define VIGIL_DETAIL_TSAN
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define VIGIL_DETAIL_TSAN
+#endif
+#endif
+
+/// How a CPU thread touches memory that it shares with the other end. Every load acquires and every
+/// store releases, which is free on x86-64, so the fences have nothing left to do.
+namespace vigil::detail::cpu {
+
+#ifdef VIGIL_DETAIL_TSAN
+// ThreadSanitizer understands only these built-ins, which other builds turn into library calls.
+inline __m128i load_vector(const cell* source) {
+  return std::bit_cast<__m128i>(
+      __atomic_load_n(reinterpret_cast<const __uint128_t*>(source), __ATOMIC_ACQUIRE));
+}
+inline void store_vector(cell* target, __m128i value) {
+  __atomic_store_n(reinterpret_cast<__uint128_t*>(target), std::bit_cast<__uint128_t>(value),
+                   __ATOMIC_RELEASE);
+}
+#else
+// Written out, because a compiler may narrow an intrinsic to the parts that are used.
+#ifdef __AVX__
+#define VIGIL_DETAIL_MOVE "vmovdqa {%1, %0|%0, %1}"
+#else
+#define VIGIL_DETAIL_MOVE "movdqa {%1, %0|%0, %1}"
+#endif
+inline __m128i load_vector(const cell* source) {
+  __m128i value;
+  asm volatile(VIGIL_DETAIL_MOVE : "=x"(value) : "m"(*source) : "memory");
+  return value;
+}
+inline void store_vector(cell* target, __m128i value) {
+  asm volatile(VIGIL_DETAIL_MOVE : "=m"(*target) : "x"(value) : "memory");
+}
+#undef VIGIL_DETAIL_MOVE
+#endif
+
+inline cell load_cell(const cell* source) { return std::bit_cast<cell>(load_vector(source)); }
+inline void store_cell(cell* target, cell value) {
+  store_vector(target, std::bit_cast<__m128i>(value));
+}
+
+inline std::uint64_t load_word(const std::uint64_t* source) {
+  return __atomic_load_n(source, __ATOMIC_ACQUIRE);
+}
+// NOLINTNEXTLINE(readability-non-const-parameter)
+inline void store_word(std::uint64_t* target, std::uint64_t value) {
+  __atomic_store_n(target, value, __ATOMIC_RELEASE);
+}
+
+inline void acquire_from_host() {}
+inline void release_to_host() {}
+inline void acquire_from_device() {}
+inline void release_to_device() {}
+
+/// One thread does here what a warp does on a GPU.
+inline bool true_on_all_lanes(bool mine) { return mine; }
+
+inline std::uint64_t nanoseconds() {
+  const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+  return static_cast<std::uint64_t>(now.count());
+}
+/// There is no SM clock to count.
+inline std::uint64_t cycles() { return 0; }
+
+/// A lease that ends later than this was held up by a handler, not by a descheduled thread.
+inline constexpr std::uint64_t late_ns = 100'000'000;
+
+}  // namespace vigil::detail::cpu

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+#include <vigil/detail/program.hpp>
+#include <vigil/launcher.hpp>
+
+namespace vigil::detail {
+
+struct launch_plan {
+  const std::uint64_t* control;
+  cell* reply;
+  void* state;
+  void* grid_memory;
+};
+
+/// Serves one request type. It takes a `launch_plan`, the handler and the request.
+struct one_shot {
+  const void* kernel;
+  std::uint32_t threads;
+  bool on_grid;
+};
+
+std::shared_ptr<launch_pad> make_launch_pad(device where, program code,
+                                            std::vector<one_shot> kernels, const options& settings);
+
+}  // namespace vigil::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vigil/channel.hpp>
+#include <vigil/lease_hold.hpp>
+#include <vigil/stats.hpp>
+
+namespace vigil::detail {
+
+/// The part of `runtime` that does not depend on the request types. Stops the runtime it owns.
+class runtime_handle {
+ public:
+  runtime_handle() = default;
+  explicit runtime_handle(std::shared_ptr<runtime_core> core) : core_(std::move(core)) {}
+  runtime_handle(runtime_handle&&) noexcept = default;
+  runtime_handle& operator=(runtime_handle&& other) noexcept;
+  ~runtime_handle();
+
+  [[nodiscard]] waiter wait_for(std::optional<std::chrono::nanoseconds> timeout) const noexcept;
+  /// Returns null, and the reason in `refusal`, if no channel can be had.
+  [[nodiscard]] client* borrow(waiter& wait, status& refusal) const noexcept;
+  void give_back(client& end) const noexcept;
+
+  [[nodiscard]] open_client open_channel() const;
+  status stop(std::optional<std::chrono::nanoseconds> timeout) const noexcept;
+  [[nodiscard]] lease_hold hold_lease() const;
+  [[nodiscard]] vigil::stats stats() const noexcept;
+  [[nodiscard]] std::string fault() const;
+
+ private:
+  [[nodiscard]] runtime_core& started() const;
+
+  std::shared_ptr<runtime_core> core_;
+};
+
+}  // namespace vigil::detail

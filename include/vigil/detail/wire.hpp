@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vigil/host_device.hpp>
+
+namespace vigil::detail {
+
+inline constexpr std::uint32_t cell_payload_bytes = 12;
+inline constexpr std::uint32_t cells_per_line = 4;
+inline constexpr std::size_t max_message_bytes = 16384;
+inline constexpr std::size_t max_request_types = 64;
+
+/// Laps after which a stamp repeats.
+inline constexpr std::uint32_t stamp_laps = 4096;
+/// Laps after which the client wipes a slot, so that no cell lives to see its stamp again.
+inline constexpr std::uint32_t wipe_laps = stamp_laps / 2;
+
+/// Says which message a cell belongs to. Every cell of a message has the same tag.
+/// Bits: 31 always set, so that zeroes never match; 30-19 lap; 18 queued; 17-12 kind; 11-0 cells.
+struct wire_tag {
+  std::uint32_t bits;
+
+  static constexpr std::uint32_t stamp_mask = ~0U << 19;
+  static constexpr std::uint32_t queued_bit = 1U << 18;
+
+  /// `kind` is the index of a request's type, or a `reply_kind`.
+  static VIGIL_DETAIL_INLINE wire_tag make(std::uint32_t stamp, std::uint32_t kind,
+                                           std::uint32_t cells, bool queued = false) {
+    return {stamp | (queued ? queued_bit : 0) | kind << 12 | cells};
+  }
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t stamp() const { return bits & stamp_mask; }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t kind() const { return bits >> 12 & 63; }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t cells() const { return bits & 4095; }
+  /// Sent while others were in flight: it has no copies, and more are likely to follow.
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool queued() const { return (bits & queued_bit) != 0; }
+};
+
+/// A failure carries the handler's error code in its one cell.
+enum reply_kind : std::uint8_t { reply_response, reply_failure };
+
+/// The unit that both ends write and read whole. A message has arrived when all its tags match.
+struct alignas(16) cell {
+  std::uint32_t words[3];
+  wire_tag tag;
+};
+
+VIGIL_DETAIL_INLINE constexpr std::uint32_t cells_for(std::size_t bytes) {
+  return static_cast<std::uint32_t>((bytes + cell_payload_bytes - 1) / cell_payload_bytes);
+}
+
+VIGIL_DETAIL_INLINE constexpr std::size_t round_up(std::size_t value, std::size_t step) {
+  return (value + step - 1) / step * step;
+}
+
+/// One channel's slots in mapped memory. Request `sequence` uses slot `sequence % depth`.
+///
+/// A slot is the client's until it writes a request there, and again once the whole reply has
+/// arrived. In between only the server writes, and only to the reply. The head of a request that is
+/// not queued is also written to a copy for each further lookout, on lines of its own.
+struct ring {
+  cell* requests;
+  cell* copies;
+  cell* replies;
+  std::uint32_t depth_log2;
+  std::uint32_t lookouts;
+  // Cells from one slot to the next: whole lines.
+  std::uint32_t request_pitch;
+  std::uint32_t head_pitch;
+  std::uint32_t reply_pitch;
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t depth() const { return 1U << depth_log2; }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t slot(std::uint64_t sequence) const {
+    return static_cast<std::uint32_t>(sequence) & (depth() - 1);
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t lap(std::uint64_t sequence) const {
+    return (static_cast<std::uint32_t>(sequence) >> depth_log2) % stamp_laps;
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t stamp(std::uint64_t sequence) const {
+    return (stamp_laps | lap(sequence)) << 19;
+  }
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell* request(std::uint64_t sequence) const {
+    return requests + std::size_t{slot(sequence)} * request_pitch;
+  }
+  /// Where `lookout` looks for the request. The first looks at the request itself.
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell* head(std::uint64_t sequence,
+                                               std::uint32_t lookout) const {
+    if (lookout == 0) return request(sequence);
+    return copies + (std::size_t{slot(sequence)} * (lookouts - 1) + lookout - 1) * head_pitch;
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell* reply(std::uint64_t sequence) const {
+    return replies + std::size_t{slot(sequence)} * reply_pitch;
+  }
+
+  /// The same ring, `cells` further on in memory: that of another channel.
+  [[nodiscard]] VIGIL_DETAIL_INLINE ring shifted(std::size_t cells) const {
+    ring moved = *this;
+    moved.requests += cells;
+    moved.copies += cells;
+    moved.replies += cells;
+    return moved;
+  }
+};
+
+}  // namespace vigil::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+namespace vigil {
+namespace detail {
+class runtime_core;
+class runtime_handle;
+}  // namespace detail
+
+/// While it lives, its runtime's kernel does not retire, so that no driver call can interrupt the
+/// service. In return, any CUDA call that waits for the whole device waits until it is gone.
+class [[nodiscard]] lease_hold {
+ public:
+  lease_hold() = default;
+  lease_hold(lease_hold&&) noexcept = default;
+  lease_hold& operator=(lease_hold&& other) noexcept {
+    const lease_hold released{std::exchange(core_, std::move(other.core_))};
+    return *this;
+  }
+  ~lease_hold();
+
+ private:
+  friend detail::runtime_handle;
+
+  explicit lease_hold(std::shared_ptr<detail::runtime_core> core) : core_(std::move(core)) {}
+
+  std::shared_ptr<detail::runtime_core> core_;
+};
+
+}  // namespace vigil

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+namespace vigil {
+
+enum class wait_policy : std::uint8_t {
+  spin,   ///< Never leaves the core: the lowest latency.
+  yield,  ///< Spins briefly, then yields: for more threads than cores.
+};
+
+struct options {
+  /// 1 to 128. Unset: 4, or 1 for a handler with `state` or a `grid` request.
+  std::optional<unsigned> channels{};
+  /// Requests in flight on one channel: a power of two up to 65,536.
+  unsigned depth = 64;
+  /// Blocks in a `grid` team. Unset: one for every second SM.
+  std::optional<unsigned> grid_blocks{};
+  /// How long one kernel serves before the next takes over: 200 µs to 500 ms.
+  std::chrono::microseconds lease{2000};
+  /// For a `call` or `drain` that is not given one.
+  std::chrono::nanoseconds timeout = std::chrono::seconds{5};
+  /// For `start`, `open_channel`, `hold_lease`, the destructor, and a `stop` that is not given one.
+  std::chrono::nanoseconds setup_timeout = std::chrono::seconds{10};
+  wait_policy wait = wait_policy::spin;
+};
+
+}  // namespace vigil

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <vigil/status.hpp>
+
+namespace vigil {
+namespace detail {
+
+class client;
+
+struct outcome {
+  status state = status::stopped;
+  int error_code = 0;
+};
+
+[[noreturn]] void throw_no_value(outcome reason);
+
+}  // namespace detail
+
+/// A response, or the reason why there is none.
+template <class T>
+class [[nodiscard]] result {
+ public:
+  [[nodiscard]] vigil::status status() const noexcept { return outcome_.state; }
+  explicit operator bool() const noexcept { return outcome_.state == vigil::status::ok; }
+
+  /// What the handler passed to `fail`; 0 unless the status is `failed`.
+  [[nodiscard]] int error_code() const noexcept { return outcome_.error_code; }
+
+  /// Throws `vigil::error` unless the status is `ok`, as `*` and `->` do.
+  [[nodiscard]] const T& value() const& {
+    if (!*this) detail::throw_no_value(outcome_);
+    return *std::launder(reinterpret_cast<const T*>(storage_.data()));
+  }
+  [[nodiscard]] T value() const&& { return value(); }
+  const T& operator*() const& { return value(); }
+  T operator*() const&& { return value(); }
+  const T* operator->() const { return &value(); }
+
+ private:
+  friend detail::client;
+
+  detail::outcome outcome_;
+  // Left uninitialised: a short list must not pay for its capacity.
+  alignas(T) std::array<std::byte, sizeof(T)> storage_;
+};
+
+/// The result of a submitted request, with the tag that the caller gave it.
+template <class Request>
+class completion : public result<typename Request::response> {
+ public:
+  [[nodiscard]] std::uint64_t tag() const noexcept { return tag_; }
+
+ private:
+  friend detail::client;
+
+  std::uint64_t tag_ = 0;
+};
+
+/// Joins several callables into one visitor, for a channel with several request types.
+template <class... Callables>
+struct overloaded : Callables... {
+  using Callables::operator()...;
+};
+template <class... Callables>
+overloaded(Callables...) -> overloaded<Callables...>;
+
+}  // namespace vigil

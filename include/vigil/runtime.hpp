@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vigil/channel.hpp>
+#include <vigil/detail/runtime_handle.hpp>
+#include <vigil/lease_hold.hpp>
+#include <vigil/result.hpp>
+#include <vigil/stats.hpp>
+
+namespace vigil {
+
+/// A resident kernel that serves `Requests`, made by `start`. Any thread may use it.
+/// Its destructor stops it. Where a timeout is left out, that of its `options` applies.
+template <class... Requests>
+class runtime {
+  static_assert((detail::check_request<Requests>() && ...));
+
+ public:
+  /// A runtime that was never started answers `stopped`, as one that was moved from does.
+  runtime() = default;
+  explicit runtime(detail::runtime_handle handle) : handle_(std::move(handle)) {}
+
+  /// Borrows a channel that is not open, sends a request on it and waits for the response.
+  template <class Request>
+  result<typename Request::response> call(
+      const Request& request, std::optional<std::chrono::nanoseconds> timeout = {}) const {
+    result<typename Request::response> out;
+    if constexpr (detail::check_served<Request, Requests...>()) {
+      detail::waiter wait = handle_.wait_for(timeout);
+      status refusal = status::stopped;
+      if (detail::client* end = handle_.borrow(wait, refusal)) {
+        end->call(detail::kind_of<Request, Requests...>, request, wait, out);
+        handle_.give_back(*end);
+      } else {
+        detail::client::refuse(refusal, out);
+      }
+    }
+    return out;
+  }
+
+  /// Takes a channel out of the pool until it is destroyed. Throws if all are open.
+  [[nodiscard]] channel<Requests...> open_channel() const {
+    return channel<Requests...>{handle_.open_channel()};
+  }
+
+  /// Ends the kernel once its running handlers have returned; requests that have not begun complete
+  /// as `stopped`. Returns `ok`, `timed_out` if a handler outlasts the timeout, or `faulted`.
+  status stop(std::optional<std::chrono::nanoseconds> timeout = {}) noexcept {
+    return handle_.stop(timeout);
+  }
+
+  /// Returns once the hold is in force. Throws on a GPU with a display watchdog.
+  lease_hold hold_lease() const { return handle_.hold_lease(); }
+
+  [[nodiscard]] vigil::stats stats() const noexcept { return handle_.stats(); }
+
+  /// What went wrong and which requests were in flight; empty unless the runtime has faulted.
+  [[nodiscard]] std::string fault() const { return handle_.fault(); }
+
+ private:
+  detail::runtime_handle handle_;
+};
+
+}  // namespace vigil

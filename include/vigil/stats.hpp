@@ -1,0 +1,17 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace vigil {
+
+struct stats {
+  std::uint64_t requests = 0;  ///< Accepted, on all channels.
+  std::uint64_t timeouts = 0;  ///< Calls and drains that returned `timed_out`.
+  std::uint64_t handovers = 0;
+  std::uint64_t gaps = 0;  ///< Handovers that left a channel unserved for more than 50 µs.
+  std::chrono::nanoseconds longest_gap{};
+  double sm_clock_mhz = 0;  ///< As the kernel measures it; 0 on the host back end.
+};
+
+}  // namespace vigil

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace vigil {
+
+// clang-format off
+enum class [[nodiscard]] status : std::uint8_t {
+  ok,
+  full,       ///< Not sent: no free slot or channel.
+  timed_out,  ///< Sent and not yet answered. It may still run.
+  stopped,    ///< Did not run and never will: the runtime has stopped.
+  faulted,    ///< May or may not have run: see `runtime::fault`.
+  failed,     ///< Ran, and the handler called `fail`.
+};
+// clang-format on
+
+[[nodiscard]] std::string_view to_string(status value) noexcept;
+
+}  // namespace vigil

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <vigil/device.hpp>
+#include <vigil/host_device.hpp>
+
+namespace vigil {
+namespace detail {
+/// The address under which handlers on `where` reach the array. Throws if they cannot.
+std::uintptr_t checked_address(device where, const void* data, std::size_t count,
+                               std::size_t item_bytes, std::size_t alignment);
+}  // namespace detail
+
+/// Refers to an array that handlers can reach. Unlike a pointer, it may be part of a message.
+template <class T>
+class view {
+ public:
+  using value_type = std::remove_const_t<T>;
+
+  view() = default;
+
+  /// Refers to the application's own memory. Throws `vigil::error` if `where` cannot reach it.
+  view(device where, T* data, std::size_t size)
+      : address_(detail::checked_address(where, data, size, sizeof(T), alignof(T))), size_(size) {}
+
+  template <class Mutable>
+    requires std::is_same_v<const Mutable, T>
+  VIGIL_HOST_DEVICE view(view<Mutable> other) noexcept  // NOLINT(google-explicit-constructor)
+      : address_(other.address_), size_(other.size_) {}
+
+  /// At most `count` items from `offset` on: it never reaches beyond this view.
+  [[nodiscard]] VIGIL_HOST_DEVICE view subview(std::size_t offset,
+                                               std::size_t count) const noexcept {
+    const std::size_t skipped = offset < size_ ? offset : size_;
+    const std::size_t left = size_ - skipped;
+    return view{address_ + skipped * sizeof(T), count < left ? count : left};
+  }
+
+  [[nodiscard]] VIGIL_HOST_DEVICE T* data() const noexcept {
+    auto* items = reinterpret_cast<T*>(address_);  // NOLINT(performance-no-int-to-ptr)
+#ifdef __CUDA_ARCH__
+    __builtin_assume(__isGlobal(items));
+#endif
+    return items;
+  }
+  [[nodiscard]] VIGIL_HOST_DEVICE std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] VIGIL_HOST_DEVICE bool empty() const noexcept { return size_ == 0; }
+  VIGIL_HOST_DEVICE T& operator[](std::size_t index) const noexcept { return data()[index]; }
+  [[nodiscard]] VIGIL_HOST_DEVICE T* begin() const noexcept { return data(); }
+  [[nodiscard]] VIGIL_HOST_DEVICE T* end() const noexcept { return data() + size_; }
+
+ private:
+  template <class>
+  friend class view;
+  template <class>
+  friend class buffer;
+
+  VIGIL_HOST_DEVICE view(std::uintptr_t address, std::size_t size) noexcept
+      : address_(address), size_(size) {}
+
+  // An integer, because messages that hold a pointer do not compile.
+  std::uintptr_t address_ = 0;
+  std::size_t size_ = 0;
+};
+
+}  // namespace vigil

@@ -1,0 +1,16 @@
+#pragma once
+
+// All that callers need, in plain C++20. The file that defines handlers includes <vigil/start.hpp>.
+
+#include <vigil/buffer.hpp>
+#include <vigil/channel.hpp>
+#include <vigil/device.hpp>
+#include <vigil/error.hpp>
+#include <vigil/host_device.hpp>
+#include <vigil/launcher.hpp>
+#include <vigil/list.hpp>
+#include <vigil/options.hpp>
+#include <vigil/request.hpp>
+#include <vigil/result.hpp>
+#include <vigil/runtime.hpp>
+#include <vigil/view.hpp>

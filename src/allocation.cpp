@@ -1,0 +1,72 @@
+#include <cstring>
+#include <vigil/detail/allocation.hpp>
+
+#include "cuda_calls.hpp"
+#include "fail.hpp"
+#include "memory_block.hpp"
+#include "process.hpp"
+
+namespace vigil::detail {
+
+allocation::allocation(device where, memory_kind kind, std::size_t count, std::size_t item_bytes) {
+  // More than any machine holds, and far from overflowing.
+  constexpr std::size_t max_bytes = std::size_t{1} << 46;
+  if (count > max_bytes / item_bytes) {
+    fail("cannot allocate {} items of {} bytes; check the size", count, item_bytes);
+  }
+  process& home = process::current();
+  block_.reset(new memory_block{where, kind, count * item_bytes, &home});
+
+  home.retired_memory.wait_until_caught_up();
+  if (block_->try_allocate()) return;
+  home.retired_memory.wait_until_empty();
+  if (block_->try_allocate()) return;
+  fail(
+      "cannot allocate {} bytes of {} memory on {}; ask for less, or free some (destroyed buffers "
+      "are not freed while a lease is held)",
+      block_->bytes, kind == memory_kind::mapped ? "mapped" : "device", where.name());
+}
+
+void allocation::retire::operator()(memory_block* block) const noexcept {
+  std::unique_ptr<memory_block> owned{block};
+  // What a child of fork has inherited is its parent's to free.
+  if (block->data != nullptr && block->home == &process::current()) {
+    block->home->retired_memory.accept(*block);
+  }
+}
+
+std::size_t allocation::bytes() const noexcept { return block_ ? block_->bytes : 0; }
+
+void* allocation::data() const noexcept { return block_ ? block_->data : nullptr; }
+
+void* allocation::host_data() const {
+  if (block_ && block_->kind != memory_kind::mapped) {
+    fail(
+        "the host cannot touch a buffer in device memory; use upload and download, or make it "
+        "with buffer::mapped");
+  }
+  return data();
+}
+
+void allocation::upload(const void* source, std::size_t bytes) { copy(data(), source, bytes); }
+
+void allocation::download(void* target, std::size_t bytes) const { copy(target, data(), bytes); }
+
+void allocation::copy(void* target, const void* source, std::size_t bytes) const {
+  if (bytes > this->bytes()) {
+    fail("cannot copy {} bytes to or from a buffer of {}; pass fewer items", bytes, this->bytes());
+  }
+  if (bytes == 0) return;
+  if (!block_->where.is_cuda() || block_->kind == memory_kind::mapped) {
+    std::memmove(target, source, bytes);
+    return;
+  }
+  run_on_device(block_->where, [&] {
+    const holds_paused paused;
+    const stream_handle stream = make_stream();
+    check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream.get()), "copy a buffer");
+    check(cudaStreamSynchronize(stream.get()), "copy a buffer");
+  });
+}
+
+}  // namespace vigil::detail

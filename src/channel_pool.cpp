@@ -1,0 +1,57 @@
+#include "channel_pool.hpp"
+
+#include <array>
+#include <atomic>
+
+#include "settings.hpp"
+
+namespace vigil::detail {
+
+channel_pool::channel_pool(const lease_plan& plan, client_settings common)
+    : never_used_(plan.channels), lagging_(plan.channels) {
+  for (std::uint32_t channel = 0; channel < plan.channels; ++channel) {
+    common.wire = plan.ring_of(channel);
+    clients_.emplace_back(common);
+    shelves_.push_back(std::make_unique<shelf>(plan.channels));
+  }
+  // Channel 0 goes on top: it is the one that does not doze.
+  for (auto end = clients_.rbegin(); end != clients_.rend(); ++end) never_used_.bounded_push(&*end);
+}
+
+channel_pool::shelf& channel_pool::own_shelf() {
+  static std::atomic<std::uint32_t> threads_seen{0};
+  // Initial-exec, because in a loaded library the first use of another model may allocate.
+  [[gnu::tls_model("initial-exec")]] static thread_local std::uint32_t thread_number = 0;
+  if (thread_number == 0) thread_number = threads_seen.fetch_add(1, std::memory_order_relaxed) + 1;
+  return *shelves_[thread_number % static_cast<std::uint32_t>(shelves_.size())];
+}
+
+client* channel_pool::try_take() {
+  client* end = nullptr;
+  if (own_shelf().pop(end) || never_used_.pop(end)) return end;
+  for (const auto& other : shelves_) {
+    if (other->pop(end)) return end;
+  }
+  return take_lagging();
+}
+
+client* channel_pool::take_lagging() {
+  std::array<client*, max_channels> behind;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::size_t count = 0;
+  client* end = nullptr;
+  bool caught_up = false;
+  while (!caught_up && lagging_.pop(end)) {
+    caught_up = end->settle();
+    if (!caught_up) behind[count++] = end;
+  }
+  if (!caught_up) end = count > 0 ? behind[--count] : nullptr;
+  while (count > 0) lagging_.bounded_push(behind[--count]);
+  return end;
+}
+
+void channel_pool::put_back(client& end) {
+  // Every shelf has room for all clients, so the push cannot fail.
+  (end.settle() ? own_shelf() : lagging_).bounded_push(&end);
+}
+
+}  // namespace vigil::detail

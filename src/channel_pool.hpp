@@ -1,0 +1,41 @@
+#pragma once
+
+#include <boost/lockfree/stack.hpp>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <vector>
+#include <vigil/detail/client.hpp>
+#include <vigil/detail/control.hpp>
+
+namespace vigil::detail {
+
+/// A runtime's clients, and which of them nobody is using.
+///
+/// Each thread returns clients to a shelf of its own and looks there first, so that threads which
+/// call at the same time keep to their own channels and cache lines.
+class channel_pool {
+ public:
+  /// Every client gets `common`, with its own ring.
+  channel_pool(const lease_plan& plan, client_settings common);
+
+  /// Null if all are in use.
+  [[nodiscard]] client* try_take();
+  void put_back(client& end);
+
+  [[nodiscard]] const std::deque<client>& clients() const { return clients_; }
+
+ private:
+  using shelf = boost::lockfree::stack<client*, boost::lockfree::fixed_sized<true>>;
+
+  [[nodiscard]] shelf& own_shelf();
+  [[nodiscard]] client* take_lagging();
+
+  std::deque<client> clients_;
+  std::vector<std::unique_ptr<shelf>> shelves_;
+  shelf never_used_;
+  /// Clients with abandoned requests in flight, which a new request would have to wait behind.
+  shelf lagging_;
+};
+
+}  // namespace vigil::detail

@@ -1,0 +1,61 @@
+#include <vigil/detail/client.hpp>
+
+namespace vigil::detail {
+
+client::client(const client_settings& settings)
+    : settings_(settings),
+      ledger_(settings.wire.depth()),
+      submitted_(settings.first_sequence),
+      collected_(settings.first_sequence) {}
+
+void client::abandon() {
+  for (std::uint64_t sequence = collected_; sequence != submitted(); ++sequence) {
+    ledger_[settings_.wire.slot(sequence)].awaited = false;
+  }
+  awaited_ = 0;
+}
+
+status client::count_timeout() {
+  timeouts_.store(timeouts() + 1, std::memory_order_relaxed);
+  return status::timed_out;
+}
+
+status client::wait_for_room(waiter& wait) {
+  status room = status::full;
+  // Only `poll` can free a slot whose completion is owed, so that is not waited for.
+  while (room == status::full && !ledger_[settings_.wire.slot(collected_)].awaited &&
+         wait.pause()) {
+    room = find_room();
+  }
+  return room;
+}
+
+bool client::discard_oldest() {
+  const ring& wire = settings_.wire;
+  // After the end no slot is used again, so its reply need not be waited for.
+  const bool free = current_phase() >= phase::stopped ||
+                    has_arrived(wire.reply(collected_), wire.stamp(collected_));
+  if (free) ++collected_;
+  return free;
+}
+
+bool client::discard_late_replies() {
+  while (collected_ != submitted()) {
+    if (ledger_[settings_.wire.slot(collected_)].awaited || !discard_oldest()) return false;
+  }
+  return true;
+}
+
+void client::wipe(std::uint64_t sequence) const {
+  const ring& wire = settings_.wire;
+  const auto zero = [](cell* cells, std::uint32_t count) {
+    for (std::uint32_t i = 0; i < count; ++i) cpu::store_cell(cells + i, {});
+  };
+  zero(wire.reply(sequence), wire.reply_pitch);
+  zero(wire.request(sequence), wire.request_pitch);
+  for (std::uint32_t lookout = 1; lookout < wire.lookouts; ++lookout) {
+    zero(wire.head(sequence, lookout), wire.head_pitch);
+  }
+}
+
+}  // namespace vigil::detail

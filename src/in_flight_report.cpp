@@ -1,0 +1,53 @@
+#include "in_flight_report.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <boost/core/demangle.hpp>
+#include <set>
+#include <vector>
+
+namespace vigil::detail {
+namespace {
+
+std::string describe_channel(const client& end, const program& code, std::uint64_t first_sequence) {
+  const ring& wire = end.wire();
+  const std::uint64_t submitted = end.submitted();
+  std::string oldest;
+  std::size_t later = 0;
+  std::set<std::string> later_types;
+
+  for (std::uint64_t sequence =
+           submitted - std::min<std::uint64_t>(submitted - first_sequence, wire.depth());
+       sequence != submitted; ++sequence) {
+    const wire_tag tag = cpu::load_cell(wire.request(sequence)).tag;
+    if (tag.stamp() != wire.stamp(sequence) || has_arrived(wire.reply(sequence), tag.stamp())) {
+      continue;
+    }
+    const std::string type = boost::core::demangle(code.request_types[tag.kind()]->name());
+    if (oldest.empty()) {
+      oldest = fmt::format("request {} ({})", sequence - first_sequence + 1, type);
+    } else {
+      ++later;
+      later_types.insert(type);
+    }
+  }
+  if (later == 0) return oldest;
+  return fmt::format("{} and {} more ({})", oldest, later, fmt::join(later_types, ", "));
+}
+
+}  // namespace
+
+std::string report_in_flight(const channel_pool& pool, const program& code,
+                             std::uint64_t first_sequence) {
+  std::vector<std::string> channels;
+  for (std::size_t channel = 0; channel < pool.clients().size(); ++channel) {
+    const std::string requests = describe_channel(pool.clients()[channel], code, first_sequence);
+    if (!requests.empty()) channels.push_back(fmt::format("channel {}, {}", channel, requests));
+  }
+  if (channels.empty()) return "No request was in flight.";
+  return fmt::format("In flight: {}.", fmt::join(channels, "; "));
+}
+
+}  // namespace vigil::detail

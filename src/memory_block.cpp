@@ -1,0 +1,59 @@
+#include "memory_block.hpp"
+
+#include <cstring>
+#include <new>
+#include <vigil/error.hpp>
+
+#include "cuda_calls.hpp"
+#include "process.hpp"
+
+namespace vigil::detail {
+namespace {
+
+// What CUDA's allocators promise.
+constexpr std::align_val_t alignment{256};
+
+bool allocate_with_cuda(memory_block& block) {
+  const cudaError_t error =
+      block.kind == memory_kind::mapped
+          ? cudaHostAlloc(&block.data, block.bytes, cudaHostAllocMapped | cudaHostAllocPortable)
+          : cudaMalloc(&block.data, block.bytes);
+  if (error == cudaErrorMemoryAllocation) return false;
+  check(error, "allocate memory");
+
+  if (block.kind == memory_kind::device) {
+    const holds_paused paused;
+    const stream_handle stream = make_stream();
+    check(cudaMemsetAsync(block.data, 0, block.bytes, stream.get()), "zero device memory");
+    check(cudaStreamSynchronize(stream.get()), "zero device memory");
+  } else {
+    std::memset(block.data, 0, block.bytes);
+  }
+  return true;
+}
+
+}  // namespace
+
+bool memory_block::try_allocate() {
+  if (bytes == 0) return true;
+  if (where.is_cuda()) {
+    bool allocated = false;
+    run_on_device(where, [&] { allocated = allocate_with_cuda(*this); });
+    return allocated;
+  }
+  data = ::operator new(bytes, alignment, std::nothrow);
+  if (data != nullptr) std::memset(data, 0, bytes);
+  return data != nullptr;
+}
+
+void memory_block::free() const noexcept {
+  if (!where.is_cuda()) return ::operator delete(data, alignment);
+  try {
+    adopt_thread(where);
+  } catch (const error&) {
+    return;  // The context is gone, and its memory with it.
+  }
+  static_cast<void>(kind == memory_kind::mapped ? cudaFreeHost(data) : cudaFree(data));
+}
+
+}  // namespace vigil::detail

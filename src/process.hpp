@@ -1,0 +1,45 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "reclaimer.hpp"
+
+namespace vigil::detail {
+
+class runtime_core;
+
+/// What the runtimes of a process share. It is never destroyed, so it serves static destructors
+/// too; a child of fork gets a new one.
+struct process {
+  static process& current();
+  /// Registers an exit handler that stops every runtime and thread.
+  static void stop_at_exit();
+
+  /// Guards this and the lifecycle of every runtime. Never held during a CUDA call or a request.
+  std::mutex mutex;
+  std::condition_variable changed;
+
+  std::vector<runtime_core*> runtimes;
+  std::uint64_t next_runtime_id = 0;
+  int hold_pauses = 0;
+  bool exiting = false;
+  reclaimer retired_memory{*this};
+  process* parent = nullptr;  ///< Only so that leak checkers still see it.
+};
+
+/// Lets held leases lapse while the library makes a CUDA call that may wait for their kernels.
+class holds_paused {
+ public:
+  holds_paused();
+  holds_paused(const holds_paused&) = delete;
+  holds_paused& operator=(const holds_paused&) = delete;
+  ~holds_paused();
+
+ private:
+  process& home_ = process::current();
+};
+
+}  // namespace vigil::detail

@@ -1,0 +1,65 @@
+#include <limits>
+#include <vigil/view.hpp>
+
+#include "cuda_calls.hpp"
+#include "fail.hpp"
+
+namespace vigil::detail {
+namespace {
+
+/// The GPU's address for this byte, or 0 if CUDA does not know it.
+std::uintptr_t address_on(device gpu, const std::byte* byte) {
+  cudaPointerAttributes found{};
+  check(cudaPointerGetAttributes(&found, byte), "inspect the memory of a view");
+  if (found.type == cudaMemoryTypeUnregistered) return 0;
+  if (found.type == cudaMemoryTypeDevice && found.device != gpu.ordinal()) {
+    fail(
+        "a view for GPU {} refers to memory of GPU {}; allocate it on the GPU that runs the "
+        "handler",
+        gpu.ordinal(), found.device);
+  }
+  if (found.type == cudaMemoryTypeManaged &&
+      attribute(gpu, cudaDevAttrConcurrentManagedAccess) == 0) {
+    fail(
+        "this GPU cannot share managed memory with the host while a kernel runs; use a "
+        "vigil::buffer");
+  }
+  return reinterpret_cast<std::uintptr_t>(found.devicePointer);
+}
+
+}  // namespace
+
+std::uintptr_t checked_address(device where, const void* data, std::size_t count,
+                               std::size_t item_bytes, std::size_t alignment) {
+  if (count == 0) return 0;
+  auto address = reinterpret_cast<std::uintptr_t>(data);
+  if (data == nullptr || address % alignment != 0 ||
+      count > (std::numeric_limits<std::uintptr_t>::max() - address) / item_bytes) {
+    fail(
+        "cannot view {} items at {}: the pointer is null or not aligned to {}, or the size is "
+        "wrong",
+        count, data, alignment);
+  }
+  if (!where.is_cuda()) return address;
+
+  run_on_device(where, [&] {
+    const auto* first = static_cast<const std::byte*>(data);
+    const std::size_t last = count * item_bytes - 1;
+    address = address_on(where, first);
+    if (address == 0) {
+      fail(
+          "the GPU cannot reach the ordinary host memory at {}; use a vigil::buffer, or pin it "
+          "with cudaHostRegister",
+          data);
+    }
+    if (address_on(where, first + last) != address + last) {
+      fail(
+          "a view of {} items at {} runs past the end of its allocation; the size counts items, "
+          "not bytes",
+          count, data);
+    }
+  });
+  return address;
+}
+
+}  // namespace vigil::detail
