@@ -1,0 +1,46 @@
+find_package(Catch2 3.3 REQUIRED)
+include(Catch)
+
+set(skipped 4) # Catch2's exit status when every test was skipped.
+
+add_library(test_support STATIC support/checked_traffic.cpp)
+vigil_add_handlers(test_support support/handlers.cu support/team_handlers.cu)
+set_target_properties(test_support PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(test_support PUBLIC vigil::vigil)
+
+add_executable(endings support/endings.cpp)
+target_link_libraries(endings PRIVATE test_support)
+
+add_executable(vigil-tests
+  buffer_test.cpp channel_test.cpp endurance_test.cpp exit_test.cpp lease_test.cpp pool_test.cpp
+  random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp wire_test.cpp)
+target_link_libraries(vigil-tests PRIVATE test_support Catch2::Catch2WithMain)
+# A Catch2 from conda-forge needs the C++ library beside it.
+target_link_directories(vigil-tests PRIVATE $<TARGET_FILE_DIR:Catch2::Catch2>)
+# The build takes half as long, and test_support keeps the hot path fully optimised.
+target_compile_options(vigil-tests PRIVATE $<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
+add_dependencies(vigil-tests endings)
+
+catch_discover_tests(vigil-tests TEST_SPEC "[host]" TEST_PREFIX "host: "
+  PROPERTIES SKIP_RETURN_CODE ${skipped} ENVIRONMENT VIGIL_TEST_DEVICE=host LABELS host)
+
+if(VIGIL_GPU_CODE)
+  target_sources(vigil-tests PRIVATE neighbour_test.cpp support/other_kernels.cu)
+  target_link_libraries(vigil-tests PRIVATE CUDA::cublas)
+  set(on_gpu SKIP_RETURN_CODE ${skipped} LABELS gpu RESOURCE_LOCK gpu)
+  catch_discover_tests(vigil-tests TEST_SPEC "[gpu]" TEST_PREFIX "gpu: "
+    PROPERTIES ${on_gpu} ENVIRONMENT VIGIL_TEST_DEVICE=cuda)
+
+  foreach(setting CUDA_MODULE_LOADING=LAZY CUDA_MODULE_LOADING=EAGER CUDA_LAUNCH_BLOCKING=1
+                  CUDA_DEVICE_MAX_CONNECTIONS=1)
+    add_test(NAME "gpu: neighbours with ${setting}" COMMAND vigil-tests "[neighbours]")
+    set_tests_properties("gpu: neighbours with ${setting}"
+      PROPERTIES ${on_gpu} ENVIRONMENT "VIGIL_TEST_DEVICE=cuda;${setting}")
+  endforeach()
+
+  add_library(traffic MODULE support/traffic_library.cpp)
+  target_link_libraries(traffic PRIVATE test_support)
+  add_test(NAME "gpu: PyTorch in the same process"
+    COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/pytorch_test.py $<TARGET_FILE:traffic>)
+  set_tests_properties("gpu: PyTorch in the same process" PROPERTIES ${on_gpu})
+endif()

@@ -1,0 +1,90 @@
+#include "support/fixtures.hpp"
+
+namespace test {
+namespace {
+
+bool hands_over(const runtime& server, std::uint64_t times) {
+  const std::uint64_t before = server.stats().handovers;
+  return eventually([&] { return server.stats().handovers >= before + times; });
+}
+
+bool is_held(const runtime& server) {
+  // A hold that was paused needs a lease or two to take effect again.
+  return eventually([&] {
+    const std::uint64_t before = server.stats().handovers;
+    std::this_thread::sleep_for(100ms);
+    return server.stats().handovers == before;
+  });
+}
+
+}  // namespace
+
+TEST_CASE("handovers lose and repeat nothing", "[host][gpu]") {
+  auto server = start(where(), {.lease = 200us});
+  checked_traffic first{server, where()};
+  checked_traffic second{server, where()};
+  CHECK(hands_over(server, 500));
+  CHECK(first.finish() == "");
+  CHECK(second.finish() == "");
+}
+
+TEST_CASE("a hold ends handovers until its last guard is gone", "[host][gpu]") {
+  auto server = start(where());
+  checked_traffic traffic{server, where()};
+  for (int round = 0; round < 3; ++round) {
+    auto outer = server.hold_lease();
+    const std::uint64_t handovers = server.stats().handovers;
+    {
+      const auto inner = server.hold_lease();
+    }
+    std::this_thread::sleep_for(30ms);
+    CHECK(server.stats().handovers == handovers);
+    outer = {};
+    CHECK(hands_over(server, 3));
+  }
+  CHECK(traffic.finish() == "");
+}
+
+TEST_CASE("a hold does not keep a runtime from stopping", "[host][gpu]") {
+  auto server = start(where());
+  const auto hold = server.hold_lease();
+  CHECK(server.stop() == status::ok);
+  CHECK_THROWS_WITH(server.hold_lease(), ContainsSubstring("not running"));
+}
+
+TEST_CASE("under a display watchdog leases work and a hold is refused", "[host][gpu]") {
+  auto server = start(where(), {}, {.display_watchdog = true});
+  CHECK_THROWS_WITH(server.hold_lease(), ContainsSubstring("watchdog"));
+  CHECK(hands_over(server, 3));
+  CHECK(server.call(Echo{}));
+}
+
+TEST_CASE("a second runtime comes and goes", "[host][gpu][neighbours]") {
+  auto server = start(where());
+  checked_traffic traffic{server, where()};
+  const auto come_and_go = [] {
+    for (std::uint64_t i = 0; i < 3; ++i) {
+      CHECK(*start(where()).call(Echo{pattern(i)}) == plus_one(pattern(i)));
+    }
+  };
+  SECTION("beside a leased one") { come_and_go(); }
+  SECTION("beside a held one") {
+    const auto hold = server.hold_lease();
+    come_and_go();
+    CHECK(is_held(server));
+  }
+  CHECK(traffic.finish() == "");
+}
+
+TEST_CASE("stats count gaps and measure the clock", "[host][gpu]") {
+  auto server = start(where(), {.channels = 1});
+  // The lease after a long handler is skipped, so the keeper is caught without a successor.
+  CHECK(eventually([&] { return server.call(Spin{5'000'000}) && server.stats().gaps > 0; }));
+  CHECK(server.stats().longest_gap > 50us);
+  if (where().is_cuda()) {
+    CHECK(eventually([&] { return server.stats().sm_clock_mhz > 100; }));
+    CHECK(server.stats().sm_clock_mhz < 5000);
+  }
+}
+
+}  // namespace test

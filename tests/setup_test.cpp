@@ -1,0 +1,93 @@
+#include <pthread.h>
+#include <sched.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "support/fixtures.hpp"
+#include "support/team_requests.hpp"
+
+namespace test {
+
+TEST_CASE("a bad option is named", "[host][gpu]") {
+  const vigil::device device = where();
+  const auto refuses = [&](const vigil::options& settings, const std::string& name) {
+    CHECK_THROWS_WITH(start(device, settings), ContainsSubstring("options::" + name));
+  };
+  refuses({.channels = 0}, "channels");
+  refuses({.channels = 129}, "channels");
+  refuses({.depth = 0}, "depth");
+  refuses({.depth = 48}, "depth");
+  refuses({.depth = 1U << 17}, "depth");
+  refuses({.grid_blocks = 4}, "grid_blocks");
+  refuses({.lease = 0us}, "lease");
+  refuses({.lease = 2s}, "lease");
+  refuses({.timeout = -1s}, "timeout");
+  refuses({.setup_timeout = 0s}, "setup_timeout");
+  CHECK_THROWS_WITH(start_stateful(device, {.channels = 2}), ContainsSubstring("one channel"));
+  CHECK_THROWS_WITH(start_teams(device, {.channels = 2}), ContainsSubstring("one channel"));
+}
+
+TEST_CASE("the longest timeouts do not overflow", "[host][gpu]") {
+  constexpr auto never = std::chrono::nanoseconds::max();
+  auto server = start(where(), {.timeout = never, .setup_timeout = never});
+  CHECK(server.call(Spin{1'000'000}));
+  CHECK(server.stop() == status::ok);
+}
+
+TEST_CASE("a GPU that is not there is an error with a remedy", "[host]") {
+  for (const int missing : {-1, vigil::device::cuda_count()}) {
+    CHECK_THROWS_WITH(vigil::device::cuda(missing),
+                      ContainsSubstring("device::host()") || ContainsSubstring("VISIBLE_DEVICES"));
+  }
+}
+
+TEST_CASE("the host back end takes only handlers that opt in", "[host]") {
+  CHECK_THROWS_WITH(start_gpu_only(vigil::device::host()), ContainsSubstring("runs_on_host"));
+  CHECK_THROWS_WITH(launch_teams(vigil::device::host()), ContainsSubstring("needs a GPU"));
+}
+
+TEST_CASE("what does not fit the GPU is refused with the numbers", "[gpu]") {
+  const vigil::device device = gpu();
+  CHECK_THROWS_WITH(start_teams(device, {.grid_blocks = 2048}),
+                    ContainsSubstring("2049 resident blocks") && ContainsSubstring("registers"));
+  CHECK_THROWS_WITH(start_oversized(device), ContainsSubstring("bytes of shared memory"));
+  CHECK(*start_gpu_only(device).call(Peek{}) == 1);
+}
+
+TEST_CASE("an empty runtime answers without crashing", "[host]") {
+  runtime empty;
+  CHECK(empty.call(Echo{}).status() == status::stopped);
+  CHECK(empty.stop() == status::ok);
+  CHECK(empty.stats().requests == 0);
+  CHECK_THROWS_WITH(empty.open_channel(), ContainsSubstring("moved from"));
+}
+
+TEST_CASE("the keeper stays off the core of a pinned caller", "[host][gpu]") {
+  const vigil::device device = where();
+  cpu_set_t cores;
+  REQUIRE(sched_getaffinity(0, sizeof cores, &cores) == 0);
+  if (CPU_COUNT(&cores) < 2) SKIP("needs two cores");
+  runtime server;
+  int pinned_to = 0;
+  std::thread{[&] {
+    pinned_to = sched_getcpu();
+    CPU_ZERO(&cores);
+    CPU_SET(pinned_to, &cores);
+    sched_setaffinity(0, sizeof cores, &cores);
+    server = start(device);
+  }}.join();
+
+  int keepers = 0;
+  for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
+    std::string name;
+    std::ifstream{task.path() / "comm"} >> name;
+    if (name != "vigil-keeper") continue;
+    ++keepers;
+    REQUIRE(sched_getaffinity(std::stoi(task.path().filename()), sizeof cores, &cores) == 0);
+    CHECK_FALSE(CPU_ISSET(pinned_to, &cores));
+  }
+  CHECK(keepers == 1);
+}
+
+}  // namespace test

@@ -1,0 +1,33 @@
+#include "other_kernels.hpp"
+
+namespace test {
+namespace {
+
+__global__ void store(int* target, int value) { *target = value; }
+
+__global__ void use_large_stack(int* target, int count) {
+  volatile int numbers[2048];
+  for (int i = 0; i < count; ++i) numbers[i] = i;
+  *target = numbers[count - 1];
+}
+
+__global__ void hog(const volatile std::uint32_t* release) {
+  while (threadIdx.x == 0 && *release == 0) __nanosleep(100'000);
+  __syncthreads();
+}
+
+}  // namespace
+
+void launch_store(int* target, int value, cudaStream_t stream) {
+  store<<<1, 1, 0, stream>>>(target, value);
+}
+
+void launch_with_large_stack(int* target, cudaStream_t stream) {
+  use_large_stack<<<1, 1, 0, stream>>>(target, 10);
+}
+
+void launch_hog(const volatile std::uint32_t* release, cudaStream_t stream) {
+  hog<<<4096, 512, 0, stream>>>(release);
+}
+
+}  // namespace test

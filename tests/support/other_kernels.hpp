@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+// An application's own kernels, in a file of their own so that they are loaded at first use.
+namespace test {
+
+void launch_store(int* target, int value, cudaStream_t stream);
+void launch_with_large_stack(int* target, cudaStream_t stream);
+/// Takes every thread of every SM until the host sets `*release`.
+void launch_hog(const volatile std::uint32_t* release, cudaStream_t stream);
+
+}  // namespace test

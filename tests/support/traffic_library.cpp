@@ -1,0 +1,27 @@
+// Checked traffic as a shared library, for pytorch_test.py.
+
+#include <cstdio>
+#include <optional>
+
+#include "checked_traffic.hpp"
+
+namespace {
+test::runtime server;
+std::optional<test::checked_traffic> traffic;
+}  // namespace
+
+extern "C" {
+
+void traffic_start() {
+  server = test::start(vigil::device::cuda());
+  traffic.emplace(server, vigil::device::cuda());
+}
+
+double traffic_worst_microseconds() { return traffic ? traffic->take_worst_microseconds() : 0; }
+
+bool traffic_finish() {
+  const std::string complaint = traffic ? traffic->finish() : "there was no traffic";
+  std::fputs(complaint.c_str(), stderr);
+  return complaint.empty() && server.stop() == vigil::status::ok;
+}
+}

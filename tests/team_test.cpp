@@ -1,0 +1,97 @@
+#include <catch2/generators/catch_generators.hpp>
+#include <vector>
+
+#include "support/fixtures.hpp"
+#include "support/team_requests.hpp"
+
+namespace test {
+namespace {
+
+/// The sum of `seed + rank` over the ranks `from` to `to`.
+std::uint64_t series(std::uint64_t seed, std::uint64_t from, std::uint64_t to) {
+  return (to - from) * seed + (to * (to - 1) - from * (from - 1)) / 2;
+}
+
+bool saw_rightly(const sighting& saw, std::uint64_t seed, std::uint32_t rank, std::uint32_t size) {
+  const std::uint32_t warp_begins = saw.warp_size == 0 ? 0 : rank - rank % saw.warp_size;
+  return saw.sum == series(seed, 0, size) && saw.before == series(seed, 0, rank) &&
+         saw.largest == seed + size - 1 && saw.neighbour == seed + (rank + size / 2) % size &&
+         saw.warp_sum == series(seed, warp_begins, warp_begins + saw.warp_size) &&
+         saw.block_before == (saw.block_size == 0 ? 0 : rank % saw.block_size);
+}
+
+class collector {
+ public:
+  /// Returns the team's size.
+  template <team_kind Team, class Server>
+  std::uint32_t check(Server& server, std::uint64_t seed) {
+    Collect<Team> request{seed, scratch_.view(), seen_.view(), true};
+    REQUIRE(server.call(request).error_code() == -5);
+    request.last_rank_fails = false;
+    ++request.seed;
+    const std::uint32_t size = *server.call(request);
+    std::uint32_t right = 0;
+    for (std::uint32_t rank = 0; rank < size; ++rank) {
+      right += saw_rightly(seen_.span()[rank], request.seed, rank, size);
+    }
+    REQUIRE(right == size);
+    return size;
+  }
+
+  template <class Server>
+  void check_all(Server& server, std::uint64_t seed) {
+    REQUIRE(check<team_kind::solo>(server, seed) == 1);
+    REQUIRE(check<team_kind::warp>(server, seed + 10) > 1);
+    REQUIRE(check<team_kind::block>(server, seed + 20) > 1);
+    REQUIRE(check<team_kind::grid>(server, seed + 30) > 1);
+  }
+
+ private:
+  static constexpr std::size_t most_threads = 1 << 16;
+  vigil::buffer<std::uint64_t> scratch_ =
+      vigil::buffer<std::uint64_t>::on_device(where(), most_threads);
+  vigil::buffer<sighting> seen_ = vigil::buffer<sighting>::mapped(where(), most_threads);
+};
+
+}  // namespace
+
+TEST_CASE("every team's collectives are right across handovers", "[host][gpu]") {
+  collector teams;
+  auto server = start_teams(where(), {.lease = 300us});
+  for (std::uint64_t i = 0; i < 100; ++i) teams.check_all(server, i << 33);
+  CHECK(eventually([&] { return server.stats().handovers > 3; }));
+}
+
+TEST_CASE("a grid has the blocks that were asked for", "[gpu]") {
+  const unsigned blocks = GENERATE(1U, 3U, 9U);
+  collector teams;
+  auto server = start_teams(gpu(), {.grid_blocks = blocks});
+  CHECK(teams.check<team_kind::grid>(server, 1) == blocks * 256);
+}
+
+TEST_CASE("a launcher gives the same answers", "[gpu]") {
+  auto launches = launch_teams(gpu());
+  collector teams;
+  for (std::uint64_t i = 0; i < 5; ++i) teams.check_all(launches, i);
+}
+
+TEST_CASE("state beyond 48 KiB is intact across leases", "[host][gpu]") {
+  auto server = start_stateful(where(), {.lease = 300us});
+  auto lane = server.open_channel();
+  std::uint64_t each_word = 0;
+  std::uint64_t tally = first_tally;
+  const auto check = [&](const auto& done) { REQUIRE(*done == ++tally); };
+  for (std::uint32_t i = 0; i < 200 || server.stats().handovers < 50; ++i) {
+    each_word += i % 7;
+    REQUIRE(*lane.call(Accumulate{i % 7}) == each_word * state_words);
+    for (std::uint32_t k = 0; k < i % 50; ++k) REQUIRE(lane.submit(Tally{}) == status::ok);
+    REQUIRE(lane.drain(check) == status::ok);
+  }
+}
+
+TEST_CASE("a block with a single lookout serves", "[host][gpu]") {
+  auto server = start_single_lookout(where());
+  for (std::uint64_t i = 1; i <= 3000; ++i) REQUIRE(*server.call(Accumulate{2}) == 2 * i);
+}
+
+}  // namespace test
