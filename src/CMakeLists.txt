@@ -27,3 +27,11 @@ target_link_libraries(vigil
 # a flag because CMake before 3.25.2 does not know cuda_std_20.
 target_compile_options(vigil INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20;--expt-relaxed-constexpr;--diag-error=20011,20013,20014,20015>")
+
+add_library(vigil_measure STATIC
+  measure/contest.cpp measure/handler_clock.cpp measure/sampler.cpp measure/table.cpp)
+add_library(vigil::measure ALIAS vigil_measure)
+set_target_properties(vigil_measure PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME measure)
+target_link_libraries(vigil_measure
+  PUBLIC vigil
+  PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)

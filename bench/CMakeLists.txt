@@ -1,0 +1,38 @@
+find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(fmt 9 REQUIRED)
+
+# What needs no GPU, so that tests can reach it.
+add_library(bench_analysis STATIC
+  machine/doctor.cpp report/compare.cpp report/drift_verdict.cpp report/result.cpp
+  report/result_file.cpp)
+target_include_directories(bench_analysis INTERFACE .)
+target_link_libraries(bench_analysis
+  PUBLIC vigil::measure nlohmann_json::nlohmann_json fmt::fmt-header-only)
+
+if(NOT VIGIL_GPU_CODE)
+  return()
+endif()
+
+# Only the header: the library is loaded at run time.
+find_path(VIGIL_NVML_INCLUDE_DIR nvml.h HINTS ${CUDAToolkit_INCLUDE_DIRS}
+  PATH_SUFFIXES targets/x86_64-linux/include REQUIRED)
+set_source_files_properties(machine/nvml.cpp
+  PROPERTIES COMPILE_OPTIONS "-idirafter;${VIGIL_NVML_INCLUDE_DIR}")
+
+add_custom_target(bench_version BYPRODUCTS version.hpp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
+          -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/version.hpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/WriteVersion.cmake VERBATIM)
+
+add_executable(vigil-bench
+  main.cpp run_command.cpp terminal.cpp
+  machine/facts.cpp machine/nvml.cpp
+  methods/handlers.cu methods/launch_baselines.cu methods/neighbour.cpp
+  methods/resident_baselines.cu methods/vigil_methods.cpp
+  scenarios/bench_run.cpp scenarios/drift.cpp scenarios/neighbours.cpp scenarios/round_trips.cpp
+  scenarios/throughput.cpp)
+add_dependencies(vigil-bench bench_version)
+target_include_directories(vigil-bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(vigil-bench PRIVATE bench_analysis CLI11::CLI11 CUDA::cublas ${CMAKE_DL_LIBS})
+set_target_properties(vigil-bench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

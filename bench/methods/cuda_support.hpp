@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <chrono>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace bench {
+
+inline void check(cudaError_t error) {
+  if (error != cudaSuccess) {
+    throw std::runtime_error{std::string{"a baseline failed: "} + cudaGetErrorString(error)};
+  }
+}
+
+class stream {
+ public:
+  stream() { check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking)); }
+  stream(const stream&) = delete;
+  stream& operator=(const stream&) = delete;
+  ~stream() {
+    static_cast<void>(cudaStreamSynchronize(handle_));
+    static_cast<void>(cudaStreamDestroy(handle_));
+  }
+
+  [[nodiscard]] cudaStream_t get() const { return handle_; }
+  void synchronize() const { check(cudaStreamSynchronize(handle_)); }
+
+ private:
+  cudaStream_t handle_ = nullptr;
+};
+
+/// Spins until a kernel has written `value`. A short wait never reads the clock.
+inline void await(const std::uint32_t* flag, std::uint32_t value) {
+  using clock = std::chrono::steady_clock;
+  constexpr std::uint64_t free_spins = 1 << 20;
+  clock::time_point deadline;
+  for (std::uint64_t spins = 0; __atomic_load_n(flag, __ATOMIC_ACQUIRE) != value; ++spins) {
+    if (spins == free_spins) deadline = clock::now() + std::chrono::seconds{10};
+    if (spins > free_spins && clock::now() > deadline) {
+      throw std::runtime_error{"a baseline's kernel did not answer; run vigil-bench doctor"};
+    }
+  }
+}
+
+}  // namespace bench

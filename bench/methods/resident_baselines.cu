@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <cuda/atomic>
+
+#include "baselines.hpp"
+#include "cuda_support.hpp"
+#include "in_place.hpp"
+
+namespace bench {
+namespace {
+
+using system_word = cuda::atomic_ref<std::uint32_t, cuda::thread_scope_system>;
+
+constexpr std::uint32_t stop = ~0U;
+constexpr unsigned words_per_line = 16;
+constexpr unsigned floor_pollers = 8;
+
+__global__ void ping_kernel(std::uint32_t* request, std::uint32_t* reply) {
+  for (std::uint32_t seen = 0; seen != stop;) {
+    const std::uint32_t word = system_word{*request}.load(cuda::memory_order_relaxed);
+    if (word != seen) system_word{*reply}.store(seen = word, cuda::memory_order_relaxed);
+  }
+}
+
+/// A thread of each warp polls a line of its own, in its own slot of the period.
+__global__ void floor_kernel(std::uint32_t* request, std::uint32_t* reply, unsigned period) {
+  __shared__ std::uint32_t newest;
+  __shared__ long long epoch;
+  if (threadIdx.x == 0) {
+    newest = 0;
+    epoch = clock64();
+  }
+  __syncthreads();
+  if (threadIdx.x % warpSize != 0) return;
+  const unsigned poller = threadIdx.x / warpSize;
+  const system_word line{request[poller * words_per_line]};
+  long long slot = epoch + poller * period / floor_pollers;
+  for (std::uint32_t seen = 0; seen != stop;) {
+    while (clock64() < slot) {
+    }
+    const std::uint32_t word = line.load(cuda::memory_order_relaxed);
+    if (word != seen && atomicMax(&newest, word) < word) {
+      system_word{*reply}.store(word, cuda::memory_order_relaxed);
+    }
+    seen = word;
+    while (slot < clock64()) slot += period;
+  }
+}
+
+__global__ void textbook_kernel(std::uint32_t* request, std::uint32_t* reply,
+                                const std::uint32_t* in, std::uint32_t* out, unsigned words) {
+  __shared__ std::uint32_t flag;
+  for (std::uint32_t seen = 0;;) {
+    if (threadIdx.x == 0) {
+      std::uint32_t word = seen;
+      while (word == seen) word = system_word{*request}.load(cuda::memory_order_acquire);
+      flag = word;
+    }
+    __syncthreads();
+    seen = flag;
+    if (seen == stop) return;
+    if (threadIdx.x < words) out[threadIdx.x] = in[threadIdx.x] + 1;
+    __syncthreads();
+    if (threadIdx.x == 0) system_word{*reply}.store(seen, cuda::memory_order_release);
+  }
+}
+
+/// The flags and stream of a kernel that lives until this is destroyed.
+class resident {
+ public:
+  resident(vigil::device gpu, unsigned copies)
+      : copies_(copies), memory_(vigil::buffer<std::uint32_t>::mapped(gpu, 2 * reply_offset)) {}
+  ~resident() { post(stop); }
+
+  void exchange(std::uint32_t word) {
+    post(word);
+    await(reply, word);
+  }
+
+ private:
+  static constexpr std::size_t reply_offset = 1024;
+
+  void post(std::uint32_t word) {
+    for (unsigned copy = 0; copy < copies_; ++copy) {
+      __atomic_store_n(request + copy * words_per_line, word, __ATOMIC_RELEASE);
+    }
+  }
+
+  unsigned copies_;
+  vigil::buffer<std::uint32_t> memory_;
+
+ public:
+  std::uint32_t* const request = memory_.view().data();
+  std::uint32_t* const reply = request + reply_offset;
+  const stream queue;
+};
+
+void measure_words(vigil::sampler& round, resident& kernel) {
+  check(cudaGetLastError());
+  kernel.exchange(1);  // Like `vigil::start`, this waits until the kernel answers.
+  for (std::uint32_t word = 2; round.more(); ++word) round.time([&] { kernel.exchange(word); });
+}
+
+}  // namespace
+
+void add_pings(vigil::contest& contest, vigil::device gpu) {
+  // The best period depends on the link and the clock.
+  for (const unsigned period : {2400, 2800, 3300, 4000}) {
+    contest.add("floor", [=](vigil::sampler& round) {
+      resident kernel{gpu, floor_pollers};
+      floor_kernel<<<1, floor_pollers * 32, 0, kernel.queue.get()>>>(kernel.request, kernel.reply,
+                                                                     period);
+      measure_words(round, kernel);
+    });
+  }
+  contest.add("ping", [=](vigil::sampler& round) {
+    resident kernel{gpu, 1};
+    ping_kernel<<<1, 1, 0, kernel.queue.get()>>>(kernel.request, kernel.reply);
+    measure_words(round, kernel);
+  });
+}
+
+void add_textbook(vigil::contest& contest, vigil::device gpu, std::size_t bytes) {
+  const auto words = static_cast<unsigned>(bytes / 4);
+  if (words > 1024) return;
+  contest.add("textbook", [=](vigil::sampler& round) {
+    in_place data{gpu, bytes};
+    resident kernel{gpu, 1};
+    textbook_kernel<<<1, std::max(words, 32U), 0, kernel.queue.get()>>>(
+        kernel.request, kernel.reply, data.in.view().data(), data.out.view().data(), words);
+    check(cudaGetLastError());
+    kernel.exchange(++data.seed);
+    data.measure(round, [&] { kernel.exchange(data.seed); });
+  });
+}
+
+}  // namespace bench

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "result.hpp"
+
+namespace bench {
+
+struct comparison {
+  std::string text;
+  std::size_t faster = 0;
+  std::size_t same = 0;
+  std::size_t slower = 0;
+};
+
+/// Compares the medians or rates of two documents from `read_result_file`. Throws if they have no
+/// result in common.
+comparison compare(const json& older, const json& newer);
+
+}  // namespace bench

@@ -1,0 +1,42 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "../terminal.hpp"
+#include "scenarios.hpp"
+
+namespace bench {
+namespace {
+
+std::string title(const subject& about) {
+  return fmt::format("{}: {} bytes each way{}{}", about.scenario, about.payload_bytes,
+                     about.scenario == "clients" ? fmt::format(", {} at once", about.clients) : "",
+                     about.condition.empty() ? "" : ", " + about.condition);
+}
+
+}  // namespace
+
+vigil::sampling bench_run::plan(const subject& about, std::size_t round_samples,
+                                std::chrono::milliseconds round_time) const {
+  return {.rounds = rounds,
+          .round_samples = round_samples,
+          .round_time = round_time,
+          .cancelled = &interrupted,
+          .on_progress = [task = title(about)](double share) { show_progress(task, share); }};
+}
+
+std::vector<vigil::latency> bench_run::report(std::vector<vigil::latency> methods, const subject& about) {
+  if (!methods.empty()) say(fmt::format("\n{}\n{}", title(about), vigil::latency_table(methods)));
+  for (const vigil::latency& method : methods) {
+    document["results"].push_back(latency_result(about, method));
+  }
+  return methods;
+}
+
+json& bench_run::latest(const std::string& method) {
+  json& results = document["results"];
+  return *std::find_if(results.rbegin(), results.rend(),
+                       [&](const json& result) { return result["method"] == method; });
+}
+
+}  // namespace bench

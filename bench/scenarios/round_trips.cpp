@@ -1,0 +1,107 @@
+// The scenarios that time one request at a time on an otherwise idle GPU.
+
+#include <fmt/format.h>
+
+#include <atomic>
+#include <vector>
+
+#include "../methods/baselines.hpp"
+#include "../methods/vigil_methods.hpp"
+#include "../terminal.hpp"
+#include "scenarios.hpp"
+
+namespace bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr unsigned most_clients = 8;
+
+void report_handler_time(bench_run& run, const subject& about) {
+  vigil::handler_clock clock{run.where};
+  const auto runtime = start_timed_adder(run.where, clock);
+  vigil::sampler round{run.plan(about, 5000, 100ms)};
+  measure_calls<true>(round, runtime);
+  const vigil::handler_time inside = clock.read(runtime.stats());
+  say(fmt::format("Inside the handler: {}.\n", to_string(inside)));
+  run.latest("vigil").update({{"handler_sum_us", inside.sum_us}, {"handler_max_us", inside.max_us}});
+}
+
+template <bool ReplyOnly>
+void add_pooled_calls(vigil::contest& contest, vigil::device where, unsigned clients) {
+  contest.add(vigil_name<ReplyOnly>, [=](vigil::sampler& round) {
+    const auto runtime = start_adder<small_payload_bytes>(where, {.channels = most_clients});
+    round.in_threads(clients, [&](vigil::sampler& own) { measure_calls<ReplyOnly>(own, runtime); });
+  });
+}
+
+}  // namespace
+
+void run_latency(bench_run& run) {
+  const subject about{"latency", small_payload_bytes};
+  vigil::contest contest{run.plan(about, 10'000, 200ms)};
+  add_vigil(contest, run.where, about.payload_bytes);
+  if (run.where.is_cuda()) {
+    add_pings(contest, run.where);
+    add_textbook(contest, run.where, about.payload_bytes);
+    add_launches(contest, run.where, about.payload_bytes);
+  }
+  for (const vigil::latency& method : run.report(contest.run(), about)) {
+    run.latest(method.method)["tail"] = method.tail;
+  }
+  if (run.where.is_cuda()) say("floor and ping carry one word and do no work.\n");
+  if (!interrupted) report_handler_time(run, about);
+}
+
+void run_sizes(bench_run& run) {
+  for (const std::size_t bytes : {4, 48, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20}) {
+    const subject about{"sizes", bytes};
+    vigil::contest contest{run.plan(about, 2000, 25ms)};
+    add_vigil(contest, run.where, bytes);
+    if (run.where.is_cuda()) {
+      add_textbook(contest, run.where, bytes);
+      add_launches(contest, run.where, bytes);
+    }
+    run.report(contest.run(), about);
+  }
+}
+
+void run_clients(bench_run& run) {
+  for (unsigned clients = 1; clients <= most_clients; clients *= 2) {
+    const subject about{"clients", small_payload_bytes, clients};
+    vigil::contest contest{run.plan(about, 20'000, 40ms)};
+    add_pooled_calls<true>(contest, run.where, clients);
+    add_pooled_calls<false>(contest, run.where, clients);
+    if (run.where.is_cuda()) {
+      contest.add("launch", [&](vigil::sampler& round) {
+        std::vector<vigil::contest::round> launches(clients);
+        for (auto& launch : launches) launch = prepare_launch(run.where, about.payload_bytes);
+        std::atomic<unsigned> taken{0};
+        round.in_threads(clients, [&](vigil::sampler& own) { launches[taken++](own); });
+      });
+    }
+    run.report(contest.run(), about);
+  }
+}
+
+void run_load(bench_run& run) {
+  for (const int per_second : {100, 1000, 10'000, 50'000, 100'000, 250'000, 500'000, 1'000'000}) {
+    const subject about{"load", small_payload_bytes, 1, fmt::format("{} due a second", per_second)};
+    vigil::sampling plan = run.plan(about, 20'000, per_second == 100 ? 100ms : 20ms);
+    plan.interval = std::chrono::nanoseconds{1s} / per_second;
+    vigil::contest contest{plan};
+    add_vigil(contest, run.where, about.payload_bytes);
+    if (run.where.is_cuda()) add_launches(contest, run.where, about.payload_bytes);
+
+    for (const vigil::latency& method : run.report(contest.run(), about)) {
+      run.latest(method.method)
+          .update({{"offered_per_s", per_second}, {"achieved_per_s", method.samples_per_s}});
+      if (method.samples_per_s < 0.95 * per_second) {
+        say(fmt::format("{} is saturated at {:.0f} a second, so its latency grows with the run.\n",
+                        method.method, method.samples_per_s));
+      }
+    }
+  }
+}
+
+}  // namespace bench

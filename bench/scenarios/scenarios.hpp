@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+#include <vigil/device.hpp>
+#include <vigil/measure.hpp>
+
+#include "../methods/neighbour.hpp"
+#include "../report/result.hpp"
+
+namespace bench {
+
+/// What a scenario is given, and where it leaves its results.
+struct bench_run {
+  vigil::device where;
+  unsigned rounds;
+  std::chrono::duration<double> drift_time;
+  std::optional<neighbour_kind> drift_neighbour;
+  json document;
+
+  /// A plan that shows its progress and heeds Ctrl-C.
+  [[nodiscard]] vigil::sampling plan(const subject& about, std::size_t round_samples,
+                                     std::chrono::milliseconds round_time) const;
+
+  /// Prints the table and stores the results. Returns `methods`.
+  std::vector<vigil::latency> report(std::vector<vigil::latency> methods, const subject& about);
+
+  /// The result of that method which was stored last.
+  json& latest(const std::string& method);
+};
+
+void run_latency(bench_run& run);
+void run_sizes(bench_run& run);
+void run_clients(bench_run& run);
+void run_throughput(bench_run& run);
+void run_load(bench_run& run);
+void run_neighbours(bench_run& run);
+void run_drift(bench_run& run);
+
+}  // namespace bench
