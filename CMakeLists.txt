@@ -11,6 +11,12 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+# Parsing fmt, JSON and Catch2 anew for each file would take most of the build.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+endif()
+
 if(VIGIL_BUILD_TESTS OR VIGIL_BUILD_SAMPLES OR VIGIL_BUILD_BENCH)
   include(cmake/Programs.cmake)
 endif()

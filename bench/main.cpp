@@ -55,7 +55,8 @@ int run(int count, char** arguments) {
   doctor->fallthrough()->excludes(scenario)->excludes(json);
   std::string older;
   std::string newer;
-  auto* compare = app.add_subcommand("compare", "Compare two result files; exit 1 if any is slower");
+  auto* compare =
+      app.add_subcommand("compare", "Compare two result files; exit 1 if any is slower");
   compare->excludes(scenario)->excludes(json);
   compare->add_option("OLD", older, "The reference")->required();
   compare->add_option("NEW", newer, "The run to judge")->required();

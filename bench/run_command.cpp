@@ -89,7 +89,9 @@ void run_scenarios(vigil::device where, const run_options& options) {
   const machine_facts facts = gather_facts(where);
   say(headline(facts));
 
-  bench_run run{where, options.rounds, std::chrono::seconds{options.drift_seconds},
+  bench_run run{where,
+                options.rounds,
+                std::chrono::seconds{options.drift_seconds},
                 options.drift_neighbour,
                 {{"schema", schema_version},
                  {"environment", describe_environment(facts)},

@@ -18,7 +18,7 @@ bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
 std::atomic<bool> interrupted{false};
 
 void catch_interrupts() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int) { interrupted = true; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   sigaction(SIGINT, &action, nullptr);

@@ -20,6 +20,7 @@ add_compile_options(
 # Adds files that define handlers to a target.
 function(vigil_add_handlers target)
   target_sources(${target} PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   if(NOT VIGIL_GPU_CODE)
     set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
   endif()

@@ -72,7 +72,7 @@ bool keeper::is_overdue() {
     heartbeat_seen_at_ = now;
   }
   // Also true while starting, where some drivers launch nothing until they are asked.
-  return now - heartbeat_seen_at_ > 3ms;
+  return now - heartbeat_seen_at_ > 5ms;
 }
 
 bool keeper::kernel_has_ended() {

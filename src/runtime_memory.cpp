@@ -1,9 +1,6 @@
 #include "runtime_memory.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
-#include <vector>
 #include <vigil/detail/cpu_port.hpp>
 
 namespace vigil::detail {
@@ -42,7 +39,8 @@ runtime_memory::runtime_memory(device where, const program& code, const options&
   plan_.channels = settings.channels.value_or(1);
 
   ring& wire = plan_.first_ring;
-  wire.depth_log2 = static_cast<std::uint32_t>(std::countr_zero(depth));
+  wire.slot_mask = settings.depth - 1;
+  wire.stamp_scale = wire_tag::one_lap / settings.depth;
   wire.lookouts = code.lookouts;
   wire.request_pitch = whole_lines(code.request_cells);
   wire.head_pitch = code.head_cells;

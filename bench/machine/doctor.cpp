@@ -24,8 +24,8 @@ reading link(const machine_facts& facts) {
   if (!facts.link || !facts.best_link) return {};
   const auto [generation, lanes] = *facts.link;
   return judged(generation >= facts.best_link->generation && lanes >= facts.best_link->lanes,
-                fmt::format("generation {} x{}; the GPU can do generation {} x{}", generation, lanes,
-                            facts.best_link->generation, facts.best_link->lanes));
+                fmt::format("generation {} x{}; the GPU can do generation {} x{}", generation,
+                            lanes, facts.best_link->generation, facts.best_link->lanes));
 }
 
 reading throttle(const telemetry& now) {
@@ -44,7 +44,8 @@ reading placement(const machine_facts& facts) {
 
 template <class Add>
 void diagnose_gpu(const machine_facts& facts, Add add) {
-  add("NVML", judged(facts.why_no_nvml.empty(), facts.why_no_nvml.empty() ? "loaded" : facts.why_no_nvml),
+  add("NVML",
+      judged(facts.why_no_nvml.empty(), facts.why_no_nvml.empty() ? "loaded" : facts.why_no_nvml),
       "None, but without it the driver, link, clocks, power and other processes are unknown.",
       "Install the driver's libnvidia-ml; in a container, add the `utility` capability.");
   add("Driver", facts.driver ? judged(true, *facts.driver) : reading{},
@@ -56,8 +57,9 @@ void diagnose_gpu(const machine_facts& facts, Add add) {
       "Drawing a display takes the GPU for milliseconds, and rules out hold_lease.",
       "Use a GPU that drives no display.");
   add("Persistence mode",
-      facts.persistence_mode ? judged(*facts.persistence_mode, *facts.persistence_mode ? "on" : "off")
-                             : reading{},
+      facts.persistence_mode
+          ? judged(*facts.persistence_mode, *facts.persistence_mode ? "on" : "off")
+          : reading{},
       "Off, it can add seconds to the first start, and nothing to a request.",
       "Run nvidia-persistenced.");
   add("SM clock", against(facts.now.sm_mhz, facts.highest_sm_mhz, "MHz"),
@@ -112,7 +114,9 @@ std::vector<finding> diagnose(const machine_facts& facts) {
 }
 
 std::string to_string(const finding& found) {
-  const char* mark = found.state == health::fine ? "ok" : found.state == health::concern ? "!!" : "??";
+  const char* mark = found.state == health::fine      ? "ok"
+                     : found.state == health::concern ? "!!"
+                                                      : "??";
   return fmt::format("{} {}: {}\n     Effect: {}\n     {}: {}\n", mark, found.subject, found.value,
                      found.effect, found.state == health::concern ? "Remedy" : "If need be",
                      found.remedy);

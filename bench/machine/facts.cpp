@@ -29,8 +29,8 @@ bool may_only_run_on_node(const std::string& node) {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return false;
   for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed) &&
-        !std::filesystem::exists(fmt::format("/sys/devices/system/node/node{}/cpu{}", node, core))) {
+    if (CPU_ISSET(core, &allowed) && !std::filesystem::exists(fmt::format(
+                                         "/sys/devices/system/node/node{}/cpu{}", node, core))) {
       return false;
     }
   }

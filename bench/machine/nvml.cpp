@@ -11,11 +11,11 @@
 // True if the loaded library has the function and it succeeds.
 #define NVML_CALL(function, ...) succeeds<decltype(function)>(library_, #function, __VA_ARGS__)
 // The value that the function puts in its last parameter, if it does.
-#define NVML_READ(function, ...)                                                          \
-  [&]() -> std::optional<double> {                                                        \
-    unsigned value = 0;                                                                   \
+#define NVML_READ(function, ...)                                                            \
+  [&]() -> std::optional<double> {                                                          \
+    unsigned value = 0;                                                                     \
     if (!NVML_CALL(function, gpu_ __VA_OPT__(, ) __VA_ARGS__, &value)) return std::nullopt; \
-    return value;                                                                         \
+    return value;                                                                           \
   }()
 
 namespace bench {
@@ -89,7 +89,8 @@ void nvml::describe(machine_facts& facts) const {
   facts.now = read();
 
   std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version{};
-  if (NVML_CALL(nvmlSystemGetDriverVersion, version.data(), static_cast<unsigned>(version.size()))) {
+  if (NVML_CALL(nvmlSystemGetDriverVersion, version.data(),
+                static_cast<unsigned>(version.size()))) {
     facts.driver = version.data();
   }
   facts.link = link_of(NVML_READ(nvmlDeviceGetCurrPcieLinkGeneration),

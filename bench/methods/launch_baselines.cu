@@ -47,8 +47,9 @@ void launch(const std::uint32_t* in, std::uint32_t* out, std::size_t bytes, cons
             completion_flag done = {}) {
   const auto words = static_cast<unsigned>(bytes / 4);
   const unsigned threads = (words + 3) / 4;
-  add_one<SetsFlag><<<(threads - 1) / block_threads + 1, std::min(threads, block_threads), 0,
-                      queue.get()>>>(in, out, words, done);
+  add_one<SetsFlag>
+      <<<(threads - 1) / block_threads + 1, std::min(threads, block_threads), 0, queue.get()>>>(
+          in, out, words, done);
 }
 
 /// One request's work, which can be queued in either of two ways.
@@ -71,7 +72,8 @@ struct launch_site {
     if (!copying) return launch(in, out, bytes, queue);
     check(cudaMemcpyAsync(local_in.view().data(), in, bytes, cudaMemcpyHostToDevice, queue.get()));
     launch(local_in.view().data(), local_out.view().data(), bytes, queue);
-    check(cudaMemcpyAsync(out, local_out.view().data(), bytes, cudaMemcpyDeviceToHost, queue.get()));
+    check(
+        cudaMemcpyAsync(out, local_out.view().data(), bytes, cudaMemcpyDeviceToHost, queue.get()));
   }
 
   void measure(vigil::sampler& round, bool copying) {
@@ -123,7 +125,8 @@ vigil::contest::round prepare_launch(vigil::device gpu, std::size_t bytes) {
 void add_launches(vigil::contest& contest, vigil::device gpu, std::size_t bytes) {
   contest.add("launch", [=](vigil::sampler& round) { prepare_launch(gpu, bytes)(round); });
   contest.add("launch-flag", [=](vigil::sampler& round) { measure_flag(round, gpu, bytes); });
-  contest.add("stream", [=](vigil::sampler& round) { launch_site{gpu, bytes}.measure(round, true); });
+  contest.add("stream",
+              [=](vigil::sampler& round) { launch_site{gpu, bytes}.measure(round, true); });
   for (const bool copying : {false, true}) {
     contest.add("graph", [=](vigil::sampler& round) { measure_graph(round, gpu, bytes, copying); });
   }

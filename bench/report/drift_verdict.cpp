@@ -65,10 +65,12 @@ drift_cause cause_of(stretch before, stretch during) {
     return typical(during, clock).value_or(0) <
            typical(before, clock).value_or(0) * (1 - least_clock_drop);
   };
-  const auto often = [&](bool throttling::*reason) {
-    return 3 * std::ranges::count_if(during, [&](const drift_window& window) {
-             return window.gpu.throttled.value_or(throttling{}).*reason;
-           }) >= std::ssize(during);
+  const auto often = [&](bool throttling::* reason) {
+    return 3 * std::ranges::count_if(during,
+                                     [&](const drift_window& window) {
+                                       return window.gpu.throttled.value_or(throttling{}).*reason;
+                                     }) >=
+           std::ssize(during);
   };
   if (!typical(before, &telemetry::sm_mhz) || !typical(during, &telemetry::sm_mhz)) {
     return drift_cause::no_telemetry;
@@ -116,18 +118,18 @@ drift_verdict judge_drift(stretch windows) {
   const double margin = std::max(least_slowdown, 2.5 * relative_noise(windows));
   const stretch slow = longest_above(windows, usual * (1 + margin));
   if (slow.size() < shortest_stretch) {
-    return {.cause = drift_cause::steady,
-            .words = fmt::format("Steady: p50 began at {:.2f} µs and never stayed {:.0f}% above that.",
-                                 usual, 100 * margin)};
+    return {
+        .cause = drift_cause::steady,
+        .words = fmt::format("Steady: p50 began at {:.2f} µs and never stayed {:.0f}% above that.",
+                             usual, 100 * margin)};
   }
 
   drift_verdict verdict{cause_of(start, slow), slow.front().seconds, latency_in(slow) / usual - 1};
   const bool recovered = &slow.back() != &windows.back();
-  verdict.words = fmt::format(
-      "Slowed by {:.0f}% at {:.1f} s, from {:.2f} to {:.2f} µs{}. {}{}", 100 * verdict.slowdown,
-      verdict.began_s, usual, latency_in(slow),
-      recovered ? fmt::format(", until {:.1f} s", slow.back().seconds) : "",
-      explanation(verdict.cause), changes(start, slow));
+  verdict.words = fmt::format("Slowed by {:.0f}% at {:.1f} s, from {:.2f} to {:.2f} µs{}. {}{}",
+                              100 * verdict.slowdown, verdict.began_s, usual, latency_in(slow),
+                              recovered ? fmt::format(", until {:.1f} s", slow.back().seconds) : "",
+                              explanation(verdict.cause), changes(start, slow));
   return verdict;
 }
 

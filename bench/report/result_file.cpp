@@ -42,7 +42,9 @@ bool is_comparable(const json& result) {
   const auto positive = [&](const char* key) {
     return result.contains(key) && result[key].is_number() && result[key] > 0;
   };
-  const auto text = [&](const char* key) { return result.contains(key) && result[key].is_string(); };
+  const auto text = [&](const char* key) {
+    return result.contains(key) && result[key].is_string();
+  };
   return text("scenario") && text("method") && positive("payload_bytes") && positive("clients") &&
          (result.contains("p50_us") ? positive("p50_us") : positive("requests_per_s")) &&
          (!result.contains("condition") || text("condition")) &&
@@ -83,7 +85,8 @@ json read_result_file(const fs::path& path) {
   for (std::size_t i = 0; i < document["results"].size(); ++i) {
     if (is_comparable(document["results"][i])) continue;
     refuse(path, fmt::format("result {} needs text for scenario and method, and positive numbers "
-                             "for payload_bytes, clients, and p50_us or requests_per_s", i + 1));
+                             "for payload_bytes, clients, and p50_us or requests_per_s",
+                             i + 1));
   }
   return document;
 }

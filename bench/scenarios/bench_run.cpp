@@ -25,7 +25,8 @@ vigil::sampling bench_run::plan(const subject& about, std::size_t round_samples,
           .on_progress = [task = title(about)](double share) { show_progress(task, share); }};
 }
 
-std::vector<vigil::latency> bench_run::report(std::vector<vigil::latency> methods, const subject& about) {
+std::vector<vigil::latency> bench_run::report(std::vector<vigil::latency> methods,
+                                              const subject& about) {
   if (!methods.empty()) say(fmt::format("\n{}\n{}", title(about), vigil::latency_table(methods)));
   for (const vigil::latency& method : methods) {
     document["results"].push_back(latency_result(about, method));

@@ -31,7 +31,9 @@ struct method {
 
 json number_or_null(std::optional<double> value) { return value ? json(*value) : json(nullptr); }
 
-std::string cell(std::optional<double> value) { return value ? fmt::format("{:.0f}", *value) : "-"; }
+std::string cell(std::optional<double> value) {
+  return value ? fmt::format("{:.0f}", *value) : "-";
+}
 
 std::vector<std::string> reasons_of(const telemetry& gpu) {
   return reason_names(gpu.throttled.value_or(throttling{}));
@@ -68,18 +70,21 @@ void run_drift(bench_run& run) {
   const subject about{"drift", small_payload_bytes, 1,
                       std::string{run.drift_neighbour ? to_string(*run.drift_neighbour) : ""}};
   const nvml gauges{run.where};
-  const auto unit = run.drift_neighbour ? prepare_neighbour(run.where, *run.drift_neighbour) : nullptr;
+  const auto unit =
+      run.drift_neighbour ? prepare_neighbour(run.where, *run.drift_neighbour) : nullptr;
   const auto runtime = start_adder<small_payload_bytes>(run.where);
   auto channel = runtime.open_channel();
   std::vector<method> methods{
       {vigil_name<true>, [&](vigil::sampler& round) { measure_calls<true>(round, channel); }},
       {vigil_name<false>, [&](vigil::sampler& round) { measure_calls<false>(round, channel); }}};
-  if (run.where.is_cuda()) methods.push_back({"launch", prepare_launch(run.where, about.payload_bytes)});
+  if (run.where.is_cuda())
+    methods.push_back({"launch", prepare_launch(run.where, about.payload_bytes)});
 
   // Longer pauses spread a window's samples over its share of the time.
   const auto turn = std::max<std::chrono::nanoseconds>(
       std::chrono::duration_cast<std::chrono::nanoseconds>(run.drift_time) / window_count /
-          std::ssize(methods), 5ms);
+          std::ssize(methods),
+      5ms);
   vigil::sampling plan = run.plan(about, 2 * window_samples, {});
   plan.round_time = turn;
   plan.max_pause = std::max(plan.max_pause, 2 * turn / static_cast<int>(window_samples));

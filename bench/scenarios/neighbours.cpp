@@ -16,14 +16,14 @@ namespace {
 
 using namespace std::chrono_literals;
 using clock = std::chrono::steady_clock;
-using runtime = adder<small_payload_bytes>;
+using small_adder = adder<small_payload_bytes>;
 
 constexpr auto round_time = 100ms;
 constexpr std::size_t round_samples = 100'000;
 
 /// Calls back to back, and records for each handover the slowest of the calls around it. The
 /// channels hand over up to 20 µs apart, and `stats` counts the last.
-void measure_handovers(vigil::sampler& round, const runtime& server) {
+void measure_handovers(vigil::sampler& round, const small_adder& server) {
   constexpr int calls_after = 3;
   auto channel = server.open_channel();
   AddOne<small_payload_bytes, true> request{};
@@ -60,7 +60,7 @@ class neighbourhood {
     add_calls<false>(false);
     if (may_hold) add_calls<true>(true);
     contest_.add("vigil, at a handover", [this](vigil::sampler& round) {
-      const runtime server = start_adder<small_payload_bytes>(run_.where);
+      const small_adder server = start_adder<small_payload_bytes>(run_.where);
       beside("", [&] { measure_handovers(round, server); });
     });
     if (run_.where.is_cuda()) {
@@ -74,7 +74,8 @@ class neighbourhood {
         beside(alone, [] { std::this_thread::sleep_for(round_time); });
       });
     }
-    for (const vigil::latency& method : run_.report(contest_.run(), about_)) annotate(method.method);
+    for (const vigil::latency& method : run_.report(contest_.run(), about_))
+      annotate(method.method);
   }
 
  private:
@@ -90,7 +91,7 @@ class neighbourhood {
   void add_calls(bool held) {
     const std::string name = fmt::format("{}{}", vigil_name<ReplyOnly>, held ? ", held" : "");
     contest_.add(name, [=, this](vigil::sampler& round) {
-      const runtime server = start_adder<small_payload_bytes>(run_.where);
+      const small_adder server = start_adder<small_payload_bytes>(run_.where);
       auto channel = server.open_channel();
       vigil::lease_hold hold = held ? server.hold_lease() : vigil::lease_hold{};
       beside(name, [&] {

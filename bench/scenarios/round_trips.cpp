@@ -18,13 +18,14 @@ using namespace std::chrono_literals;
 constexpr unsigned most_clients = 8;
 
 void report_handler_time(bench_run& run, const subject& about) {
-  vigil::handler_clock clock{run.where};
-  const auto runtime = start_timed_adder(run.where, clock);
+  vigil::handler_clock inner_clock{run.where};
+  const auto runtime = start_timed_adder(run.where, inner_clock);
   vigil::sampler round{run.plan(about, 5000, 100ms)};
   measure_calls<true>(round, runtime);
-  const vigil::handler_time inside = clock.read(runtime.stats());
+  const vigil::handler_time inside = inner_clock.read(runtime.stats());
   say(fmt::format("Inside the handler: {}.\n", to_string(inside)));
-  run.latest("vigil").update({{"handler_sum_us", inside.sum_us}, {"handler_max_us", inside.max_us}});
+  run.latest("vigil").update(
+      {{"handler_sum_us", inside.sum_us}, {"handler_max_us", inside.max_us}});
 }
 
 template <bool ReplyOnly>
@@ -39,7 +40,7 @@ void add_pooled_calls(vigil::contest& contest, vigil::device where, unsigned cli
 
 void run_latency(bench_run& run) {
   const subject about{"latency", small_payload_bytes};
-  vigil::contest contest{run.plan(about, 10'000, 200ms)};
+  vigil::contest contest{run.plan(about, 20'000, 150ms)};
   add_vigil(contest, run.where, about.payload_bytes);
   if (run.where.is_cuda()) {
     add_pings(contest, run.where);
@@ -54,9 +55,10 @@ void run_latency(bench_run& run) {
 }
 
 void run_sizes(bench_run& run) {
-  for (const std::size_t bytes : {4, 48, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20}) {
+  for (const std::size_t bytes :
+       {4, 48, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20}) {
     const subject about{"sizes", bytes};
-    vigil::contest contest{run.plan(about, 2000, 25ms)};
+    vigil::contest contest{run.plan(about, 2000, bytes < (256 << 10) ? 25ms : 75ms)};
     add_vigil(contest, run.where, bytes);
     if (run.where.is_cuda()) {
       add_textbook(contest, run.where, bytes);

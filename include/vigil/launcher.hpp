@@ -11,8 +11,6 @@ namespace detail {
 
 class launch_pad;
 
-inline constexpr std::uint32_t launch_stamp = stamp_laps << 19;
-
 /// Runs one request to its end, and returns its reply.
 const cell* launch_and_wait(launch_pad& pad, std::uint32_t kind, const void* request);
 
@@ -36,7 +34,7 @@ class launcher {
         const detail::cell* reply = detail::launch_and_wait(
             *pad_, detail::kind_of<Request, Requests...>, std::addressof(request));
         std::uint32_t unpacked = 0;
-        detail::client::read_reply(reply, detail::launch_stamp, unpacked, out);
+        detail::client::read_reply(reply, detail::wire_tag::first_stamp, unpacked, out);
       }
     }
     return out;

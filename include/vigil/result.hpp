@@ -43,9 +43,9 @@ class [[nodiscard]] result {
  private:
   friend detail::client;
 
-  detail::outcome outcome_;
   // Left uninitialised: a short list must not pay for its capacity.
-  alignas(T) std::array<std::byte, sizeof(T)> storage_;
+  alignas(16) alignas(T) std::array<std::byte, sizeof(T)> storage_;
+  detail::outcome outcome_;
 };
 
 /// The result of a submitted request, with the tag that the caller gave it.

@@ -58,8 +58,9 @@ contest::contest(sampling plan) : plan_(std::move(plan)) {
   const std::chrono::nanoseconds zero{};
   if (plan_.rounds == 0 || plan_.round_samples == 0 || plan_.round_time <= zero ||
       plan_.max_pause < zero) {
-    detail::fail("sampling needs positive rounds, round_samples and round_time, and a max_pause "
-                 "that is not negative");
+    detail::fail(
+        "sampling needs positive rounds, round_samples and round_time, and a max_pause "
+        "that is not negative");
   }
 }
 
@@ -68,7 +69,8 @@ std::vector<latency> contest::run() const {
   const std::size_t turns = plan_.rounds * entries_.size();
   for (std::size_t turn = 0; turn < turns; ++turn) {
     if (plan_.cancelled != nullptr && *plan_.cancelled) break;
-    if (plan_.on_progress) plan_.on_progress(static_cast<double>(turn) / static_cast<double>(turns));
+    if (plan_.on_progress)
+      plan_.on_progress(static_cast<double>(turn) / static_cast<double>(turns));
     // The last method's memory is freed in the background, which must not fall into this round.
     std::this_thread::sleep_for(std::chrono::milliseconds{3});
     const std::size_t entry = turn % entries_.size();

@@ -56,9 +56,10 @@ class server {
 
   bool try_to_serve(std::uint32_t cursor, std::uint32_t lookout) {
     const cell* head = wire_.head(cursor, lookout);
-    // Acquires the caller's writes: pairs with the stores in client::post.
     const wire_tag tag = load_cell(head).tag;
     if (tag.stamp() != wire_.stamp(cursor)) return false;
+
+    acquire_from_host();  // The caller's writes, from the release in client::post.
 
     const solo alone{seat{}};
     const cell* whole = tag.cells() <= wire_.head_pitch ? head : wire_.request(cursor);

@@ -32,11 +32,12 @@ struct desk {
     words[2] = arrived.words[2];
   }
 
-  [[nodiscard]] VIGIL_DETAIL_INLINE cell reply_cell(std::uint32_t index, wire_tag tag) const {
+  /// Without its tag.
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell reply_cell(std::uint32_t index) const {
     const word* words = reinterpret_cast<const word*>(response) + std::size_t{3} * index;
     const std::uint32_t first = words[0];
-    const auto error_code = static_cast<std::uint32_t>(failure);
-    return {{tag.kind() == reply_failure ? error_code : first, words[1], words[2]}, tag};
+    const std::uint64_t failed = failure;
+    return {{failed != 0 ? static_cast<std::uint32_t>(failed) : first, words[1], words[2]}, {}};
   }
 
   /// Zeroes the first `bytes` of the response, shared among `threads` threads.

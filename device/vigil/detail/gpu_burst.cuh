@@ -34,7 +34,7 @@ __device__ __forceinline__ std::uint32_t fetch_batch(const server<Blueprint>& se
     batch.ready = span;
     batch.progress = 0;
   }
-  acquire_from_host();  // The caller's writes, from the stores in client::post.
+  acquire_from_host();  // The caller's writes, from the release in client::post.
   __syncthreads();
 
   if (threadIdx.x < span) {
@@ -60,14 +60,13 @@ __device__ __forceinline__ void send_batch(Team writer, const server<Blueprint>&
   constexpr std::uint32_t cells = cells_of<typename Request::response>;
   const batch_room<Blueprint>& batch = self.shared.batch;
   if (!reply_only<Request>) {
-    release_to_host();  // What the handlers wrote, to the load in client::read_reply.
+    release_to_host();  // What the handlers wrote, to the acquire in client::read_reply.
   }
   for (std::uint32_t i = from * cells + writer.rank(); i < to * cells; i += writer.size()) {
-    const wire_tag tag = batch.reply_tags[i / cells];
-    if (i % cells < tag.cells()) {
-      store_cell(self.wire.reply(cursor + i / cells) + i % cells,
-                 batch.desks[i / cells].reply_cell(i % cells, tag));
-    }
+    cell leaving = batch.desks[i / cells].reply_cell(i % cells);
+    leaving.tag = batch.reply_tags[i / cells];
+    store_cell_if(i % cells < leaving.tag.cells(), self.wire.reply(cursor + i / cells) + i % cells,
+                  leaving);
   }
 }
 

@@ -51,7 +51,7 @@ __device__ __forceinline__ void pass_turn(const server<Blueprint>& self, std::ui
 /// For the warp that has claimed a request, with one cell of its head in each lane.
 template <class Request, class Blueprint>
 __device__ __forceinline__ void serve_claimed(const server<Blueprint>& self, std::uint32_t cursor,
-                                              wire_tag tag, const cell& head) {
+                                              wire_tag tag, const cell& head, cell* reply) {
   constexpr scope runs_on = Blueprint::template runs_on<Request>;
   // Enough for 4 KiB in one round of reads, where the registers allow.
   constexpr std::uint32_t most_in_flight = Blueprint::threads <= 512 ? 11 : 6;
@@ -75,20 +75,20 @@ __device__ __forceinline__ void serve_claimed(const server<Blueprint>& self, std
     } else {
       self.template run<Request>(desk);
     }
-    send_reply<Request>(lanes, self.wire.reply(cursor), tag.stamp(), desk);
+    send_reply<Request>(lanes, reply, tag.stamp(), desk);
     pass_turn(self, cursor + 1, tag.queued() ? turn_summoned : turn_open, job_burst);
   }
 }
 
 /// Reads this lookout's copy once, and serves the request if it is there and no other has it.
 template <class Blueprint>
-__device__ __forceinline__ void poll(const server<Blueprint>& self, std::uint32_t turn) {
+__device__ __forceinline__ void poll(const server<Blueprint>& self, std::uint32_t turn,
+                                     const cell* copy) {
+  const cell head = load_cell(copy);
   const std::uint32_t cursor = cursor_of(turn);
   const std::uint32_t stamp = self.wire.stamp(cursor);
-  cell head{};
-  if (lane() < Blueprint::head_cells) {
-    head = load_cell(self.wire.head(cursor, warp_index()) + lane());
-  }
+  cell* reply = self.wire.reply(cursor);
+  compute_now(reply);
 
   const bool fresh = head.tag.stamp() == stamp;
   const std::uint32_t stale_lanes = __ballot_sync(all_lanes, !fresh);
@@ -99,8 +99,8 @@ __device__ __forceinline__ void poll(const server<Blueprint>& self, std::uint32_
 
   acquire_from_host();  // The caller's writes, from client::post; and the desk, from pass_turn.
   __syncwarp();
-  Blueprint::dispatch(tag.kind(),
-                      [&]<class Request>() { serve_claimed<Request>(self, cursor, tag, head); });
+  Blueprint::dispatch(
+      tag.kind(), [&]<class Request>() { serve_claimed<Request>(self, cursor, tag, head, reply); });
 }
 
 template <class Blueprint>
@@ -125,22 +125,29 @@ __device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
   time_slot slot{shared.first_poll_cycles + warp_index() * period / Blueprint::lookouts, period};
 
   for (;;) {
-    while (staggered && !slot.has_come() && mode_of(racy(shared.turn)) != turn_summoned) {
-    }
-    // Read after the turn, so that no request begins once the lease is due.
     const std::uint32_t turn = __shfl_sync(all_lanes, racy(shared.turn), 0);
-    const bool due = __any_sync(all_lanes, shared.term.due());
     if (mode_of(turn) == turn_summoned) return;
-
-    if (mode_of(turn) == turn_open) {
-      const bool dozing = turn == shared.dozing_turn;
-      if (due) {
-        review_lease(self, turn);
-      } else if (!dozing || warp_index() == 0) {
-        poll(self, turn);
-      }
-      if (dozing) __nanosleep(warp_index() == 0 ? doze_ns : doze_ns / 8);
+    const bool open = mode_of(turn) == turn_open;
+    // Asked after reading the turn, so that no request begins once the lease is due.
+    if (open && __any_sync(all_lanes, shared.term.due())) {
+      review_lease(self, turn);
+      continue;
     }
+    const bool dozing = turn == shared.dozing_turn;
+    const cell* copy =
+        self.wire.head(cursor_of(turn), warp_index()) + min(lane(), Blueprint::head_cells - 1);
+    compute_now(copy);
+
+    // The turn is watched to the last moment: a poll that leaves after a claim delays its fence.
+    bool overtaken = false;
+    for (bool waiting = staggered; waiting && !overtaken;) {
+      waiting = __any_sync(all_lanes, !slot.has_come());
+      overtaken = __any_sync(all_lanes, racy(shared.turn) != turn);
+    }
+    if (overtaken) continue;
+
+    if (open && (!dozing || warp_index() == 0)) poll(self, turn, copy);
+    if (dozing) __nanosleep(warp_index() == 0 ? doze_ns : doze_ns / 8);
     if (staggered) slot.advance();
   }
 }

@@ -24,7 +24,8 @@ __global__ void __launch_bounds__(Blueprint::threads, 1)
     __syncthreads();
     run_handler(handler, me, request, hall->desk, state);
     vigil::grid{me}.sync();
-    if (blockIdx.x == 0) send_reply<Request, false>(members, plan.reply, launch_stamp, hall->desk);
+    if (blockIdx.x == 0)
+      send_reply<Request, false>(members, plan.reply, wire_tag::first_stamp, hall->desk);
   } else {
     __shared__ desk<1, cells_of<typename Request::response>, Blueprint::alignment> shared;
     shared.wipe(threadIdx.x, blockDim.x);
@@ -32,7 +33,7 @@ __global__ void __launch_bounds__(Blueprint::threads, 1)
     if (runs_on != scope::solo || threadIdx.x == 0) {
       run_handler(handler, {nullptr, plan.control, nullptr, 0}, request, shared, state);
     }
-    send_reply<Request, false>(members, plan.reply, launch_stamp, shared);
+    send_reply<Request, false>(members, plan.reply, wire_tag::first_stamp, shared);
   }
 }
 

@@ -25,14 +25,20 @@ __device__ __forceinline__ cell load_cell(const cell* source) {
   return value;
 }
 
-__device__ __forceinline__ void store_cell(cell* target, cell value) {
+__device__ __forceinline__ void store_cell_if(bool wanted, cell* target, cell value) {
   asm volatile(
-      "{.reg .b128 whole; mov.b128 whole, {%1, %2, %3, %4};"
-      " st.relaxed.sys.global.b128 [%0], whole;}"
+      "{.reg .b128 whole; .reg .pred wanted; mov.b128 whole, {%1, %2, %3, %4};"
+      " setp.ne.u32 wanted, %5, 0; @wanted st.relaxed.sys.global.b128 [%0], whole;}"
       :
       : "l"(target), "r"(value.words[0]), "r"(value.words[1]), "r"(value.words[2]),
-        "r"(value.tag.bits)
+        "r"(value.tag.bits), "r"(static_cast<std::uint32_t>(wanted))
       : "memory");
+}
+
+/// Has the pointer worked out here, where there is time, and not where it is next used.
+template <class T>
+__device__ __forceinline__ void compute_now(T*& pointer) {
+  asm volatile("" : "+l"(pointer));
 }
 
 __device__ __forceinline__ std::uint64_t load_word(const std::uint64_t* source) {

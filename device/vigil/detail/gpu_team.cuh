@@ -150,9 +150,10 @@ struct collectives<scope::grid> {
       grid_membership& block = membership();
       std::uint32_t* barrier = &static_cast<grid_meeting*>(me.meeting)->barrier;
       release_to_device();  // This block's writes, to the other blocks' acquire below.
-      const std::uint32_t before =
-          atomicAdd(barrier, block.index == 0 ? top_bit - (block.blocks - 1) : 1);
-      while (((racy(*barrier) ^ before) & top_bit) == 0) {
+      const std::uint32_t arrival = block.index == 0 ? top_bit - (block.blocks - 1) : 1;
+      const std::uint32_t before = atomicAdd(barrier, arrival);
+      for (std::uint32_t now = before + arrival; ((now ^ before) & top_bit) == 0;) {
+        now = racy(*barrier);
       }
       acquire_from_device();  // The other blocks' writes, from their release above.
       block.row ^= 1;

@@ -94,7 +94,7 @@ class lease {
 
  private:
   static constexpr std::uint64_t assumed_read_cycles = 2200;
-  static constexpr std::uint64_t max_look_every_ns = 500'000;
+  static constexpr std::uint64_t max_look_every_ns = 1'000'000;
   static constexpr std::uint64_t overtime_step_ns = 20'000;
   static constexpr std::uint64_t shortest_gap_ns = 50'000;
 

@@ -72,23 +72,25 @@ VIGIL_DETAIL_INLINE void send_reply(Team writer, cell* slot, std::uint32_t stamp
 
   writer.sync();
   const wire_tag tag = reply_tag<Request>(desk, stamp);
-  if (Release && writer.rank() < tag.cells()) {
-    port::release_to_host();  // What the handler wrote, to the load in client::read_reply.
-  }
-  for (std::uint32_t base = writer.rank(); base < cells_of<response>;
-       base += in_flight * writer.size()) {
-    cell leaving[in_flight] = {};
+  for (std::uint32_t base = 0;; base += in_flight * writer.size()) {
+    // Read without a branch, so that the reads and the tag's overlap.
+    cell leaving[in_flight];
     VIGIL_DETAIL_UNROLL
     for (std::uint32_t k = 0; k < in_flight; ++k) {
-      const std::uint32_t index = base + k * writer.size();
-      if (index < cells_of<response>) leaving[k] = desk.reply_cell(index, tag);
+      const std::uint32_t index = base + k * writer.size() + writer.rank();
+      leaving[k] = desk.reply_cell(index < cells_of<response> ? index : 0);
+      leaving[k].tag = tag;
+    }
+    if (Release && base == 0 && writer.rank() < tag.cells()) {
+      port::release_to_host();  // What the handler wrote, to the acquire in client::read_reply.
     }
     VIGIL_DETAIL_UNROLL
     for (std::uint32_t k = 0; k < in_flight; ++k) {
-      const std::uint32_t index = base + k * writer.size();
-      if (index < tag.cells()) port::store_cell(slot + index, leaving[k]);
+      const std::uint32_t index = base + k * writer.size() + writer.rank();
+      port::store_cell_if(index < tag.cells(), slot + index, leaving[k]);
     }
-    if (in_flight > 1 && base >= tag.cells()) break;
+    const std::uint32_t sent = base + in_flight * writer.size();
+    if (sent >= cells_of<response> || sent >= tag.cells()) break;
   }
   writer.sync();
   desk.wipe(writer.rank(), writer.size(), sizeof(response));

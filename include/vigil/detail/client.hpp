@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -95,16 +94,22 @@ class alignas(128) client {
   template <class T>
   static bool read_reply(const cell* slot, std::uint32_t stamp, std::uint32_t& unpacked,
                          result<T>& out) {
-    // Acquires what the handler wrote: pairs with release_to_host in send_reply.
-    const cell first = cpu::load_cell(slot);
-    if (first.tag.stamp() != stamp) return false;
-    if (first.tag.kind() == reply_failure) [[unlikely]] {
-      out.outcome_ = {status::failed, static_cast<int>(first.words[0])};
-      return true;
+    const __m128i first = cpu::load_vector(slot);
+    const wire_tag tag = tag_of(first);
+    if constexpr (has_fixed_size<T>) {
+      // With the length known, the unpacking has no branches left.
+      const wire_tag expected = wire_tag::make(stamp, reply_response, cells_for(sizeof(T)));
+      if (tag.bits != expected.bits) return read_failure(first, stamp, out.outcome_);
+      if (!unpack<sizeof(T)>(slot, expected, unpacked, out.storage_.data())) return false;
+    } else {
+      if (tag.stamp() != stamp || tag.kind() != reply_response) {
+        return read_failure(first, stamp, out.outcome_);
+      }
+      if (!unpack<sizeof(T)>(slot, tag, unpacked, out.storage_.data())) return false;
     }
-    unpacked = unpack_cells<sizeof(T)>(slot, first.tag, unpacked, out.storage_.data());
+    cpu::acquire_from_device();  // What the handler wrote, from the server's release_to_host.
     out.outcome_ = {status::ok, 0};
-    return unpacked == first.tag.cells();
+    return true;
   }
 
   /// Submitted requests whose completions have not been handed out.
@@ -125,11 +130,21 @@ class alignas(128) client {
   [[nodiscard]] status admission() const { return status_in(current_phase()); }
 
  private:
+  /// How far ahead a pipelining client fetches lines, which the GPU has had since its last lap.
+  static constexpr std::uint32_t prefetch_slots = 16;
+
   struct entry {
     std::uint64_t tag;
     std::uint32_t kind;
     bool awaited;
   };
+
+  static bool read_failure(__m128i first, std::uint32_t stamp, outcome& out) {
+    if (tag_of(first).bits != wire_tag::make(stamp, reply_failure, 1).bits) return false;
+    cpu::acquire_from_device();  // As for a response.
+    out = {status::failed, _mm_cvtsi128_si32(first)};
+    return true;
+  }
 
   static status status_in(phase now) {
     if (now == phase::running) return status::ok;
@@ -152,30 +167,18 @@ class alignas(128) client {
 
   template <class Request>
   std::uint64_t post(const Request& request, entry record) {
-    const ring wire = settings_.wire;
+    const ring& wire = settings_.wire;
     const std::uint64_t sequence = submitted();
-    if (wire.lap(sequence) % wipe_laps == 0) [[unlikely]] {
+    const std::uint32_t stamp = wire.stamp(sequence);
+    if (wipes_slot(stamp)) [[unlikely]] {
       wipe(sequence);
     }
-
-    const auto* bytes = reinterpret_cast<const std::byte*>(std::addressof(request));
-    const std::size_t size = used_bytes(request);
-    const std::uint32_t cells = cells_for(size);
     const bool queued = sequence != collected_ && (settings_.batched_kinds >> record.kind & 1) != 0;
-    const wire_tag tag = wire_tag::make(wire.stamp(sequence), record.kind, cells, queued);
+    cpu::release_to_device();  // The caller's writes, to the server's acquire_from_host.
+    write_request(wire, sequence, request,
+                  wire_tag::make(stamp, record.kind, cells_for(used_bytes(request)), queued));
 
-    // Each store releases the caller's earlier writes: pairs with the server's acquire_from_host.
-    const auto write = [&](cell* target, std::uint32_t from, std::uint32_t to) {
-      for (std::uint32_t i = from; i < to; ++i) {
-        cpu::store_vector(target + i, pack_cell(bytes, size, i, tag));
-      }
-    };
-    // The heads go first, so that the rest is written while they cross the bus.
-    const std::uint32_t head = queued ? 0 : std::min(cells, wire.head_pitch);
-    for (std::uint32_t lookout = 0; !queued && lookout < wire.lookouts; ++lookout) {
-      write(wire.head(sequence, lookout), 0, head);
-    }
-    write(wire.request(sequence), head, cells);
+    if (queued) cpu::prefetch_to_write(wire.request(sequence + prefetch_slots));
 
     ledger_[wire.slot(sequence)] = record;
     submitted_.store(sequence + 1, std::memory_order_relaxed);
@@ -202,6 +205,7 @@ class alignas(128) client {
     completion<Request> finished;
     std::uint32_t unpacked = 0;
     if (!collect(collected_, unpacked, finished)) return false;
+    __builtin_prefetch(settings_.wire.reply(collected_ + prefetch_slots));
     finished.tag_ = tag;
     ++collected_;
     --awaited_;

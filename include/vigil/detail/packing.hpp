@@ -2,53 +2,153 @@
 
 #include <emmintrin.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <vigil/detail/cpu_port.hpp>
+#include <vigil/detail/used_bytes.hpp>
 #include <vigil/detail/wire.hpp>
 
+// Between a message's bytes and its cells, a line at a time and in registers. A load that spans two
+// earlier stores waits for every store before them, and those to the wire miss the cache.
 namespace vigil::detail {
 
-/// Cell `index` of a message of `size` bytes.
-inline __m128i pack_cell(const std::byte* message, std::size_t size, std::uint32_t index,
-                         wire_tag tag) {
-  const std::size_t offset = std::size_t{index} * cell_payload_bytes;
-  __m128i payload = _mm_setzero_si128();
-  if (offset + sizeof(cell) <= size) {
-    std::memcpy(&payload, message + offset, sizeof(cell));
-  } else if (offset + cell_payload_bytes <= size) {
-    std::memcpy(&payload, message + offset, cell_payload_bytes);
-  } else {
-    std::memcpy(&payload, message + offset, size - offset);
+inline constexpr std::size_t line_payload_bytes = std::size_t{cells_per_line} * cell_payload_bytes;
+
+/// Four cells.
+struct line {
+  __m128i a, b, c, d;
+};
+
+/// Up to 16 bytes, of which `available` may be read.
+inline __m128i load_part(const std::byte* bytes, std::size_t offset, std::size_t available) {
+  if (offset + sizeof(__m128i) <= available) {
+    return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + offset));
   }
-  return _mm_or_si128(_mm_and_si128(payload, _mm_set_epi32(0, -1, -1, -1)),
-                      _mm_set_epi32(static_cast<int>(tag.bits), 0, 0, 0));
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+  for (std::size_t i = offset; i < available; ++i) {
+    (i - offset < 8 ? low : high) |= std::to_integer<std::uint64_t>(bytes[i])
+                                     << ((i - offset) % 8 * 8);
+  }
+  return _mm_set_epi64x(static_cast<long long>(high), static_cast<long long>(low));
+}
+
+inline void store_part(std::byte* bytes, std::size_t offset, std::size_t room, __m128i value) {
+  if (offset + sizeof value <= room) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(bytes + offset), value);
+  } else if (offset < room) {
+    std::memcpy(bytes + offset, &value, room - offset);
+  }
+}
+
+inline __m128i tag_vector(wire_tag tag) { return _mm_cvtsi32_si128(static_cast<int>(tag.bits)); }
+
+/// The next line of a message that has `available` bytes left.
+inline line pack_line(const std::byte* bytes, std::size_t available, wire_tag tag) {
+  const __m128i x = load_part(bytes, 0, available);
+  const __m128i y = load_part(bytes, 16, available);
+  const __m128i z = load_part(bytes, 32, available);
+  const auto tagged = [&](__m128i words) {
+    return _mm_or_si128(_mm_and_si128(words, _mm_set_epi32(0, -1, -1, -1)),
+                        _mm_slli_si128(tag_vector(tag), 12));
+  };
+  return {tagged(x), tagged(_mm_or_si128(_mm_srli_si128(x, 12), _mm_slli_si128(y, 4))),
+          tagged(_mm_or_si128(_mm_srli_si128(y, 8), _mm_slli_si128(z, 8))),
+          tagged(_mm_srli_si128(z, 4))};
+}
+
+/// The same, a word at a time, for a small message whose fields have only just been written.
+inline line pack_fresh_line(const std::byte* bytes, std::size_t available, wire_tag tag) {
+  const auto word = [&](std::size_t offset) {
+    return offset + 4 <= available ? cpu::load_four_bytes(bytes + offset)
+                                   : load_part(bytes, offset, available);
+  };
+  const auto tagged = [&](std::size_t offset) {
+    return _mm_unpacklo_epi64(_mm_unpacklo_epi32(word(offset), word(offset + 4)),
+                              _mm_unpacklo_epi32(word(offset + 8), tag_vector(tag)));
+  };
+  return {tagged(0), tagged(12), tagged(24), tagged(36)};
+}
+
+inline void store_line(cell* target, line cells) {
+  cpu::store_vector(target, cells.a);
+  cpu::store_vector(target + 1, cells.b);
+  cpu::store_vector(target + 2, cells.c);
+  cpu::store_vector(target + 3, cells.d);
+}
+
+/// Writes a request to its slot and, unless it is queued, its head to the lookouts' copies. The
+/// head goes first, so that the rest is written while it crosses the bus.
+template <class Request>
+void write_request(const ring& wire, std::uint64_t sequence, const Request& request, wire_tag tag) {
+  constexpr bool small = sizeof(Request) <= 2 * line_payload_bytes;
+  const auto* bytes = reinterpret_cast<const std::byte*>(std::addressof(request));
+  cell* const slot = wire.request(sequence);
+  const std::uint32_t head_pitch = wire.head_pitch;
+
+  const auto write = [&](std::size_t offset, std::size_t available) {
+    line packed = small ? pack_fresh_line(bytes + offset, available, tag)
+                        : pack_line(bytes + offset, available, tag);
+    const std::size_t index = offset / cell_payload_bytes;
+    store_line(slot + index, packed);
+    if (tag.queued() || index >= head_pitch) return;
+    cell* copy = wire.head(sequence, 1) + index;
+    for (std::uint32_t left = wire.lookouts - 1; left > 0; --left, copy += head_pitch) {
+      store_line(copy, packed);
+    }
+  };
+  constexpr std::size_t rest = sizeof(Request) % line_payload_bytes;
+  constexpr std::size_t whole = sizeof(Request) - rest;
+  const std::size_t size = used_bytes(request);
+  for (std::size_t offset = 0; offset < std::min(size, whole); offset += line_payload_bytes) {
+    write(offset, line_payload_bytes);
+  }
+  if (size > whole) write(whole, rest);
+
+  for (std::uint32_t index = head_pitch; !small && index < tag.cells(); index += cells_per_line) {
+    cpu::demote_line(slot + index);
+  }
 }
 
 inline wire_tag tag_of(__m128i value) {
   return {static_cast<std::uint32_t>(_mm_cvtsi128_si32(_mm_shuffle_epi32(value, 3)))};
 }
 
-/// Copies out the cells from `next` on that have arrived, and returns the first that has not.
-/// A whole cell is stored where there is room: the next one overwrites its tag.
+/// Copies out a line if its first `cells` cells have the tag. `room` bytes may be written.
+inline bool unpack_line(const cell* source, wire_tag tag, std::uint32_t cells, std::byte* bytes,
+                        std::size_t room) {
+  const __m128i a = cpu::load_vector(source);
+  const __m128i b = cells > 1 ? cpu::load_vector(source + 1) : a;
+  const __m128i c = cells > 2 ? cpu::load_vector(source + 2) : a;
+  const __m128i d = cells > 3 ? cpu::load_vector(source + 3) : a;
+  const __m128i tags = _mm_unpackhi_epi64(_mm_unpackhi_epi32(a, b), _mm_unpackhi_epi32(c, d));
+  const __m128i expected = _mm_set1_epi32(static_cast<int>(tag.bits));
+  if (_mm_movemask_epi8(_mm_cmpeq_epi32(tags, expected)) != 0xffff) return false;
+
+  // Shifting a cell up by a word drops its tag.
+  store_part(bytes, 0, room,
+             _mm_or_si128(_mm_srli_si128(_mm_slli_si128(a, 4), 4), _mm_slli_si128(b, 12)));
+  store_part(bytes, 16, room, _mm_unpacklo_epi64(_mm_srli_si128(b, 4), c));
+  store_part(bytes, 32, room,
+             _mm_or_si128(_mm_srli_si128(_mm_slli_si128(c, 4), 12), _mm_slli_si128(d, 4)));
+  return true;
+}
+
+/// Copies out the lines that have arrived, from cell `next` on. Returns whether that was all.
 template <std::size_t Capacity>
-std::uint32_t unpack_cells(const cell* slot, wire_tag tag, std::uint32_t next, std::byte* message) {
-  constexpr std::uint32_t capacity_cells = cells_for(Capacity);
-  constexpr std::size_t last_offset = std::size_t{capacity_cells - 1} * cell_payload_bytes;
-  for (; next < tag.cells(); ++next) {
-    const __m128i value = cpu::load_vector(slot + next);
-    if (tag_of(value).bits != tag.bits) break;
-    const std::size_t offset = std::size_t{next} * cell_payload_bytes;
-    if (offset + sizeof(cell) <= Capacity) {
-      std::memcpy(message + offset, &value, sizeof(cell));
-    } else if (offset + cell_payload_bytes <= Capacity) {
-      std::memcpy(message + offset, &value, cell_payload_bytes);
-    } else {
-      std::memcpy(message + last_offset, &value, Capacity - last_offset);
-    }
+bool unpack(const cell* slot, wire_tag tag, std::uint32_t& next, std::byte* message) {
+  constexpr std::uint32_t whole_cells = Capacity / line_payload_bytes * cells_per_line;
+  for (const std::uint32_t end = std::min(whole_cells, tag.cells()); next < end; next += cells_per_line) {
+    std::byte* bytes = message + std::size_t{next} * cell_payload_bytes;
+    if (!unpack_line(slot + next, tag, tag.cells() - next, bytes, line_payload_bytes)) return false;
   }
-  return next;
+  constexpr std::size_t rest = Capacity % line_payload_bytes;
+  return rest == 0 || tag.cells() <= whole_cells ||
+         unpack_line(slot + whole_cells, tag, tag.cells() - whole_cells,
+                     message + (Capacity - rest), rest);
 }
 
 /// Whether the whole message with this stamp is in the slot.

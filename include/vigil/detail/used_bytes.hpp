@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <type_traits>
+#include <utility>
 #include <vigil/host_device.hpp>
 #include <vigil/list.hpp>
 
@@ -32,37 +33,53 @@ concept plain_struct = std::is_class_v<T> && std::is_aggregate_v<T> &&
                        !requires { std::tuple_size<T>::value; } && !requires { T{any_base<T>{}}; };
 
 #define VIGIL_DETAIL_SPREAD(...) __VA_ARGS__
-#define VIGIL_DETAIL_IF_ENDS_IN_LIST(blanks, names)                               \
-  if constexpr (                                                                  \
-      requires { Message{VIGIL_DETAIL_SPREAD blanks any_list{}}; } &&             \
-      !requires { Message{VIGIL_DETAIL_SPREAD blanks any_list{}, {}}; }) {        \
-    const auto& [VIGIL_DETAIL_SPREAD names last] = message;                       \
-    if constexpr (is_list<std::remove_cvref_t<decltype(last)>>) end = last.end(); \
+#define VIGIL_DETAIL_IF_ENDS_IN_LIST(blanks, names)                        \
+  else if constexpr (                                                      \
+      requires { Message{VIGIL_DETAIL_SPREAD blanks any_list{}}; } &&      \
+      !requires { Message{VIGIL_DETAIL_SPREAD blanks any_list{}, {}}; }) { \
+    const auto& [VIGIL_DETAIL_SPREAD names last] = message;                \
+    return trailing_list(last);                                            \
   }
 
-/// How much of a message travels: all but the unused items of a list that is the message, or the
-/// last of up to eight members.
+/// The list that is the message, or the last of its up to eight members; otherwise `nullptr`.
 template <class Message>
-VIGIL_DETAIL_INLINE std::size_t used_bytes(const Message& message) {
-  const void* end = &message + 1;
+VIGIL_DETAIL_INLINE auto trailing_list([[maybe_unused]] const Message& message) {
   if constexpr (is_list<Message>) {
-    end = message.end();
-  } else if constexpr (plain_struct<Message>) {
-    VIGIL_DETAIL_IF_ENDS_IN_LIST((), ())
-    VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, ), (a, ))
-    VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, ), (a, b, ))
-    VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, ), (a, b, c, ))
-    VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, ), (a, b, c, d, ))
-    VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, {}, ), (a, b, c, d, e, ))
-    VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, {}, {}, ), (a, b, c, d, e, f, ))
-    VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, {}, {}, {}, ), (a, b, c, d, e, f, g, ))
+    return &message;
+  } else if constexpr (!plain_struct<Message>) {
+    return nullptr;
   }
-  const auto used = static_cast<std::size_t>(static_cast<const char*>(end) -
-                                             reinterpret_cast<const char*>(&message));
-  return used < sizeof(Message) ? used : sizeof(Message);
+  VIGIL_DETAIL_IF_ENDS_IN_LIST((), ())
+  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, ), (a, ))
+  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, ), (a, b, ))
+  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, ), (a, b, c, ))
+  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, ), (a, b, c, d, ))
+  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, {}, ), (a, b, c, d, e, ))
+  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, {}, {}, ), (a, b, c, d, e, f, ))
+  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, {}, {}, {}, ), (a, b, c, d, e, f, g, ))
+  else {
+    return nullptr;
+  }
 }
 
 #undef VIGIL_DETAIL_IF_ENDS_IN_LIST
 #undef VIGIL_DETAIL_SPREAD
+
+template <class Message>
+inline constexpr bool has_fixed_size =
+    std::is_null_pointer_v<decltype(trailing_list(std::declval<const Message&>()))>;
+
+/// How much of a message travels: all but the unused items of its trailing list.
+template <class Message>
+VIGIL_DETAIL_INLINE std::size_t used_bytes([[maybe_unused]] const Message& message) {
+  if constexpr (has_fixed_size<Message>) {
+    return sizeof(Message);
+  } else {
+    const auto used =
+        static_cast<std::size_t>(reinterpret_cast<const char*>(trailing_list(message)->end()) -
+                                 reinterpret_cast<const char*>(&message));
+    return used < sizeof(Message) ? used : sizeof(Message);
+  }
+}
 
 }  // namespace vigil::detail

@@ -13,15 +13,15 @@ inline constexpr std::size_t max_request_types = 64;
 
 /// Laps after which a stamp repeats.
 inline constexpr std::uint32_t stamp_laps = 4096;
-/// Laps after which the client wipes a slot, so that no cell lives to see its stamp again.
-inline constexpr std::uint32_t wipe_laps = stamp_laps / 2;
 
 /// Says which message a cell belongs to. Every cell of a message has the same tag.
 /// Bits: 31 always set, so that zeroes never match; 30-19 lap; 18 queued; 17-12 kind; 11-0 cells.
 struct wire_tag {
   std::uint32_t bits;
 
-  static constexpr std::uint32_t stamp_mask = ~0U << 19;
+  static constexpr std::uint32_t one_lap = 1U << 19;
+  static constexpr std::uint32_t first_stamp = stamp_laps * one_lap;
+  static constexpr std::uint32_t stamp_mask = ~(one_lap - 1);
   static constexpr std::uint32_t queued_bit = 1U << 18;
 
   /// `kind` is the index of a request's type, or a `reply_kind`.
@@ -36,6 +36,12 @@ struct wire_tag {
   /// Sent while others were in flight: it has no copies, and more are likely to follow.
   [[nodiscard]] VIGIL_DETAIL_INLINE bool queued() const { return (bits & queued_bit) != 0; }
 };
+
+/// Twice in each cycle of stamps the client wipes a slot before it writes there, so that no cell
+/// lives to see its stamp again.
+constexpr bool wipes_slot(std::uint32_t stamp) {
+  return (stamp / wire_tag::one_lap + 1) % (stamp_laps / 2) == 0;
+}
 
 /// A failure carries the handler's error code in its one cell.
 enum reply_kind : std::uint8_t { reply_response, reply_failure };
@@ -63,35 +69,35 @@ struct ring {
   cell* requests;
   cell* copies;
   cell* replies;
-  std::uint32_t depth_log2;
+  std::uint32_t slot_mask;  ///< The depth, less one.
+  std::uint32_t
+      stamp_scale;  ///< Multiplying by it moves the lap of a sequence to its place in a tag.
   std::uint32_t lookouts;
   // Cells from one slot to the next: whole lines.
   std::uint32_t request_pitch;
   std::uint32_t head_pitch;
   std::uint32_t reply_pitch;
 
-  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t depth() const { return 1U << depth_log2; }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t depth() const { return slot_mask + 1; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t slot(std::uint64_t sequence) const {
-    return static_cast<std::uint32_t>(sequence) & (depth() - 1);
-  }
-  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t lap(std::uint64_t sequence) const {
-    return (static_cast<std::uint32_t>(sequence) >> depth_log2) % stamp_laps;
+    return static_cast<std::uint32_t>(sequence) & slot_mask;
   }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t stamp(std::uint64_t sequence) const {
-    return (stamp_laps | lap(sequence)) << 19;
+    return (static_cast<std::uint32_t>(sequence) * stamp_scale & wire_tag::stamp_mask) |
+           wire_tag::first_stamp;
   }
 
   [[nodiscard]] VIGIL_DETAIL_INLINE cell* request(std::uint64_t sequence) const {
-    return requests + std::size_t{slot(sequence)} * request_pitch;
+    return requests + std::size_t{slot(sequence) * request_pitch};
   }
   /// Where `lookout` looks for the request. The first looks at the request itself.
   [[nodiscard]] VIGIL_DETAIL_INLINE cell* head(std::uint64_t sequence,
                                                std::uint32_t lookout) const {
     if (lookout == 0) return request(sequence);
-    return copies + (std::size_t{slot(sequence)} * (lookouts - 1) + lookout - 1) * head_pitch;
+    return copies + std::size_t{(slot(sequence) * (lookouts - 1) + lookout - 1) * head_pitch};
   }
   [[nodiscard]] VIGIL_DETAIL_INLINE cell* reply(std::uint64_t sequence) const {
-    return replies + std::size_t{slot(sequence)} * reply_pitch;
+    return replies + std::size_t{slot(sequence) * reply_pitch};
   }
 
   /// The same ring, `cells` further on in memory: that of another channel.

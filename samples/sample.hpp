@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdio>
+#include <vector>
+#include <vigil/measure.hpp>
+#include <vigil/vigil.hpp>
+
+// What the samples share. Without a GPU they check the same answers at a small size.
+namespace sample {
+
+inline vigil::device choose_device(const char* title) {
+  const bool gpu = vigil::device::cuda_count() > 0;
+  const vigil::device where = gpu ? vigil::device::cuda() : vigil::device::host();
+  std::printf("%s, on %s\n", title,
+              gpu ? where.name().c_str() : "the host back end, as there is no GPU");
+  return where;
+}
+
+inline vigil::sampling plan(vigil::device where) {
+  return where.is_cuda() ? vigil::sampling{} : vigil::sampling{.rounds = 1, .round_samples = 50};
+}
+
+inline std::vector<vigil::latency> run_and_print(const vigil::contest& contest) {
+  std::vector<vigil::latency> methods = contest.run();
+  std::printf("%s", vigil::latency_table(methods).c_str());
+  return methods;
+}
+
+}  // namespace sample
