@@ -9,6 +9,7 @@
 namespace sample {
 
 inline vigil::device choose_device(const char* title) {
+  static_cast<void>(std::setvbuf(stdout, nullptr, _IOLBF, 0));
   const bool gpu = vigil::device::cuda_count() > 0;
   const vigil::device where = gpu ? vigil::device::cuda() : vigil::device::host();
   std::printf("%s, on %s\n", title,

@@ -1,14 +1,13 @@
 #include "channel_pool.hpp"
 
 #include <array>
-#include <atomic>
 
 #include "settings.hpp"
 
 namespace vigil::detail {
 
 channel_pool::channel_pool(const lease_plan& plan, client_settings common)
-    : never_used_(plan.channels), lagging_(plan.channels) {
+    : owners_(plan.channels), never_used_(plan.channels), lagging_(plan.channels) {
   for (std::uint32_t channel = 0; channel < plan.channels; ++channel) {
     common.wire = plan.ring_of(channel);
     clients_.emplace_back(common);
@@ -19,11 +18,14 @@ channel_pool::channel_pool(const lease_plan& plan, client_settings common)
 }
 
 channel_pool::shelf& channel_pool::own_shelf() {
-  static std::atomic<std::uint32_t> threads_seen{0};
-  // Initial-exec, because in a loaded library the first use of another model may allocate.
-  [[gnu::tls_model("initial-exec")]] static thread_local std::uint32_t thread_number = 0;
-  if (thread_number == 0) thread_number = threads_seen.fetch_add(1, std::memory_order_relaxed) + 1;
-  return *shelves_[thread_number % static_cast<std::uint32_t>(shelves_.size())];
+  // Not thread_local, whose first use in a loaded library allocates.
+  const std::thread::id me = std::this_thread::get_id();
+  for (std::size_t i = 0; i < owners_.size(); ++i) {
+    if (owners_[i].load(std::memory_order_relaxed) == me) return *shelves_[i];
+  }
+  const std::size_t next = newcomers_.fetch_add(1, std::memory_order_relaxed) % owners_.size();
+  owners_[next].store(me, std::memory_order_relaxed);
+  return *shelves_[next];
 }
 
 client* channel_pool::try_take() {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <boost/lockfree/stack.hpp>
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <thread>
 #include <vector>
 #include <vigil/detail/client.hpp>
 #include <vigil/detail/control.hpp>
@@ -33,6 +35,9 @@ class channel_pool {
 
   std::deque<client> clients_;
   std::vector<std::unique_ptr<shelf>> shelves_;
+  /// Newcomers take the shelves in turn, whoever had them. That only affects speed.
+  std::vector<std::atomic<std::thread::id>> owners_;
+  std::atomic<std::size_t> newcomers_{0};
   shelf never_used_;
   /// Clients with abandoned requests in flight, which a new request would have to wait behind.
   shelf lagging_;

@@ -6,13 +6,14 @@ set(skipped 4) # Catch2's exit status when every test was skipped.
 add_library(test_support STATIC support/checked_traffic.cpp)
 vigil_add_handlers(test_support support/handlers.cu support/team_handlers.cu)
 set_target_properties(test_support PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_link_libraries(test_support PUBLIC vigil::vigil)
+target_link_libraries(test_support PUBLIC vigil::measure)
 
 add_executable(endings support/endings.cpp)
 target_link_libraries(endings PRIVATE test_support)
 
 add_executable(vigil-tests
-  buffer_test.cpp channel_test.cpp endurance_test.cpp exit_test.cpp lease_test.cpp pool_test.cpp
+  buffer_test.cpp channel_test.cpp endurance_test.cpp exit_test.cpp lease_test.cpp
+  measure_test.cpp pool_test.cpp
   random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp wire_test.cpp)
 target_link_libraries(vigil-tests PRIVATE test_support Catch2::Catch2WithMain)
 # A Catch2 from conda-forge needs the C++ library beside it.
@@ -20,6 +21,11 @@ target_link_directories(vigil-tests PRIVATE $<TARGET_FILE_DIR:Catch2::Catch2>)
 # The build takes half as long, and test_support keeps the hot path fully optimised.
 target_compile_options(vigil-tests PRIVATE $<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
 add_dependencies(vigil-tests endings)
+
+if(VIGIL_BUILD_BENCH)
+  target_sources(vigil-tests PRIVATE bench/doctor_test.cpp bench/drift_test.cpp bench/results_test.cpp)
+  target_link_libraries(vigil-tests PRIVATE bench_analysis)
+endif()
 
 catch_discover_tests(vigil-tests TEST_SPEC "[host]" TEST_PREFIX "host: "
   PROPERTIES SKIP_RETURN_CODE ${skipped} ENVIRONMENT VIGIL_TEST_DEVICE=host LABELS host)
@@ -43,4 +49,10 @@ if(VIGIL_GPU_CODE)
   add_test(NAME "gpu: PyTorch in the same process"
     COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/pytorch_test.py $<TARGET_FILE:traffic>)
   set_tests_properties("gpu: PyTorch in the same process" PROPERTIES ${on_gpu})
+
+  if(TARGET vigil-bench)
+    add_test(NAME "host: the vigil-bench command"
+      COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/bench/command_test.py $<TARGET_FILE:vigil-bench>)
+  endif()
+  add_subdirectory(compile)
 endif()

@@ -195,12 +195,15 @@ TEST_CASE("a view of the application's memory is checked when it is made", "[gpu
   beside_traffic process;
   using words_view = vigil::view<std::uint32_t>;
   std::vector<std::uint32_t> pageable(1024, 3);
-  CHECK_THROWS_WITH(words_view(gpu(), pageable.data(), 1024), ContainsSubstring("cudaHostRegister"));
+  CHECK_THROWS_WITH(words_view(gpu(), pageable.data(), 1024),
+                    ContainsSubstring("cudaHostRegister"));
   auto* local = reinterpret_cast<std::uint32_t*>(process.word);
-  CHECK_THROWS_WITH(words_view(gpu(), local, std::size_t{1} << 36), ContainsSubstring("past the end"));
+  CHECK_THROWS_WITH(words_view(gpu(), local, std::size_t{1} << 36),
+                    ContainsSubstring("past the end"));
 
   CUDA_OK(cudaHostRegister(pageable.data(), 4096, cudaHostRegisterMapped));
-  REQUIRE(process.server.call(Copy{words_view(gpu(), pageable.data(), 1), words_view(gpu(), local, 1)}));
+  REQUIRE(process.server.call(
+      Copy{words_view(gpu(), pageable.data(), 1), words_view(gpu(), local, 1)}));
   CHECK(process.stored() == 4);
   CUDA_OK(cudaHostUnregister(pageable.data()));
 }

@@ -11,9 +11,9 @@ void run_layer(int index, const Layer<Inputs>& layer, const float* inputs, Memor
     float sums[units];
     std::copy_n(layer.biases + first, units, sums);
     for (int pair = 0; pair < Inputs / 2; ++pair) {
-      for (int i = 0; i < units; ++i) sums[i] += layer.weigh_pair(pair, first + i, inputs);
+      for (int i = 0; i < units; ++i) sums[i] = layer.add_pair(sums[i], pair, first + i, inputs);
     }
-    std::copy_n(sums, units, memory.gate_sums + first);
+    for (int i = 0; i < units; ++i) memory.activations[first + i] = activate(first, sums[i]);
   }
   for (int unit = 0; unit < units; ++unit) memory.update(index, unit);
 }

@@ -35,9 +35,17 @@ struct Network {
   static VIGIL_HOST_DEVICE void run_layer(vigil::block team, int index, const Layer<Inputs>& layer,
                                           const float* inputs, Memory& memory) {
     for (int gate = team.rank(); gate < gates; gate += team.size()) {
-      float sum = layer.biases[gate];
-      for (int pair = 0; pair < Inputs / 2; ++pair) sum += layer.weigh_pair(pair, gate, inputs);
-      memory.gate_sums[gate] = sum;
+      // Two sums, so that neither waits for its last addition.
+      float even = layer.biases[gate];
+      float odd = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll
+#endif
+      for (int pair = 0; pair < Inputs / 2; pair += 2) {
+        even = layer.add_pair(even, pair, gate, inputs);
+        odd = layer.add_pair(odd, pair + 1, gate, inputs);
+      }
+      memory.activations[gate] = activate(gate, even + odd);
     }
     team.sync();
     for (int unit = team.rank(); unit < units; unit += team.size()) memory.update(index, unit);

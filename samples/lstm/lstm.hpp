@@ -11,6 +11,19 @@ inline constexpr int units = 64;
 /// The input, forget, candidate and output gates of every unit, in that order.
 inline constexpr int gates = 4 * units;
 
+/// The logistic function for a `slope` of 1, and tanh for 2.
+VIGIL_HOST_DEVICE inline float squash(float x, float slope) {
+#ifdef __CUDA_ARCH__
+  return __fdividef(slope, 1 + __expf(-slope * x)) - (slope - 1);
+#else
+  return slope / (1 + expf(-slope * x)) - (slope - 1);
+#endif
+}
+
+VIGIL_HOST_DEVICE inline float activate(int gate, float sum) {
+  return squash(sum, gate / units == 2 ? 2 : 1);
+}
+
 /// Its inputs are the layer's below, then its own last output.
 template <int Inputs>
 struct Layer {
@@ -18,9 +31,11 @@ struct Layer {
   std::uint32_t weights[Inputs / 2][gates];
   float biases[gates];
 
-  [[nodiscard]] VIGIL_HOST_DEVICE float weigh_pair(int pair, int gate, const float* inputs) const {
+  /// Adds two inputs' part in a gate to `sum`.
+  [[nodiscard]] VIGIL_HOST_DEVICE float add_pair(float sum, int pair, int gate,
+                                                 const float* inputs) const {
     const std::uint32_t both = weights[pair][gate];
-    return std::bit_cast<float>(both << 16) * inputs[2 * pair] +
+    return sum + std::bit_cast<float>(both << 16) * inputs[2 * pair] +
            std::bit_cast<float>(both & 0xffff0000U) * inputs[2 * pair + 1];
   }
 };
@@ -35,16 +50,14 @@ struct alignas(16) Memory {
   /// The step's features, then each layer's output, so that a layer's inputs lie side by side.
   float signals[features + 2 * units];
   float cells[2][units];
-  float gate_sums[gates];
+  float activations[gates];
 
-  /// Once the layer's `gate_sums` are known.
+  /// Once the layer's `activations` are known.
   VIGIL_HOST_DEVICE void update(int layer, int unit) {
-    const auto sigmoid = [](float x) { return 1 / (1 + expf(-x)); };
-    const auto squash = [&](float x) { return 2 * sigmoid(2 * x) - 1; };
-    const float cell = sigmoid(gate_sums[units + unit]) * cells[layer][unit] +
-                       sigmoid(gate_sums[unit]) * squash(gate_sums[2 * units + unit]);
+    const float cell = activations[units + unit] * cells[layer][unit] +
+                       activations[unit] * activations[2 * units + unit];
     cells[layer][unit] = cell;
-    signals[features + layer * units + unit] = sigmoid(gate_sums[3 * units + unit]) * squash(cell);
+    signals[features + layer * units + unit] = activations[3 * units + unit] * squash(cell, 2);
   }
 };
 

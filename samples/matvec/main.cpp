@@ -17,8 +17,8 @@ using floats = vigil::buffer<float>;
 
 std::vector<float> random_numbers(std::size_t count, unsigned seed) {
   std::vector<float> numbers(count);
-  std::ranges::generate(numbers, [random = std::minstd_rand{seed}]() mutable {
-    return static_cast<float>(random()) / (1 << 30) - 1;
+  std::ranges::generate(numbers, [random = std::mt19937{seed}]() mutable {
+    return static_cast<float>(random()) / 0x1p31F - 1;
   });
   return numbers;
 }

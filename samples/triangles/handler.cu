@@ -8,15 +8,16 @@ struct Projector {
   static constexpr bool runs_on_host = true;
 
   VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Project& request, vigil::done&) const {
-    // One SM alone reads the bus slowly, so every block takes a share.
-    const vigil::block block = team.block();
-    const std::uint32_t blocks = team.size() / block.size();
-    const auto count = static_cast<std::uint32_t>(request.boxes.size());
-    const std::uint32_t share = (count + blocks - 1) / blocks;
-    const std::uint32_t first = team.rank() / block.size() * share;
-    for (std::uint32_t i = first + block.rank(); i < first + share && i < count;
-         i += block.size()) {
-      request.boxes[i] = request.bound(i);
+    // One SM alone reads the bus slowly, so neighbouring warps' worth of triangles go to different
+    // blocks.
+    const Project local = request;
+    const std::uint32_t lanes = team.warp().size();
+    const std::uint32_t blocks = team.size() / team.block().size();
+    const std::uint32_t turn =
+        team.block().rank() / lanes * blocks + team.rank() / team.block().size();
+    for (std::size_t i = turn * lanes + team.warp().rank(); i < local.boxes.size();
+         i += team.size()) {
+      local.boxes[i] = local.bound(i);
     }
   }
 };

@@ -12,6 +12,8 @@
 namespace {
 
 constexpr std::size_t triangle_count = 1000;
+/// Rows that begin on a cache line cross the bus in fewer pieces.
+constexpr std::size_t pitch = 1024;
 
 /// Checks a box in double precision. An edge within rounding of a pixel's may fall either way.
 bool is_right(const Project& request, std::size_t triangle) {
@@ -23,7 +25,7 @@ bool is_right(const Project& request, std::size_t triangle) {
       double along = request.matrix[axis][3];
       double depth = request.matrix[2][3];
       for (std::size_t k = 0; k < 3; ++k) {
-        const double coordinate = request.corners[(3 * corner + k) * triangle_count + triangle];
+        const double coordinate = request.corners[(3 * corner + k) * pitch + triangle];
         along += request.matrix[axis][k] * coordinate;
         depth += request.matrix[2][k] * coordinate;
       }
@@ -41,10 +43,10 @@ bool is_right(const Project& request, std::size_t triangle) {
 void scatter(std::span<float> corners) {
   std::mt19937 random{1};
   std::uniform_real_distribution<float> position{-1, 1};
-  for (std::size_t i = 0; i < 3 * triangle_count; ++i) {
+  for (std::size_t i = 0; i < 3 * pitch; ++i) {
     const float centre = position(random);
     for (std::size_t corner = 0; corner < 3; ++corner) {
-      corners[3 * corner * triangle_count + i] = centre + position(random) / 20;
+      corners[3 * corner * pitch + i] = centre + position(random) / 20;
     }
   }
 }
@@ -53,7 +55,7 @@ void scatter(std::span<float> corners) {
 
 int main() {
   const vigil::device where = sample::choose_device("Bounding boxes of 1,000 triangles");
-  auto corners = vigil::buffer<float>::mapped(where, 9 * triangle_count);
+  auto corners = vigil::buffer<float>::mapped(where, 9 * pitch);
   auto boxes = vigil::buffer<Box>::mapped(where, triangle_count);
   scatter(corners.span());
 

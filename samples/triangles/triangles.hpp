@@ -13,20 +13,21 @@ struct alignas(16) Box {
 /// Projects triangles that are in front of the camera, and bounds each on the screen.
 struct Project {
   float matrix[3][4];  ///< To x, y and depth.
-  /// Nine rows with one number for each triangle: x, y and z of each corner.
+  /// Nine rows with a number for each triangle: x, y and z of each corner. Rows may be padded.
   vigil::view<const float> corners;
   vigil::view<Box> boxes;
 
   using response = vigil::done;
 
   [[nodiscard]] VIGIL_HOST_DEVICE Box bound(std::size_t triangle) const {
+    const std::size_t pitch = corners.size() / 9;
     float low[2] = {1e9F, 1e9F};
     float high[2] = {-1e9F, -1e9F};
     for (std::size_t corner = 0; corner < 3; ++corner) {
-      const float* x = &corners[3 * corner * boxes.size() + triangle];
+      const float* x = &corners[3 * corner * pitch + triangle];
       const auto row = [&](int i) {
-        return matrix[i][0] * x[0] + matrix[i][1] * x[boxes.size()] +
-               matrix[i][2] * x[2 * boxes.size()] + matrix[i][3];
+        return matrix[i][0] * x[0] + matrix[i][1] * x[pitch] + matrix[i][2] * x[2 * pitch] +
+               matrix[i][3];
       };
       const float scale = 1 / row(2);
       for (int axis = 0; axis < 2; ++axis) {

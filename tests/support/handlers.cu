@@ -1,5 +1,6 @@
 #include <stdexcept>
 #include <vigil/start.hpp>
+#include <vigil/timed.hpp>
 
 #include "requests.hpp"
 
@@ -108,6 +109,10 @@ runtime start(vigil::device where, const vigil::options& settings,
               const vigil::detail::overrides& fakes, vigil::view<const std::uint32_t> held) {
   return runtime{vigil::detail::start_program(
       where, vigil::detail::compile<TEST_REQUESTS>(Handler{held}), settings, fakes)};
+}
+
+vigil::runtime<Spin> start_timed(vigil::device where, vigil::handler_clock& clock) {
+  return vigil::start<Spin>(where, vigil::timed{Handler{}, clock});
 }
 
 vigil::runtime<Peek> start_gpu_only(vigil::device where) {

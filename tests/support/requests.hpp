@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <vigil/detail/program.hpp>
+#include <vigil/handler_clock.hpp>
 #include <vigil/vigil.hpp>
 
 namespace test {
@@ -86,6 +87,8 @@ using channel = vigil::channel<TEST_REQUESTS>;
 runtime start(vigil::device where, const vigil::options& settings = {},
               const vigil::detail::overrides& fakes = {},
               vigil::view<const std::uint32_t> held = {});
+
+vigil::runtime<Spin> start_timed(vigil::device where, vigil::handler_clock& clock);
 
 /// A handler that has not opted in to the host back end.
 vigil::runtime<Peek> start_gpu_only(vigil::device where);

@@ -42,6 +42,10 @@ struct signature {
                                                              : scope::solo;
   static constexpr bool takes_state = accepts<const Handler, runs_on, response&, state&>;
 
+  template <class... Extra>
+  using result =
+      std::invoke_result<const Handler&, team<runs_on>, const Request&, response&, Extra...>;
+
   static consteval bool check() {
     constexpr bool mutates = teams<> == 0 && teams<Handler> > 0;
     static_assert(!mutates,
@@ -58,6 +62,12 @@ struct signature {
                   "vigil: take the response as Request::response&, or what is written is lost");
     static_assert(runs_on != scope::grid || !takes_state,
                   "vigil: state lives on one SM, so a grid handler cannot take it; use a buffer");
+    if constexpr (teams<> == 1) {
+      static_assert(
+          std::is_void_v<typename std::conditional_t<takes_state, result<state&>, result<>>::type>,
+          "vigil: a handler returns void; write the response to its third parameter, and "
+          "report an error with team.fail");
+    }
     return teams<> == 1;
   }
 };

@@ -141,7 +141,8 @@ inline bool unpack_line(const cell* source, wire_tag tag, std::uint32_t cells, s
 template <std::size_t Capacity>
 bool unpack(const cell* slot, wire_tag tag, std::uint32_t& next, std::byte* message) {
   constexpr std::uint32_t whole_cells = Capacity / line_payload_bytes * cells_per_line;
-  for (const std::uint32_t end = std::min(whole_cells, tag.cells()); next < end; next += cells_per_line) {
+  for (const std::uint32_t end = std::min(whole_cells, tag.cells()); next < end;
+       next += cells_per_line) {
     std::byte* bytes = message + std::size_t{next} * cell_payload_bytes;
     if (!unpack_line(slot + next, tag, tag.cells() - next, bytes, line_payload_bytes)) return false;
   }

@@ -1,0 +1,138 @@
+#!/usr/bin/env python3
+"""Draws a vigil-bench result file: each method's tail, latency by size, and drift."""
+
+import argparse
+import json
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from matplotlib import rcParams
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+
+Document = dict[str, Any]
+
+SCHEMA = 1
+METHODS = ["vigil", "vigil-ordered", "floor", "ping", "textbook"]
+METHODS += ["launch", "launch-flag", "stream", "graph"]
+
+
+def results_of(document: Document, scenario: str) -> list[dict[str, Any]]:
+    return [result for result in document["results"] if result["scenario"] == scenario]
+
+
+def draw_method(axes: Axes, method: str, points: list[tuple[float, float]]) -> None:
+    colour = f"C{METHODS.index(method)}" if method in METHODS else "black"
+    ours = method.startswith("vigil")
+    x, y = zip(*points, strict=True)
+    axes.plot(x, y, label=method, color=colour, linewidth=2.5 if ours else 1.2)
+
+
+def label_latency(axes: Axes, label: str) -> None:
+    axes.set(yscale="log", ylabel=label)
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+
+
+def draw_tail(axes: Axes, document: Document) -> None:
+    results = results_of(document, "latency")
+    for result in results:
+        points = [(1 / (1 - share), latency) for share, latency in result["tail"]]
+        draw_method(axes, result["method"], points)
+    title = f"Round trip of {results[0]['payload_bytes']} bytes each way"
+    axes.set(xscale="log", xlabel="percentile", title=title)
+    axes.set_xticks([1, 2, 10, 100, 1000, 10000], ["best", "50", "90", "99", "99.9", "99.99"])
+    axes.set_xlim(1, 10000)
+    axes.tick_params(axis="x", which="minor", bottom=False)
+    label_latency(axes, "µs")
+
+
+def draw_sizes(axes: Axes, document: Document) -> None:
+    results = results_of(document, "sizes")
+    for method in dict.fromkeys(result["method"] for result in results):
+        points = [(r["payload_bytes"], r["p50_us"]) for r in results if r["method"] == method]
+        draw_method(axes, method, points)
+    sizes = sorted({result["payload_bytes"] for result in results})
+    axes.set(xscale="log", xlabel="bytes each way", title="Median by size")
+    axes.set_xticks(sizes, [f"{size // 1024} Ki" if size >= 1024 else str(size) for size in sizes])
+    axes.tick_params(axis="x", which="minor", bottom=False)
+    label_latency(axes, "p50, µs")
+
+
+def draw_drift(axes: Axes, document: Document) -> None:
+    windows = document["drift"]["windows"]
+    for method in windows[0]["p50_us"]:
+        draw_method(axes, method, [(w["seconds"], w["p50_us"][method]) for w in windows])
+    axes.set_xlabel("seconds")
+    axes.set_title(textwrap.fill(document["drift"]["verdict"], 100), fontsize="medium")
+    label_latency(axes, "p50, µs")
+
+
+def draw_clock_and_power(axes: Axes, document: Document) -> None:
+    windows = document["drift"]["windows"]
+    seconds = [window["seconds"] for window in windows]
+    for side, key, label, colour in [
+        (axes, "sm_mhz", "SM clock, MHz", "black"),
+        (axes.twinx(), "power_w", "power, W", "C3"),
+    ]:
+        side.plot(seconds, [window[key] for window in windows], color=colour)
+        side.set_ylabel(label, color=colour)
+        side.set_ylim(0, 1.1 * max(1, *(window[key] or 0 for window in windows)))
+    axes.set_xlabel("seconds")
+
+
+def choose_panels(document: Document, only: str | None) -> list[Callable[[Axes, Document], None]]:
+    windows = document.get("drift", {}).get("windows", [])
+    candidates = [
+        ("latency", draw_tail, results_of(document, "latency")),
+        ("sizes", draw_sizes, results_of(document, "sizes")),
+        ("drift", draw_drift, windows),
+        ("drift", draw_clock_and_power, [window for window in windows if window["sm_mhz"]]),
+    ]
+    return [panel for name, panel, data in candidates if data and only in (None, name)]
+
+
+def draw(document: Document, only: str | None) -> Figure:
+    if document["schema"] > SCHEMA:
+        raise ValueError(f"schema {document['schema']} is newer than this script; upgrade it")
+    panels = choose_panels(document, only)
+    if not panels:
+        raise ValueError(f"it has no results of {only or 'latency, sizes or drift'}")
+    # Names from the file are text, not formulas.
+    rcParams["text.parse_math"] = False
+    figure = Figure(figsize=(9, 0.5 + 3.6 * len(panels)), layout="constrained")
+    figure.suptitle(document["environment"]["gpu"] or "Host back end (no GPU)")
+    for row, panel in enumerate(panels):
+        axes = figure.add_subplot(len(panels), 1, row + 1)
+        axes.grid(alpha=0.3)
+        panel(axes, document)
+    return figure
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="a file from vigil-bench --json")
+    parser.add_argument("picture", type=Path, help="a .png, .svg or .pdf file to write")
+    parser.add_argument("--only", choices=["latency", "sizes", "drift"], help="draw one scenario")
+    arguments = parser.parse_args()
+    try:
+        figure = draw(json.loads(arguments.results.read_bytes()), arguments.only)
+    except json.JSONDecodeError as defect:
+        parser.exit(2, f"{arguments.results}: truncated, or not JSON ({defect})\n")
+    except (AttributeError, KeyError, TypeError):
+        parser.exit(2, f"{arguments.results}: not a vigil-bench result file\n")
+    except (OSError, ValueError) as defect:
+        parser.exit(2, f"{arguments.results}: {defect}\n")
+    try:
+        figure.savefig(arguments.picture, dpi=110)
+    except (OSError, ValueError) as defect:
+        parser.exit(2, f"{arguments.picture}: {defect}\n")
+
+
+if __name__ == "__main__":
+    main()

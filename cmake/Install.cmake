@@ -1,0 +1,22 @@
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/vigil)
+
+install(TARGETS vigil vigil_measure EXPORT vigil_targets
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/vigil device/vigil TYPE INCLUDE)
+install(EXPORT vigil_targets NAMESPACE vigil:: FILE vigil-targets.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(vigil-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/vigil-config.cmake ${PROJECT_BINARY_DIR}/vigil-config-version.cmake
+  DESTINATION ${package_dir})
+
+if(TARGET vigil-bench)
+  install(TARGETS vigil-bench)
+  install(PROGRAMS bench/plot.py TYPE BIN RENAME vigil-plot)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  include(CPack)
+endif()

@@ -1,0 +1,20 @@
+# Lists the conda-forge packages of the libraries that this machine lacks, for scripts/setup.
+cmake_minimum_required(VERSION 3.25)
+project(missing LANGUAGES CXX)
+
+find_package(CUDAToolkit QUIET)
+find_package(Catch2 3.3 QUIET)
+find_package(CLI11 2.1 QUIET)
+find_package(fmt 9 QUIET)
+find_package(nlohmann_json 3.11 QUIET)
+find_path(boost boost/lockfree/stack.hpp)
+find_path(nvml nvml.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES targets/x86_64-linux/include)
+
+set(found Catch2_FOUND CLI11_FOUND fmt_FOUND nlohmann_json_FOUND boost nvml)
+set(packages catch2 cli11 fmt nlohmann_json libboost-headers cuda-nvml-dev)
+file(WRITE ${PROJECT_BINARY_DIR}/packages "")
+foreach(variable package IN ZIP_LISTS found packages)
+  if(NOT ${variable})
+    file(APPEND ${PROJECT_BINARY_DIR}/packages "${package}\n")
+  endif()
+endforeach()

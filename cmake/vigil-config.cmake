@@ -1,0 +1,5 @@
+include(CMakeFindDependencyMacro)
+find_dependency(CUDAToolkit 12.8)
+find_dependency(Threads)
+
+include(${CMAKE_CURRENT_LIST_DIR}/vigil-targets.cmake)

@@ -1,0 +1,66 @@
+# Tests of what the compiler makes of programs.
+
+# A test that builds an object library, which the ordinary build leaves out.
+function(add_compile_test name target source)
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${target} PRIVATE vigil::vigil)
+  set_target_properties(${target} PROPERTIES OPTIMIZE_DEPENDENCIES ON)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} --build ${CMAKE_BINARY_DIR} --target ${target})
+  set_tests_properties(${name} PROPERTIES LABELS compile RESOURCE_LOCK build_tree)
+endfunction()
+
+function(expect_error mistake message)
+  add_compile_test("compile: mistake ${mistake}" mistake_${mistake} mistakes.cu)
+  target_compile_definitions(mistake_${mistake} PRIVATE MISTAKE_${mistake})
+  # Only what fails for users counts.
+  set_target_properties(mistake_${mistake} PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+  set_tests_properties("compile: mistake ${mistake}"
+    PROPERTIES PASS_REGULAR_EXPRESSION "error[^\n]*${message}")
+endfunction()
+
+add_compile_test("compile: no mistake" no_mistake mistakes.cu)
+expect_error(any_team "name exactly one team")
+expect_error(block_threads "multiple of 32")
+expect_error(buffer_in_handler "keep a vigil::view in it")
+expect_error(device_only "calling a __device__ function")
+expect_error(grid_state "a grid handler cannot take it")
+expect_error(host_call "calling a __host__ function")
+expect_error(no_response "names its response")
+expect_error(no_team "where Team is vigil::solo")
+expect_error(not_const "must be const")
+expect_error(not_served "does not serve that request type")
+expect_error(pointer "must hold no pointer")
+expect_error(response_by_value "what is written is lost")
+expect_error(returns_value "returns void")
+expect_error(span "must hold no pointer")
+expect_error(too_large "limited to 16 KiB")
+expect_error(unmarked "calling a __host__ function")
+expect_error(vector "must be trivially copyable")
+expect_error(visitor "the visitor must accept")
+
+add_compile_test("compile: every architecture" every_architecture every_path.cu)
+set_target_properties(every_architecture PROPERTIES CUDA_ARCHITECTURES all)
+
+foreach(arch 75 89 90 120)
+  add_library(ptx_${arch} OBJECT every_path.cu)
+  target_link_libraries(ptx_${arch} PRIVATE vigil::vigil)
+  set_target_properties(ptx_${arch}
+    PROPERTIES CUDA_PTX_COMPILATION ON CUDA_ARCHITECTURES ${arch}-virtual)
+  add_test(NAME "compile: PTX for sm_${arch}"
+    COMMAND ${CMAKE_COMMAND} -DARCH=${arch} -DPTX=$<TARGET_OBJECTS:ptx_${arch}>
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/CheckPtx.cmake)
+  set_tests_properties("compile: PTX for sm_${arch}" PROPERTIES LABELS compile)
+endforeach()
+
+# The README's example, from its own text.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md)
+file(READ ${PROJECT_SOURCE_DIR}/README.md readme)
+string(REGEX MATCH "```cpp\n([^`]*)```" example "${readme}")
+file(GENERATE OUTPUT readme.cu CONTENT "${CMAKE_MATCH_1}")
+add_executable(readme_example ${CMAKE_CURRENT_BINARY_DIR}/readme.cu)
+target_link_libraries(readme_example PRIVATE vigil::vigil)
+add_test(NAME "readme: the example runs" COMMAND readme_example)
+set_tests_properties("readme: the example runs"
+  PROPERTIES PASS_REGULAR_EXPRESSION "2 \\+ 3 = 5" RESOURCE_LOCK gpu)
+add_test(NAME "readme: the example is the first sample" COMMAND ${CMAKE_COMMAND} -E compare_files
+  ${CMAKE_CURRENT_BINARY_DIR}/readme.cu ${PROJECT_SOURCE_DIR}/samples/hello/hello.cu)
