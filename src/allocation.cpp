@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cstring>
 #include <vigil/detail/allocation.hpp>
+#include <vigil/detail/cpu_port.hpp>
 
 #include "cuda_calls.hpp"
 #include "fail.hpp"
@@ -48,9 +50,24 @@ void* allocation::host_data() const {
   return data();
 }
 
-void allocation::upload(const void* source, std::size_t bytes) { copy(data(), source, bytes); }
+void allocation::upload(const void* source, std::size_t bytes) {
+  copy(data(), source, bytes);
+  demote(bytes);
+}
 
-void allocation::download(void* target, std::size_t bytes) const { copy(target, data(), bytes); }
+void allocation::download(void* target, std::size_t bytes) const {
+  copy(target, data(), bytes);
+  demote(bytes);
+}
+
+void allocation::demote(std::size_t bytes) const {
+  // Whatever was copied before this much has left the core's own cache by itself.
+  constexpr std::size_t core_cache_bytes = std::size_t{2} << 20;
+  if (bytes == 0 || !block_->where.is_cuda() || block_->kind != memory_kind::mapped) return;
+  for (std::size_t at = bytes - std::min(bytes, core_cache_bytes); at < bytes; at += 64) {
+    cpu::demote_line(static_cast<const cell*>(data()) + at / sizeof(cell));
+  }
+}
 
 void allocation::copy(void* target, const void* source, std::size_t bytes) const {
   if (bytes > this->bytes()) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
 #include <system_error>
 #include <utility>
 
@@ -32,6 +33,20 @@ class signals_blocked {
   sigset_t before_{};
 };
 
+/// On the host, nvcc turns a `__device__` function into a silent call of `exit`, and nothing
+/// reveals that at compile time. Thread-local destructors are the first thing that `exit` runs.
+struct exit_witness {
+  bool at_work = false;
+
+  ~exit_witness() {
+    if (!at_work) return;
+    static_cast<void>(std::fputs(
+        "vigil: a handler ended the process. With runs_on_host, mark it and all that it calls "
+        "VIGIL_HOST_DEVICE, not __device__.\n",
+        stderr));
+  }
+};
+
 }  // namespace
 
 std::thread start_background(const char* name, std::function<void()> work) {
@@ -50,7 +65,10 @@ std::thread start_background(const char* name, std::function<void()> work) {
       pthread_setname_np(pthread_self(), name);
       // Fails, and changes nothing, if the process may use no other core.
       if (pinned) sched_setaffinity(0, sizeof cores, &cores);
+      thread_local exit_witness witness;
+      witness.at_work = true;
       work();
+      witness.at_work = false;
     }};
   } catch (const std::system_error& refusal) {
     fail("cannot start a thread ({}); raise the process's limit on threads", refusal.what());

@@ -1,6 +1,7 @@
 #include "runtime_core.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -108,6 +109,12 @@ void runtime_core::begin_hold() {
     fail(
         "cannot hold the lease: a display watchdog would kill the kernel on this GPU; do without "
         "the hold, or use a GPU that drives no display");
+  }
+  const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
+  if (where_.is_cuda() && blocking != nullptr && std::string_view{blocking} == "1") {
+    fail(
+        "cannot hold the lease: with CUDA_LAUNCH_BLOCKING=1 the held launch would block every "
+        "CUDA call of the process; unset it, or do without the hold");
   }
   if (admission() != status::ok) fail("cannot hold the lease: the runtime is not running");
   std::unique_lock lock{home_.mutex};

@@ -22,6 +22,11 @@ std::int64_t resident_bytes() {
   return resident * sysconf(_SC_PAGESIZE);
 }
 
+std::int64_t heap_bytes() {
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd);
+}
+
 std::int64_t device_bytes() {
   std::size_t free = 0;
   std::size_t total = 0;
@@ -54,12 +59,17 @@ TEST_CASE("a thousand starts and stops leave no memory behind", "[host][gpu][slo
   };
   cycle(100);
   const std::int64_t host_before = resident_bytes();
+  const std::int64_t heap_before = heap_bytes();
   const std::int64_t device_before = device_bytes();
   cycle(1000);
   const std::int64_t host_growth = resident_bytes() - host_before;
   const std::int64_t device_growth = device_bytes() - device_before;
-  std::cout << "growth in bytes: host " << host_growth << ", device " << device_growth << '\n';
-  CHECK(host_growth < 2 * mebibyte);
+  const std::int64_t heap_growth = heap_bytes() - heap_before;
+  std::cout << "growth in bytes: heap " << heap_growth << ", resident " << host_growth
+            << ", device " << device_growth << '\n';
+  CHECK(heap_growth < 32 * 1000);
+  // This sees pinned memory and stacks too, but wanders by a few MiB with malloc's arenas.
+  CHECK(host_growth < 8 * mebibyte);
   CHECK(device_growth <= 0);
 }
 

@@ -69,9 +69,13 @@ TEST_CASE("a second runtime comes and goes", "[host][gpu][neighbours]") {
   };
   SECTION("beside a leased one") { come_and_go(); }
   SECTION("beside a held one") {
-    const auto hold = server.hold_lease();
-    come_and_go();
-    CHECK(is_held(server));
+    if (where().is_cuda() && std::getenv("CUDA_LAUNCH_BLOCKING") != nullptr) {
+      CHECK_THROWS_WITH(server.hold_lease(), ContainsSubstring("CUDA_LAUNCH_BLOCKING"));
+    } else {
+      const auto hold = server.hold_lease();
+      come_and_go();
+      CHECK(is_held(server));
+    }
   }
   CHECK(traffic.finish() == "");
 }

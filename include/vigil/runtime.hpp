@@ -52,7 +52,7 @@ class runtime {
     return handle_.stop(timeout);
   }
 
-  /// Returns once the hold is in force. Throws on a GPU with a display watchdog.
+  /// Returns once the hold is in force. Throws under a display watchdog or blocking launches.
   lease_hold hold_lease() const { return handle_.hold_lease(); }
 
   [[nodiscard]] vigil::stats stats() const noexcept { return handle_.stats(); }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 #include <span>
+#include <vector>
 
 #include "../sample.hpp"
 #include "triangles.hpp"
@@ -55,33 +56,43 @@ void scatter(std::span<float> corners) {
 
 int main() {
   const vigil::device where = sample::choose_device("Bounding boxes of 1,000 triangles");
-  auto corners = vigil::buffer<float>::mapped(where, 9 * pitch);
-  auto boxes = vigil::buffer<Box>::mapped(where, triangle_count);
-  scatter(corners.span());
+  std::vector<float> mesh(9 * pitch);
+  std::vector<Box> boxes(triangle_count);
+  scatter(mesh);
+  auto shared_mesh = vigil::buffer<float>::mapped(where, mesh.size());
+  auto shared_boxes = vigil::buffer<Box>::mapped(where, boxes.size());
 
-  const auto measure = [&](vigil::sampler& round, auto project) {
+  // Only the projection is timed. The CPU works in the application's own memory.
+  const auto measure = [&](vigil::sampler& round, bool on_device, auto project) {
     for (int frame = 0; round.more(); ++frame) {
       // The mesh sways, and a camera with a 1920 × 1080 screen circles it.
-      for (float& coordinate : corners.span()) coordinate += frame % 2 == 0 ? 0.01F : -0.01F;
+      for (float& coordinate : mesh) coordinate += frame % 2 == 0 ? 0.01F : -0.01F;
       const float s = std::sin(0.01F * static_cast<float>(frame));
       const float c = std::cos(0.01F * static_cast<float>(frame));
-      const Project request{{{900 * c - 960 * s, 0, 900 * s + 960 * c, 4 * 960},
-                             {-540 * s, 900, 540 * c, 4 * 540},
-                             {-s, 0, c, 4}},
-                            corners.view(),
-                            boxes.view()};
+      const Project own{{{900 * c - 960 * s, 0, 900 * s + 960 * c, 4 * 960},
+                         {-540 * s, 900, 540 * c, 4 * 540},
+                         {-s, 0, c, 4}},
+                        {vigil::device::host(), mesh.data(), mesh.size()},
+                        {vigil::device::host(), boxes.data(), boxes.size()}};
+      Project request = own;
+      if (on_device) {
+        shared_mesh.upload(mesh);
+        request.corners = shared_mesh.view();
+        request.boxes = shared_boxes.view();
+      }
       round.time([&] { project(request); });
-      for (std::size_t i = 0; i < triangle_count; ++i) vigil::sampler::check(is_right(request, i));
+      if (on_device) shared_boxes.download(boxes);
+      for (std::size_t i = 0; i < triangle_count; ++i) vigil::sampler::check(is_right(own, i));
     }
   };
   vigil::contest contest{sample::plan(where)};
   contest.add("vigil", [&](vigil::sampler& round) {
     const auto projector = start_projector(where);
-    measure(round, [&](const Project& request) { return projector.call(request).value(); });
+    measure(round, true, [&](const Project& request) { return projector.call(request).value(); });
   });
   if (where.is_cuda()) {
-    contest.add("launch", [&](vigil::sampler& round) { measure(round, project_by_launch); });
+    contest.add("launch", [&](vigil::sampler& round) { measure(round, true, project_by_launch); });
   }
-  contest.add("cpu", [&](vigil::sampler& round) { measure(round, project_on_cpu); });
+  contest.add("cpu", [&](vigil::sampler& round) { measure(round, false, project_on_cpu); });
   sample::run_and_print(contest);
 }

@@ -22,7 +22,6 @@ add_compile_test("compile: no mistake" no_mistake mistakes.cu)
 expect_error(any_team "name exactly one team")
 expect_error(block_threads "multiple of 32")
 expect_error(buffer_in_handler "keep a vigil::view in it")
-expect_error(device_only "calling a __device__ function")
 expect_error(grid_state "a grid handler cannot take it")
 expect_error(host_call "calling a __host__ function")
 expect_error(no_response "names its response")
@@ -37,6 +36,14 @@ expect_error(too_large "limited to 16 KiB")
 expect_error(unmarked "calling a __host__ function")
 expect_error(vector "must be trivially copyable")
 expect_error(visitor "the visitor must accept")
+
+# No compiler sees this one.
+add_executable(mistake_device_only mistakes.cu)
+target_compile_definitions(mistake_device_only PRIVATE MISTAKE_device_only)
+target_link_libraries(mistake_device_only PRIVATE vigil::vigil)
+add_test(NAME "host: mistake device_only" COMMAND mistake_device_only)
+set_tests_properties("host: mistake device_only"
+  PROPERTIES LABELS host PASS_REGULAR_EXPRESSION "VIGIL_HOST_DEVICE, not __device__")
 
 add_compile_test("compile: every architecture" every_architecture every_path.cu)
 set_target_properties(every_architecture PROPERTIES CUDA_ARCHITECTURES all)

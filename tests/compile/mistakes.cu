@@ -63,11 +63,12 @@ struct Handler {
 #endif
 };
 
-void use() {
+int main() {
   auto runtime = vigil::start<Request>(vigil::device::host(), Handler{});
 #if defined(MISTAKE_not_served)
   static_cast<void>(runtime.call(Stranger{}));
 #elif defined(MISTAKE_visitor)
   runtime.open_channel().poll([](int) {});
 #endif
+  return runtime.call(Request{}) ? 0 : 1;
 }

@@ -111,6 +111,6 @@ end_poll:
     fi;
     d_step { cursor = mine + 1; claimed = false }
 next:
-    d_step { mine = 0; head = 0 }
+    atomic { mine = 0; head = 0 }
   od
 }

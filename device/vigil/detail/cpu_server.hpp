@@ -75,23 +75,8 @@ class server {
         crew_.run(run);
       }
       send_reply<Request>(alone, wire_.reply(cursor), tag.stamp(), desk_);
-      static_cast<void>(&insist_on_host_code<Request>);
     });
     return true;
-  }
-
-  /// Never called. A `__device__` handler reached through `run_handler` would end the process
-  /// without a word; called from plain host code, it does not compile.
-  template <class Request>
-  static void insist_on_host_code(const typename Blueprint::handler& handler_that_runs_on_host,
-                                  team<Blueprint::template runs_on<Request>> members,
-                                  const Request& request, typename Request::response& response,
-                                  [[maybe_unused]] typename Blueprint::state& state) {
-    if constexpr (signature<typename Blueprint::handler, Request>::takes_state) {
-      handler_that_runs_on_host(members, request, response, state);  // Use VIGIL_HOST_DEVICE.
-    } else {
-      handler_that_runs_on_host(members, request, response);  // Use VIGIL_HOST_DEVICE.
-    }
   }
 
   typename Blueprint::main_desk desk_{};

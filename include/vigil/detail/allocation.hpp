@@ -34,6 +34,8 @@ class allocation {
   };
 
   void copy(void* target, const void* source, std::size_t bytes) const;
+  /// Moves mapped memory out of this core's cache, where the GPU reaches it slowly.
+  void demote(std::size_t bytes) const;
 
   std::unique_ptr<memory_block, retire> block_;
 };
