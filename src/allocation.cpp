@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <cstring>
-#include <vigil/detail/allocation.hpp>
+#include <vigil/buffer.hpp>
 #include <vigil/detail/cpu_port.hpp>
 
-#include "cuda_calls.hpp"
 #include "fail.hpp"
 #include "memory_block.hpp"
 #include "process.hpp"
@@ -21,7 +20,7 @@ allocation::allocation(device where, memory_kind kind, std::size_t count, std::s
 
   home.retired_memory.wait_until_caught_up();
   if (block_->try_allocate()) return;
-  home.retired_memory.wait_until_empty();
+  home.retired_memory.wait_until_empty(std::chrono::seconds{1});
   if (block_->try_allocate()) return;
   fail(
       "cannot allocate {} bytes of {} memory on {}; ask for less, or free some (destroyed buffers "
@@ -30,10 +29,10 @@ allocation::allocation(device where, memory_kind kind, std::size_t count, std::s
 }
 
 void allocation::retire::operator()(memory_block* block) const noexcept {
-  std::unique_ptr<memory_block> owned{block};
+  const std::unique_ptr<memory_block> owned{block};
   // What a child of fork has inherited is its parent's to free.
   if (block->data != nullptr && block->home == &process::current()) {
-    block->home->retired_memory.accept(*block);
+    block->home->retired_memory.accept(std::move(*block));
   }
 }
 
@@ -74,16 +73,15 @@ void allocation::copy(void* target, const void* source, std::size_t bytes) const
     fail("cannot copy {} bytes to or from a buffer of {}; pass fewer items", bytes, this->bytes());
   }
   if (bytes == 0) return;
-  if (!block_->where.is_cuda() || block_->kind == memory_kind::mapped) {
+  if (block_->where.is_cuda() && block_->kind == memory_kind::device) {
+    block_->copy(target, source, bytes);
+  } else {
     std::memmove(target, source, bytes);
-    return;
   }
-  run_on_device(block_->where, [&] {
-    const holds_paused paused;
-    const stream_handle stream = make_stream();
-    check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream.get()), "copy a buffer");
-    check(cudaStreamSynchronize(stream.get()), "copy a buffer");
-  });
 }
 
 }  // namespace vigil::detail
+
+bool vigil::wait_until_freed(std::chrono::nanoseconds timeout) {
+  return detail::process::current().retired_memory.wait_until_empty(timeout);
+}

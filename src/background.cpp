@@ -47,12 +47,15 @@ struct exit_witness {
   }
 };
 
+thread_local exit_witness witness;
+
 }  // namespace
 
 std::thread start_background(const char* name, std::function<void()> work) {
   const signals_blocked blocked;
   cpu_set_t cores;
-  const bool pinned = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1;
+  const bool pinned =
+      !witness.at_work && sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1;
   for (int core = 0; pinned && core < CPU_SETSIZE; ++core) {
     if (CPU_ISSET(core, &cores)) {
       CPU_CLR(core, &cores);
@@ -65,7 +68,6 @@ std::thread start_background(const char* name, std::function<void()> work) {
       pthread_setname_np(pthread_self(), name);
       // Fails, and changes nothing, if the process may use no other core.
       if (pinned) sched_setaffinity(0, sizeof cores, &cores);
-      thread_local exit_witness witness;
       witness.at_work = true;
       work();
       witness.at_work = false;

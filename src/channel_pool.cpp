@@ -28,6 +28,26 @@ channel_pool::shelf& channel_pool::own_shelf() {
   return *shelves_[next];
 }
 
+client* channel_pool::take(waiter& wait, status& refusal) {
+  if (waiting_.load(std::memory_order_relaxed) == 0) {
+    if (client* end = try_take()) return end;
+  } else {
+    // Or a thread that calls without a break would always beat them to the client it returns.
+    wait.give_way();
+  }
+
+  ++waiting_;
+  client* end = try_take();
+  while (end == nullptr && clients_.front().admission() == status::ok && open != clients_.size() &&
+         wait.pause()) {
+    end = try_take();
+  }
+  --waiting_;
+  const status admission = clients_.front().admission();
+  refusal = admission == status::ok ? status::full : admission;
+  return end;
+}
+
 client* channel_pool::try_take() {
   client* end = nullptr;
   if (own_shelf().pop(end) || never_used_.pop(end)) return end;
@@ -38,7 +58,7 @@ client* channel_pool::try_take() {
 }
 
 client* channel_pool::take_lagging() {
-  std::array<client*, max_channels> behind;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<client*, max_channels> behind;
   std::size_t count = 0;
   client* end = nullptr;
   bool caught_up = false;
@@ -46,7 +66,8 @@ client* channel_pool::take_lagging() {
     caught_up = end->settle();
     if (!caught_up) behind[count++] = end;
   }
-  if (!caught_up) end = count > 0 ? behind[--count] : nullptr;
+  // A borrowed client is back within microseconds, so a lagging one is the last resort.
+  if (!caught_up) end = count > 0 && count + open >= clients_.size() ? behind[--count] : nullptr;
   while (count > 0) lagging_.bounded_push(behind[--count]);
   return end;
 }

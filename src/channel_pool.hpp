@@ -21,9 +21,12 @@ class channel_pool {
   /// Every client gets `common`, with its own ring.
   channel_pool(const lease_plan& plan, client_settings common);
 
-  /// Null if all are in use.
-  [[nodiscard]] client* try_take();
+  /// Returns null, and the reason in `refusal`, if no client can be had in time.
+  [[nodiscard]] client* take(waiter& wait, status& refusal);
   void put_back(client& end);
+
+  /// Clients that a `channel` has, and that are therefore not worth waiting for.
+  std::atomic<std::size_t> open{0};
 
   [[nodiscard]] const std::deque<client>& clients() const { return clients_; }
 
@@ -31,6 +34,7 @@ class channel_pool {
   using shelf = boost::lockfree::stack<client*, boost::lockfree::fixed_sized<true>>;
 
   [[nodiscard]] shelf& own_shelf();
+  [[nodiscard]] client* try_take();
   [[nodiscard]] client* take_lagging();
 
   std::deque<client> clients_;
@@ -38,6 +42,7 @@ class channel_pool {
   /// Newcomers take the shelves in turn, whoever had them. That only affects speed.
   std::vector<std::atomic<std::thread::id>> owners_;
   std::atomic<std::size_t> newcomers_{0};
+  std::atomic<std::size_t> waiting_{0};
   shelf never_used_;
   /// Clients with abandoned requests in flight, which a new request would have to wait behind.
   shelf lagging_;

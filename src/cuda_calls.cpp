@@ -2,6 +2,7 @@
 
 #include <future>
 #include <mutex>
+#include <optional>
 
 #include "background.hpp"
 #include "fail.hpp"
@@ -63,7 +64,11 @@ void run_on_device(device gpu, const std::function<void()>& work) {
     work();
   }};
   std::future<void> finished = task.get_future();
-  start_background("vigil-cuda", std::ref(task)).join();
+  std::thread worker = start_background("vigil-cuda", std::ref(task));
+  // None of these calls is known to wait for a held lease, but none may deadlock on one.
+  std::optional<holds_paused> paused;
+  if (finished.wait_for(std::chrono::seconds{5}) == std::future_status::timeout) paused.emplace();
+  worker.join();
   finished.get();
 }
 

@@ -85,10 +85,8 @@ bool keeper::kernel_has_ended() {
   lock_.lock();
 
   if (!now.fault.empty()) core_.declare_fault(now.fault);
-  if (!ended) return false;
-  core_.kernel_may_run_ = false;
-  if (core_.phase_ == phase::stopping) core_.enter(phase::stopped);
-  return true;
+  if (ended) core_.note_kernel_ended();
+  return ended;
 }
 
 }  // namespace vigil::detail

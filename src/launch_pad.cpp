@@ -31,6 +31,16 @@ class launch_pad {
       }
       stream_ = make_stream();
     });
+    const std::scoped_lock lock{home_.mutex};
+    home_.retired_memory.protect(code_.handler);
+  }
+  launch_pad(const launch_pad&) = delete;
+  launch_pad& operator=(const launch_pad&) = delete;
+
+  ~launch_pad() {
+    if (&home_ != &process::current()) return;
+    const std::scoped_lock lock{home_.mutex};
+    home_.retired_memory.unprotect(code_.handler);
   }
 
   const cell* launch_and_wait(std::uint32_t kind, const void* request) {
@@ -57,6 +67,7 @@ class launch_pad {
     check(cudaStreamSynchronize(stream_.get()), "run the handler");
   }
 
+  process& home_ = process::current();
   device gpu_;
   program code_;
   std::vector<one_shot> kernels_;

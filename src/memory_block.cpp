@@ -13,6 +13,16 @@ namespace {
 // What CUDA's allocators promise.
 constexpr std::align_val_t alignment{256};
 
+std::shared_ptr<CUstream_st> copy_stream(process& home, device gpu) {
+  std::unique_lock lock{home.mutex};
+  if (auto existing = home.copy_streams[gpu.ordinal()].lock()) return existing;
+  lock.unlock();
+  std::shared_ptr<CUstream_st> made = make_stream();
+  lock.lock();
+  home.copy_streams[gpu.ordinal()] = made;
+  return made;
+}
+
 bool allocate_with_cuda(memory_block& block) {
   const cudaError_t error =
       block.kind == memory_kind::mapped
@@ -22,10 +32,9 @@ bool allocate_with_cuda(memory_block& block) {
   check(error, "allocate memory");
 
   if (block.kind == memory_kind::device) {
-    const holds_paused paused;
-    const stream_handle stream = make_stream();
-    check(cudaMemsetAsync(block.data, 0, block.bytes, stream.get()), "zero device memory");
-    check(cudaStreamSynchronize(stream.get()), "zero device memory");
+    block.stream = copy_stream(*block.home, block.where);
+    check(cudaMemsetAsync(block.data, 0, block.bytes, block.stream.get()), "zero device memory");
+    check(cudaStreamSynchronize(block.stream.get()), "zero device memory");
   } else {
     std::memset(block.data, 0, block.bytes);
   }
@@ -33,6 +42,13 @@ bool allocate_with_cuda(memory_block& block) {
 }
 
 }  // namespace
+
+void memory_block::copy(void* target, const void* source, std::size_t count) const {
+  run_on_device(where, [&] {
+    check(cudaMemcpyAsync(target, source, count, cudaMemcpyDefault, stream.get()), "copy a buffer");
+    check(cudaStreamSynchronize(stream.get()), "copy a buffer");
+  });
+}
 
 bool memory_block::try_allocate() {
   if (bytes == 0) return true;
@@ -46,7 +62,7 @@ bool memory_block::try_allocate() {
   return data != nullptr;
 }
 
-void memory_block::free() const noexcept {
+void memory_block::free() noexcept {
   if (!where.is_cuda()) return ::operator delete(data, alignment);
   try {
     adopt_thread(where);
@@ -54,6 +70,7 @@ void memory_block::free() const noexcept {
     return;  // The context is gone, and its memory with it.
   }
   static_cast<void>(kind == memory_kind::mapped ? cudaFreeHost(data) : cudaFree(data));
+  stream.reset();
 }
 
 }  // namespace vigil::detail

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <memory>
 #include <vigil/detail/allocation.hpp>
+
+struct CUstream_st;
 
 namespace vigil::detail {
 
@@ -14,11 +18,16 @@ struct memory_block {
   memory_kind kind;
   std::size_t bytes;
   process* home;
+  std::chrono::steady_clock::time_point born = std::chrono::steady_clock::now();
   void* data = nullptr;
+  /// Shared by the device blocks of a GPU, because making a stream may wait for a held lease.
+  std::shared_ptr<CUstream_st> stream{};
 
   /// Returns false if there is not enough memory.
   [[nodiscard]] bool try_allocate();
-  void free() const noexcept;
+  void free() noexcept;
+  /// To or from this block, if it is in a GPU's memory.
+  void copy(void* target, const void* source, std::size_t count) const;
 };
 
 }  // namespace vigil::detail

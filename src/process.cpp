@@ -35,8 +35,11 @@ void stop_everything() {
 void disown_inheritance() {
   process* parent = this_process;
   for (runtime_core* runtime : parent->runtimes) runtime->disown();
-  parent->mutex.unlock();
   this_process = new process;
+  for (const auto& [ordinal, stream] : parent->copy_streams) {
+    this_process->inherited_streams.push_back(stream.lock());
+  }
+  parent->mutex.unlock();
   this_process->parent = parent;
 }
 

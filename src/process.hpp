@@ -2,6 +2,8 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -27,6 +29,9 @@ struct process {
   int hold_pauses = 0;
   bool exiting = false;
   reclaimer retired_memory{*this};
+  std::map<int, std::weak_ptr<CUstream_st>> copy_streams;
+  /// Kept, so that a child of fork never calls CUDA to destroy them.
+  std::vector<std::shared_ptr<CUstream_st>> inherited_streams;
   process* parent = nullptr;  ///< Only so that leak checkers still see it.
 };
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <mutex>
 #include <thread>
 #include <vector>
+#include <vigil/detail/program.hpp>
 
 #include "memory_block.hpp"
 
@@ -17,12 +19,16 @@ class reclaimer {
  public:
   explicit reclaimer(process& home) : home_(home) {}
 
-  void accept(const memory_block& block) noexcept;
+  void accept(memory_block block) noexcept;
 
   /// Keeps a loop that allocates and destroys from outrunning the frees. Gives up after a while.
   void wait_until_caught_up();
-  void wait_until_empty();
+  bool wait_until_empty(std::chrono::nanoseconds timeout);
 
+  // These need the mutex held.
+  /// Keeps every block that the handler holds an address in, for as long as it may run.
+  void protect(const erased_object& handler) { handlers_.push_back(&handler); }
+  void unprotect(const erased_object& handler);
   /// At exit: waits a little for the thread to leave CUDA.
   void finish(std::unique_lock<std::mutex>& lock);
 
@@ -36,13 +42,21 @@ class reclaimer {
     memory_block block;
     std::vector<claim> claims;
   };
+  enum class use : std::uint8_t { none, until_served, until_kernel_ends };
 
   void run();
-  [[nodiscard]] bool in_use(const retired_block& retired) const;
+  void sort_waiting();
+  void free_unused(std::unique_lock<std::mutex>& lock);
+  [[nodiscard]] use use_of(const retired_block& retired) const;
   [[nodiscard]] bool cuda_would_wait() const;
 
   process& home_;
-  std::vector<retired_block> waiting_;
+  std::vector<const erased_object*> handlers_;
+  /// Oldest first, which is the order in which their claims are served.
+  std::deque<retired_block> waiting_;
+  /// Looked at again only when a kernel ends.
+  std::vector<retired_block> parked_;
+  /// The host back end's come first, because nothing keeps them waiting.
   std::deque<memory_block> unused_;
   std::size_t unused_weight_ = 0;
   bool running_ = false;

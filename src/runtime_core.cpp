@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <utility>
 
 #include "background.hpp"
@@ -26,16 +25,6 @@ bool poll_until(process& home, std::unique_lock<std::mutex>& lock, clock::time_p
     home.changed.wait_for(lock, std::chrono::microseconds{50});
   }
   return true;
-}
-
-bool contains_address_in(std::span<const std::byte> object, const memory_block& block) {
-  const auto first = reinterpret_cast<std::uintptr_t>(block.data);
-  for (std::size_t at = 0; at + sizeof first <= object.size(); at += sizeof first) {
-    std::uintptr_t word = 0;
-    std::memcpy(&word, &object[at], sizeof word);
-    if (word - first < block.bytes) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -73,6 +62,7 @@ void runtime_core::begin_serving(clock::time_point deadline) {
   if (home_.exiting) fail("cannot start a runtime while the process exits; start it earlier");
   keeper_ = start_background("vigil-keeper", [self = shared_from_this()] { keeper{*self}.run(); });
   has_keeper_ = kernel_may_run_ = true;
+  home_.retired_memory.protect(code_.handler);
 
   const bool in_time = poll_until(home_, lock, deadline, [&] {
     return phase_ != phase::running || memory_.least_reported(&channel_report::heartbeat) != 0;
@@ -91,14 +81,15 @@ status runtime_core::stop(std::chrono::nanoseconds timeout) {
   std::unique_lock lock{home_.mutex};
   request_stop();
   if (!home_.changed.wait_until(lock, deadline_after(home_.exiting ? timeout * 0 : timeout),
-                                [&] { return phase_ >= phase::stopped; })) {
+                                [&] { return !kernel_may_run_; })) {
     declare_fault(
         "the kernel had not ended when stop timed out, so its memory stays allocated "
         "until it does; let long handlers return when team.stop_requested()");
+    stop_timed_out_ = true;
     return status::timed_out;
   }
   const status ending = phase_ == phase::stopped ? status::ok : status::faulted;
-  std::thread ended = kernel_may_run_ ? std::thread{} : std::move(keeper_);
+  std::thread ended = std::move(keeper_);
   lock.unlock();
   if (ended.joinable()) ended.join();
   return ending;
@@ -176,8 +167,10 @@ bool runtime_core::has_served(const std::vector<std::uint64_t>& submitted) const
   return true;
 }
 
-bool runtime_core::handler_refers_to(const memory_block& block) const {
-  return contains_address_in(code_.handler.bytes(), block);
+void runtime_core::disown() {
+  phase_ = phase::forked;
+  // The child has no such thread, and may give its handle to another.
+  std::construct_at(&keeper_);
 }
 
 void runtime_core::request_stop() {
@@ -193,7 +186,14 @@ void runtime_core::let_lease_lapse() {
   home_.changed.notify_all();
 }
 
+void runtime_core::note_kernel_ended() {
+  kernel_may_run_ = false;
+  home_.retired_memory.unprotect(code_.handler);
+  if (phase_ == phase::stopping) enter(phase::stopped);
+}
+
 void runtime_core::enter(phase next) {
+  closed_at_ = std::min(closed_at_, clock::now());
   // Releases the replies of an ended kernel: pairs with the load in client::current_phase.
   phase_.store(next, std::memory_order_release);
   home_.changed.notify_all();

@@ -30,6 +30,7 @@ class runtime_core : public std::enable_shared_from_this<runtime_core> {
   /// Starts the keeper, and waits for every channel's first sign of life.
   void begin_serving(std::chrono::steady_clock::time_point deadline);
   status stop(std::chrono::nanoseconds timeout);
+  [[nodiscard]] bool stop_has_timed_out() const { return stop_timed_out_; }
   void begin_hold();
   void end_hold();
 
@@ -40,9 +41,6 @@ class runtime_core : public std::enable_shared_from_this<runtime_core> {
   [[nodiscard]] vigil::stats stats() const;
   [[nodiscard]] std::string fault() const;
 
-  /// Channels that `open_channel` has taken from the pool.
-  std::atomic<unsigned> open_channels{0};
-
   // The rest needs the process's mutex.
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] bool has_keeper() const { return has_keeper_; }
@@ -51,17 +49,21 @@ class runtime_core : public std::enable_shared_from_this<runtime_core> {
   [[nodiscard]] bool keeps_gpu_indefinitely() const;
   [[nodiscard]] std::vector<std::uint64_t> submitted() const;
   [[nodiscard]] bool has_served(const std::vector<std::uint64_t>& submitted) const;
-  [[nodiscard]] bool handler_refers_to(const memory_block& block) const;
+  /// Whether it still took requests at that time.
+  [[nodiscard]] bool was_open_at(std::chrono::steady_clock::time_point time) const {
+    return time <= closed_at_;
+  }
   void request_stop();
   void let_lease_lapse();
   /// In a child of fork.
-  void disown() { phase_ = phase::forked; }
+  void disown();
 
  private:
   friend class keeper;
 
   [[nodiscard]] bool wants_hold() const { return holds_ > 0 && home_.hold_pauses == 0; }
   void enter(phase next);
+  void note_kernel_ended();
   void declare_fault(std::string_view cause);
 
   // Read by every request, so nothing that changes shares its line.
@@ -79,6 +81,8 @@ class runtime_core : public std::enable_shared_from_this<runtime_core> {
   std::thread keeper_;
   bool has_keeper_ = false;
   bool kernel_may_run_ = false;
+  std::atomic<bool> stop_timed_out_{false};
+  std::chrono::steady_clock::time_point closed_at_ = std::chrono::steady_clock::time_point::max();
   unsigned holds_ = 0;
   std::string fault_;
 };

@@ -10,7 +10,10 @@ runtime_handle& runtime_handle::operator=(runtime_handle&& other) noexcept {
   return *this;
 }
 
-runtime_handle::~runtime_handle() { static_cast<void>(stop({})); }
+runtime_handle::~runtime_handle() {
+  // Whoever has been told that a handler is stuck need not wait for it again.
+  if (core_ && !core_->stop_has_timed_out()) static_cast<void>(stop({}));
+}
 
 waiter runtime_handle::wait_for(std::optional<std::chrono::nanoseconds> timeout) const noexcept {
   if (!core_) return {{}, wait_policy::spin};
@@ -18,15 +21,7 @@ waiter runtime_handle::wait_for(std::optional<std::chrono::nanoseconds> timeout)
 }
 
 client* runtime_handle::borrow(waiter& wait, status& refusal) const noexcept {
-  if (!core_) return nullptr;
-  do {
-    if (client* end = core_->pool().try_take()) return end;
-    refusal = core_->admission();
-    if (refusal != status::ok) return nullptr;
-  } while (core_->open_channels.load(std::memory_order_relaxed) != core_->settings().channels &&
-           wait.pause());
-  refusal = status::full;
-  return nullptr;
+  return core_ ? core_->pool().take(wait, refusal) : nullptr;
 }
 
 void runtime_handle::give_back(client& end) const noexcept { core_->pool().put_back(end); }
@@ -36,18 +31,18 @@ open_client runtime_handle::open_channel() const {
   waiter wait{core.settings().setup_timeout, wait_policy::yield};
   status refusal = core.admission();
   client* end = refusal == status::ok ? borrow(wait, refusal) : nullptr;
-  if (refusal == status::full) {
+  if (end == nullptr && refusal == status::full) {
     fail("cannot open a channel: all {} are in use; close one, or raise options::channels",
          core.pool().clients().size());
   }
   if (end == nullptr) fail("cannot open a channel: the runtime has {}", to_string(refusal));
-  ++core.open_channels;
+  ++core.pool().open;
   return {end, {core_}};
 }
 
 void channel_closer::operator()(client* end) const noexcept {
   end->abandon();
-  --core->open_channels;
+  --core->pool().open;
   core->pool().put_back(*end);
 }
 

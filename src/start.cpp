@@ -1,5 +1,4 @@
 #include <future>
-#include <optional>
 #include <utility>
 #include <vigil/detail/program.hpp>
 
@@ -19,8 +18,8 @@ runtime_handle start_program(device where, program code, const options& settings
   }
   const options checked = checked_options(where, code, settings);
   const auto deadline = deadline_after(checked.setup_timeout);
-  std::optional<holds_paused> paused;
-  if (where.is_cuda()) paused.emplace();
+  // Shared with the set-up, which may still need it after a timeout.
+  const auto paused = where.is_cuda() ? std::make_shared<holds_paused>() : nullptr;
 
   // Loading a kernel waits for those that are running, so it happens where it can be left behind.
   auto set_up = std::make_shared<std::packaged_task<std::shared_ptr<runtime_core>()>>(
@@ -28,7 +27,7 @@ runtime_handle start_program(device where, program code, const options& settings
         return std::make_shared<runtime_core>(where, code, checked, fakes);
       });
   auto pending = set_up->get_future();
-  std::thread worker = start_background("vigil-start", [set_up] { (*set_up)(); });
+  std::thread worker = start_background("vigil-start", [set_up, paused] { (*set_up)(); });
   if (pending.wait_until(deadline) == std::future_status::timeout) {
     worker.detach();
     fail(

@@ -3,12 +3,18 @@
 
 namespace vigil::detail {
 
-bool waiter::check_clock() {
+bool waiter::in_time() {
   const auto now = std::chrono::steady_clock::now();
-  if (spins_ == free_spins) began_ = now;
-  if (now - began_ >= timeout_) return false;
-  if (policy_ == wait_policy::yield) std::this_thread::yield();
-  return true;
+  if (began_ == std::chrono::steady_clock::time_point{}) began_ = now;
+  return now - began_ < timeout_;
+}
+
+void waiter::give_way() const {
+  if (policy_ == wait_policy::yield) {
+    std::this_thread::yield();
+  } else {
+    for (std::uint64_t i = 0; i < spins_per_look; ++i) _mm_pause();
+  }
 }
 
 }  // namespace vigil::detail

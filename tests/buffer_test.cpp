@@ -68,12 +68,16 @@ TEST_CASE("a destroyed buffer stays for a handler that holds its view", "[host][
   table = {};
   std::this_thread::sleep_for(20ms);
   CHECK(*server.call(Peek{}) == 77);
+  CHECK_FALSE(vigil::wait_until_freed(1ms));
+  server = {};
+  CHECK(vigil::wait_until_freed(20s));
 }
 
 TEST_CASE("buffers come and go while a lease is held", "[host][gpu]") {
   auto server = start(where());
   checked_traffic traffic{server, where()};
   const auto hold = server.hold_lease();
+  const std::uint64_t handovers = server.stats().handovers;
   for (std::uint32_t i = 0; i < 40; ++i) {
     auto local = numbers::on_device(where(), 1);
     auto mapped = numbers::mapped(where(), 1);
@@ -81,6 +85,7 @@ TEST_CASE("buffers come and go while a lease is held", "[host][gpu]") {
     REQUIRE(server.call(Copy{local.view(), mapped.view()}));
     REQUIRE(mapped.span()[0] == i + 1);
   }
+  CHECK(server.stats().handovers == handovers);
   CHECK(traffic.finish() == "");
 }
 

@@ -142,6 +142,30 @@ TEST_CASE("a channel closed with requests in flight opens again clean", "[host][
   CHECK(*lane.call(Count{counter.view()}) == 2);
 }
 
+TEST_CASE("a visitor may close its channel", "[host][gpu]") {
+  channel lane;
+  {
+    auto server = start(where());
+    lane = server.open_channel();
+    for (int i = 0; i < 3; ++i) REQUIRE(lane.submit(Echo{}) == status::ok);
+  }
+  CHECK(lane.poll([&](const auto&) { lane = {}; }) == 1);
+}
+
+TEST_CASE("drain keeps its deadline when the visitor submits for ever", "[host][gpu]") {
+  auto server = start(where());
+  auto lane = server.open_channel();
+  REQUIRE(lane.submit(Echo{}) == status::ok);
+  int visits = 0;
+  const auto resubmit = [&](const auto&) {
+    ++visits;
+    REQUIRE(lane.submit(Echo{}) == status::ok);
+    std::this_thread::sleep_for(5ms);
+  };
+  CHECK(lane.drain(resubmit, 12ms) == status::timed_out);
+  CHECK(visits <= 3);
+}
+
 TEST_CASE("a channel outlives its runtime", "[host][gpu]") {
   channel lane;
   CHECK(lane.call(Echo{}).status() == status::stopped);

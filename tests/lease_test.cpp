@@ -1,3 +1,5 @@
+#include <catch2/generators/catch_generators.hpp>
+
 #include "support/fixtures.hpp"
 
 namespace test {
@@ -20,7 +22,7 @@ bool is_held(const runtime& server) {
 }  // namespace
 
 TEST_CASE("handovers lose and repeat nothing", "[host][gpu]") {
-  auto server = start(where(), {.lease = 200us});
+  auto server = start(where(), {.lease = 200us, .overtime = GENERATE(false, true)});
   checked_traffic first{server, where()};
   checked_traffic second{server, where()};
   CHECK(hands_over(server, 500));

@@ -159,7 +159,8 @@ TEST_CASE("requests flow under a hold while a gigabyte is pinned", "[gpu]") {
 TEST_CASE("a device-wide wait returns between long handlers", "[gpu]") {
   beside_traffic process;
   const auto keep_busy = [&](const std::stop_token& ending) {
-    while (!ending.stop_requested() && process.server.call(Spin{10'000'000})) {
+    for (int i = 0; !ending.stop_requested() && process.server.call(Spin{10'000'000}); ++i) {
+      std::this_thread::sleep_for(i % 4 * 3ms);
     }
   };
   const std::jthread first{keep_busy};

@@ -36,16 +36,39 @@ TEST_CASE("with every channel open a call is refused at once", "[host][gpu]") {
   CHECK(server.call(Echo{}));
 }
 
-TEST_CASE("a stuck handler holds up neither the pool nor the other channels", "[host][gpu]") {
-  auto server = start(where(), {.channels = 2});
+TEST_CASE("with overtime a stuck handler holds up no other channel", "[host][gpu]") {
+  auto server = start(where(), {.channels = 2, .overtime = true});
   gate held{where()};
   REQUIRE(server.call(held.request(), 1ms).status() == status::timed_out);
   REQUIRE(held.reached());
   // This lasts many leases.
-  for (std::uint64_t i = 0; i < 50; ++i) {
-    REQUIRE(*server.call(Echo{pattern(i)}) == plus_one(pattern(i)));
-    std::this_thread::sleep_for(1ms);
+  std::atomic<int> answered{0};
+  const auto call_repeatedly = [&] {
+    for (int i = 0; i < 50; ++i) answered += static_cast<bool>(server.call(Spin{300'000}));
+  };
+  std::jthread rival{call_repeatedly};
+  call_repeatedly();
+  rival.join();
+  CHECK(answered == 100);
+}
+
+TEST_CASE("threads that call without a break share one channel", "[host][gpu]") {
+  auto server = start(where(), {.channels = 1, .timeout = 60s, .wait = vigil::wait_policy::yield});
+  constexpr int threads = 8;
+  std::atomic<int> satisfied{0};
+  std::atomic<int> refused{0};
+  {
+    std::vector<std::jthread> callers(threads);
+    for (std::jthread& caller : callers) {
+      caller = std::jthread{[&] {
+        for (int calls = 1; satisfied < threads && refused == 0; ++calls) {
+          refused += !server.call(Echo{});
+          satisfied += calls == 1000;
+        }
+      }};
+    }
   }
+  CHECK(refused == 0);
 }
 
 }  // namespace test

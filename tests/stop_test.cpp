@@ -7,7 +7,7 @@ namespace test {
 namespace {
 
 void check_crash(bool out_of_bounds, const std::string& cause) {
-  auto server = start(where());
+  auto server = start(where(), {.overtime = true});
   auto crashing = server.open_channel();
   gate held{where()};
   auto waited = status::ok;
@@ -29,6 +29,7 @@ void check_crash(bool out_of_bounds, const std::string& cause) {
   CHECK(server.call(Echo{}).status() == status::faulted);
   CHECK_THAT(server.fault(), ContainsSubstring(cause) && ContainsSubstring("test::Crash") &&
                                  ContainsSubstring("test::Wait"));
+  held.open();
   CHECK(server.stop() == status::faulted);
 }
 
@@ -99,6 +100,17 @@ TEST_CASE("stop keeps its deadline and names the handler that is stuck", "[host]
   lane = {};
   held.open();
   CHECK(start(where()).call(Echo{}));
+}
+
+TEST_CASE("a second stop says when the stuck handler has returned", "[host][gpu]") {
+  auto server = start(where());
+  gate held{where()};
+  REQUIRE(server.call(held.request(), 1ms).status() == status::timed_out);
+  REQUIRE(held.reached());
+  CHECK(server.stop(1ms) == status::timed_out);
+  CHECK(server.stop(1ms) == status::timed_out);
+  held.open();
+  CHECK(server.stop() == status::faulted);
 }
 
 // A fault spoils CUDA for the rest of the process, so each of these needs one of its own.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <span>
 #include <type_traits>
@@ -50,5 +51,9 @@ class buffer {
 
   detail::allocation memory_;
 };
+
+/// Waits until the memory of every destroyed buffer and runtime is freed, as `cudaDeviceReset`
+/// requires. Returns false if some is still in use when the time is up.
+[[nodiscard]] bool wait_until_freed(std::chrono::nanoseconds timeout);
 
 }  // namespace vigil

@@ -34,7 +34,8 @@ class channel {
   /// A channel that is not open answers `stopped`, as one that was moved from does.
   channel() = default;
 
-  /// Sends a request and waits for its response. Earlier completions are left for `poll`.
+  /// Sends a request and waits for its response. Earlier completions are left for `poll`, and
+  /// the oldest of them keeps the ring from turning further than `options::depth` requests.
   template <class Request>
   result<typename Request::response> call(const Request& request,
                                           std::chrono::nanoseconds timeout) {
@@ -69,17 +70,21 @@ class channel {
     static_assert((std::is_invocable_v<Visitor&, const completion<Requests>&> && ...),
                   "vigil: the visitor must accept const vigil::completion<Request>& for every "
                   "request type; use `const auto&` or vigil::overloaded");
-    return client_ ? client_->template poll<Requests...>(visitor) : 0;
+    detail::client* const end = client_.get();
+    if (end == nullptr) return 0;
+    return end->poll<Requests...>(visitor, [&] { return client_.get() == end; });
   }
 
   /// Polls until no completion is owed (`ok`) or the time is up (`timed_out`).
   template <class Visitor>
   status drain(Visitor&& visitor, std::chrono::nanoseconds timeout) {
     if (!client_) return status::ok;
-    for (detail::waiter wait = client_->wait_for(timeout);;) {
-      poll(visitor);
+    detail::waiter wait = client_->wait_for(timeout);
+    for (bool in_time = wait.in_time();;) {
+      const bool visited = poll(visitor) > 0;
       if (in_flight() == 0) return status::ok;
-      if (!wait.pause()) return client_->count_timeout();
+      in_time = in_time && (visited ? wait.in_time() : wait.pause());
+      if (!in_time) return client_->count_timeout();
     }
   }
 

@@ -20,6 +20,9 @@ struct options {
   std::optional<unsigned> grid_blocks{};
   /// How long one kernel serves before the next takes over: 200 µs to 500 ms.
   std::chrono::microseconds lease{2000};
+  /// Keeps the other channels serving while a slow handler outlasts the lease. In return, other
+  /// CUDA calls may wait for up to four slow handlers in a row, not one.
+  bool overtime = false;
   /// For a `call` or `drain` that is not given one.
   std::chrono::nanoseconds timeout = std::chrono::seconds{5};
   /// For `start`, `open_channel`, `hold_lease`, the destructor, and a `stop` that is not given one.

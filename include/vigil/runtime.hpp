@@ -47,7 +47,7 @@ class runtime {
   }
 
   /// Ends the kernel once its running handlers have returned; requests that have not begun complete
-  /// as `stopped`. Returns `ok`, `timed_out` if a handler outlasts the timeout, or `faulted`.
+  /// as `stopped`. Returns `timed_out` if a handler is still running, else `ok` or `faulted`.
   status stop(std::optional<std::chrono::nanoseconds> timeout = {}) noexcept {
     return handle_.stop(timeout);
   }

@@ -20,7 +20,7 @@ byte served[CHANNELS];
 byte invited[LEASES + 1]; /* Blocks of each lease that have let its successor in. */
 byte ended[LEASES + 1];
 byte launched, room;
-bool overlap, may_stop, stop, stopped;
+bool overlap, overtime, may_stop, stop, stopped;
 
 proctype block(byte lease; byte channel) {
   byte cursor;
@@ -42,9 +42,9 @@ proctype block(byte lease; byte channel) {
       served[channel]++;
       cursor++
     }
-  :: progress[channel] == SERVING(lease) -> progress[channel] = EXPIRED(lease)
+  :: overtime && progress[channel] == SERVING(lease) -> progress[channel] = EXPIRED(lease)
   :: progress[channel] == EXPIRED(lease) && !HOLDS_UP(1 - channel, lease) -> break
-  :: stop -> break
+  :: stop || !overtime -> break
   od;
 
 #ifdef NO_LEGACY_FIRST
@@ -71,6 +71,10 @@ init {
   if
   :: may_stop = true
   :: may_stop = false
+  fi;
+  if
+  :: overtime = true
+  :: overtime = false
   fi;
   ended[0] = CHANNELS;
 

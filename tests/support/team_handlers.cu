@@ -56,7 +56,7 @@ template <std::uint32_t Words, unsigned Threads>
 struct Stateful {
   static constexpr bool runs_on_host = true;
   static constexpr unsigned block_threads = Threads;
-  struct state {
+  struct alignas(128) state {
     std::uint64_t tally = first_tally;
     std::uint32_t words[Words];
   };
@@ -76,7 +76,7 @@ struct Stateful {
 
   VIGIL_HOST_DEVICE void operator()(vigil::solo, const Tally&, std::uint64_t& out,
                                     state& kept) const {
-    out = ++kept.tally;
+    out = reinterpret_cast<std::uintptr_t>(&kept) % alignof(state) == 0 ? ++kept.tally : 0;
   }
 };
 

@@ -52,10 +52,10 @@ struct desk {
 
 /// A handler's state, as whole chunks.
 template <class State>
-struct alignas(State) alignas(chunk) state_image {
+struct state_image {
   static constexpr std::uint32_t chunks = round_up(sizeof(State), sizeof(chunk)) / sizeof(chunk);
 
-  std::byte storage[chunks * sizeof(chunk)];
+  alignas(State) alignas(chunk) std::byte storage[chunks * sizeof(chunk)];
 
   [[nodiscard]] VIGIL_DETAIL_INLINE State* get() { return reinterpret_cast<State*>(storage); }
 

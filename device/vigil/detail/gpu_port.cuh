@@ -97,7 +97,4 @@ __device__ __forceinline__ std::uint32_t short_cycles() {
   return now;
 }
 
-/// A lease that ends later than this was held up by a handler.
-inline constexpr std::uint64_t late_ns = 100'000;
-
 }  // namespace vigil::detail::gpu

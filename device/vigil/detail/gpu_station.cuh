@@ -30,7 +30,9 @@ inline constexpr std::uint32_t job_retire = max_request_types + 1;
 /// Room for pipelined requests that are fetched together.
 template <class Blueprint>
 struct batch_room {
-  static constexpr std::size_t budget_bytes = Blueprint::has_state ? 4096 : 32768;
+  /// With the largest messages too, a station without state fits the 64 KiB of sm_75.
+  static constexpr std::size_t budget_bytes =
+      Blueprint::has_state ? 4096 : 33 * 1024 - sizeof(typename Blueprint::main_desk) / 2;
   static constexpr std::size_t bytes_each =
       sizeof(typename Blueprint::batch_desk) + sizeof(wire_tag) * Blueprint::batch_request_cells;
   static constexpr std::uint32_t capacity =

@@ -20,6 +20,7 @@ class lease {
     }
     port::acquire_from_device();  // The legacy, state and effects, from the release in hand_over.
     legacy_ = record.legacy;
+    const std::uint64_t overrun = port::load_word(plan.overrun);
     port::store_word(&record.progress, serving(plan.number));
 
     const std::uint64_t now = port::nanoseconds();
@@ -29,9 +30,12 @@ class lease {
       count_gap(plan.reports[channel], now - legacy_.retired_at_ns);
     }
     // Paying back the predecessor's overrun keeps two leases within one handler's time of theirs.
-    length_ns_ = plan.length_ns - legacy_.debt_ns;
-    ends_at_ns_ = now + length_ns_;
-    look_every_ns_ = plan.number == 1 ? 0 : lesser(length_ns_ / 2, max_look_every_ns);
+    std::uint64_t length_ns = plan.length_ns - legacy_.debt_ns;
+    if (overrun >> 32 == (plan.number - 1) % (std::uint64_t{1} << 32)) {
+      length_ns = lesser(length_ns, plan.length_ns - static_cast<std::uint32_t>(overrun));
+    }
+    ends_at_ns_ = now + length_ns;
+    look_every_ns_ = plan.number == 1 ? 0 : lesser(length_ns / 2, max_look_every_ns);
     looked_at_ns_ = now;
     looked_at_cycles_ = port::cycles();
     review_at_ns_ = now + look_every_ns_;
@@ -40,7 +44,7 @@ class lease {
   [[nodiscard]] VIGIL_DETAIL_INLINE bool due() const {
     const std::uint64_t review_at = review_at_ns_;
     // Also true if the clock has been set back.
-    return review_at - port::nanoseconds() > max_look_every_ns;
+    return review_at - port::nanoseconds() - 1 >= max_look_every_ns;
   }
 
   /// Does what is due. Returns true if the lease is over.
@@ -57,8 +61,7 @@ class lease {
         return true;
       }
       if (control == plan.number) {
-        length_ns_ = plan.length_ns;
-        ends_at_ns_ = now + length_ns_;
+        ends_at_ns_ = now + plan.length_ns;
         port::store_word(&plan.reports[channel].held, plan.number);
       }
       look_every_ns_ = lesser(plan.length_ns / 2, max_look_every_ns);
@@ -66,10 +69,9 @@ class lease {
 
     if (now >= ends_at_ns_) {
       legacy_.debt_ns = lesser(now - ends_at_ns_, plan.length_ns);
+      if (!plan.overtime) return true;
       port::store_word(&plan.handovers[channel].progress, expired(plan.number));
-      if (length_ns_ == 0 || now - ends_at_ns_ > port::late_ns || !kernel_is_held_up(plan)) {
-        return true;
-      }
+      if (!kernel_is_held_up(plan)) return true;
       // The kernel cannot end yet, so leaving would only leave this channel unserved.
       ends_at_ns_ = now + overtime_step_ns;
     }
@@ -81,9 +83,13 @@ class lease {
     handover& record = plan.handovers[channel];
     legacy_.retired_at_ns = port::nanoseconds();
     record.legacy = legacy_;
+    // The other channels' next lease pays too, if it has not begun.
+    if (legacy_.debt_ns > shortest_gap_ns) {
+      port::store_word(plan.overrun, plan.number << 32 | legacy_.debt_ns);
+    }
+    port::store_word(&plan.reports[channel].retired, plan.number);
     port::release_to_device();  // The legacy, state and effects, to the acquire in take_over.
     port::store_word(&record.progress, retired(plan.number));
-    port::store_word(&plan.reports[channel].retired, plan.number);
   }
 
   /// The next request as of the last review.
@@ -150,7 +156,6 @@ class lease {
   }
 
   lease_legacy legacy_;
-  std::uint64_t length_ns_;
   std::uint64_t ends_at_ns_;
   std::uint64_t look_every_ns_;
   std::uint64_t looked_at_ns_;

@@ -68,9 +68,10 @@ class alignas(128) client {
     if (collected_ == sequence) ++collected_;
   }
 
-  /// Hands the completions that are ready to the visitor, which may use the channel itself.
-  template <class... Requests, class Visitor>
-  std::size_t poll(Visitor& visitor) {
+  /// Hands the completions that are ready to the visitor, which may use the channel itself, or
+  /// close it: then `still_open` says so, and this object is not touched again.
+  template <class... Requests, class Visitor, class Predicate>
+  std::size_t poll(Visitor& visitor, Predicate still_open) {
     std::size_t count = 0;
     for (const std::uint64_t limit = submitted(); collected_ < limit;) {
       const entry oldest = ledger_[settings_.wire.slot(collected_)];
@@ -78,6 +79,7 @@ class alignas(128) client {
         std::uint32_t kind = 0;
         if (!((kind++ == oldest.kind && complete<Requests>(oldest.tag, visitor)) || ...)) break;
         ++count;
+        if (!still_open()) break;
       } else if (!discard_oldest()) {
         break;
       }

@@ -45,11 +45,14 @@ struct lease_plan {
   std::uint64_t length_ns;
   std::uint64_t first_sequence;
   std::uint32_t channels;
+  bool overtime;
   ring first_ring;
   std::size_t channel_cells;
   const std::uint64_t* control;
   channel_report* reports;
   handover* handovers;
+  std::uint64_t*
+      overrun;  ///< The last lease that any channel overran, and below it by how many ns.
   void* saved_state;
   void* grid_memory;
 

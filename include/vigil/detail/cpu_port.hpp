@@ -101,7 +101,4 @@ inline std::uint64_t nanoseconds() {
 /// There is no SM clock to count.
 inline std::uint64_t cycles() { return 0; }
 
-/// A lease that ends later than this was held up by a handler, not by a descheduled thread.
-inline constexpr std::uint64_t late_ns = 100'000'000;
-
 }  // namespace vigil::detail::cpu

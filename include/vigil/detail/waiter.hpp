@@ -8,7 +8,7 @@
 
 namespace vigil::detail {
 
-/// Paces a polling loop and ends it after a timeout. A short wait never reads the clock.
+/// Paces a polling loop and ends it after a timeout, which counts from the first look at the clock.
 class waiter {
  public:
   waiter(std::chrono::nanoseconds timeout, wait_policy policy)
@@ -17,16 +17,21 @@ class waiter {
   /// Returns false once the time is up.
   [[nodiscard]] bool pause() {
     _mm_pause();
-    return ++spins_ < free_spins || check_clock();
+    if (spins_++ % spins_per_look != 0) return true;
+    if (spins_ > spins_before_yield) give_way();
+    return in_time();
   }
 
- private:
-  static constexpr std::uint64_t free_spins = 128;
+  [[nodiscard]] bool in_time();
+  /// Lets other threads go first, as far as the policy allows.
+  void give_way() const;
 
-  bool check_clock();
+ private:
+  static constexpr std::uint64_t spins_per_look = 16;
+  static constexpr std::uint64_t spins_before_yield = 64;
 
   std::chrono::nanoseconds timeout_;
-  std::chrono::steady_clock::time_point began_{};
+  std::chrono::steady_clock::time_point began_;
   std::uint64_t spins_ = 0;
   wait_policy policy_;
 };
