@@ -14,7 +14,7 @@ struct run_options {
   std::string scenario = "latency";
   std::optional<std::filesystem::path> json_path;
   unsigned rounds = 11;
-  unsigned drift_seconds = 30;
+  unsigned drift_seconds = 20;
   std::optional<neighbour_kind> drift_neighbour;
 };
 

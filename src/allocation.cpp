@@ -64,7 +64,7 @@ void allocation::demote(std::size_t bytes) const {
   constexpr std::size_t core_cache_bytes = std::size_t{2} << 20;
   if (bytes == 0 || !block_->where.is_cuda() || block_->kind != memory_kind::mapped) return;
   for (std::size_t at = bytes - std::min(bytes, core_cache_bytes); at < bytes; at += 64) {
-    cpu::demote_line(static_cast<const cell*>(data()) + at / sizeof(cell));
+    cpu::demote_line(static_cast<const std::byte*>(data()) + at);
   }
 }
 

@@ -14,7 +14,7 @@ channel_pool::channel_pool(const lease_plan& plan, client_settings common)
     shelves_.push_back(std::make_unique<shelf>(plan.channels));
   }
   // Channel 0 goes on top: it is the one that does not doze.
-  for (auto end = clients_.rbegin(); end != clients_.rend(); ++end) never_used_.bounded_push(&*end);
+  for (std::size_t i = clients_.size(); i > 0; --i) never_used_.bounded_push(&clients_[i - 1]);
 }
 
 channel_pool::shelf& channel_pool::own_shelf() {

@@ -1,6 +1,7 @@
 #include "kernel_fit.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vigil/detail/program.hpp>
 
 #include "cuda_calls.hpp"
@@ -42,7 +43,7 @@ void load_and_fit(device gpu, const kernel_shape& shape, std::string_view option
             &per_sm, shape.kernel, static_cast<int>(shape.threads), shape.shared_bytes),
         "work out the kernel's occupancy");
   const int sms = attribute(gpu, cudaDevAttrMultiProcessorCount);
-  if (shape.blocks > static_cast<unsigned>(per_sm * sms)) {
+  if (std::cmp_greater(shape.blocks, per_sm * sms)) {
     fail(
         "the kernel needs {} resident blocks of {} threads, {} registers a thread and {} bytes of "
         "shared memory, and this GPU holds {} ({} on each of {} SMs); lower {} or "

@@ -11,7 +11,7 @@ namespace vigil::detail {
 namespace {
 
 // What CUDA's allocators promise.
-constexpr std::align_val_t alignment{256};
+constexpr std::align_val_t host_alignment{256};
 
 std::shared_ptr<CUstream_st> copy_stream(process& home, device gpu) {
   std::unique_lock lock{home.mutex};
@@ -57,13 +57,13 @@ bool memory_block::try_allocate() {
     run_on_device(where, [&] { allocated = allocate_with_cuda(*this); });
     return allocated;
   }
-  data = ::operator new(bytes, alignment, std::nothrow);
+  data = ::operator new(bytes, host_alignment, std::nothrow);
   if (data != nullptr) std::memset(data, 0, bytes);
   return data != nullptr;
 }
 
 void memory_block::free() noexcept {
-  if (!where.is_cuda()) return ::operator delete(data, alignment);
+  if (!where.is_cuda()) return ::operator delete(data, host_alignment);
   try {
     adopt_thread(where);
   } catch (const error&) {

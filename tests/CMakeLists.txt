@@ -44,6 +44,15 @@ if(VIGIL_GPU_CODE)
       PROPERTIES ${on_gpu} ENVIRONMENT "VIGIL_TEST_DEVICE=cuda;${setting}")
   endforeach()
 
+  # These tests allocate before they start: memcheck knows only the memory older than a launch.
+  find_program(VIGIL_COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
+  if(VIGIL_COMPUTE_SANITIZER)
+    add_test(NAME "gpu: memcheck"
+      COMMAND ${VIGIL_COMPUTE_SANITIZER} --error-exitcode 1 $<TARGET_FILE:vigil-tests> "[memcheck]")
+    set_tests_properties("gpu: memcheck" PROPERTIES ${on_gpu} ENVIRONMENT VIGIL_TEST_DEVICE=cuda
+      SKIP_REGULAR_EXPRESSION "there is no GPU")
+  endif()
+
   add_library(traffic MODULE support/traffic_library.cpp)
   target_link_libraries(traffic PRIVATE test_support)
   add_test(NAME "gpu: PyTorch in the same process"

@@ -86,7 +86,7 @@ TEST_CASE("buffers come and go while a lease is held", "[host][gpu]") {
     REQUIRE(mapped.span()[0] == i + 1);
   }
   CHECK(server.stats().handovers == handovers);
-  CHECK(traffic.finish() == "");
+  CHECK_THAT(traffic.finish(), Catch::Matchers::Equals(""));
 }
 
 }  // namespace test

@@ -21,10 +21,10 @@ std::vector<ending> drain_all(channel& lane) {
 
 }  // namespace
 
-TEST_CASE("a full ring refuses more and loses nothing", "[host][gpu]") {
+TEST_CASE("a full ring refuses more and loses nothing", "[host][gpu][memcheck]") {
   const unsigned depth = GENERATE(1U, 8U, 512U);
-  auto server = start(where(), {.depth = depth});
   auto counter = vigil::buffer<std::uint64_t>::mapped(where(), 1);
+  auto server = start(where(), {.depth = depth});
   auto lane = server.open_channel();
   for (unsigned i = 1; i <= depth; ++i)
     REQUIRE(lane.submit(Count{counter.view()}, i) == status::ok);
@@ -35,7 +35,8 @@ TEST_CASE("a full ring refuses more and loses nothing", "[host][gpu]") {
   std::uint64_t next = 1;
   CHECK(lane.drain(vigil::overloaded{[&](const vigil::completion<Count>& done) {
                                        CHECK(done.tag() == next);
-                                       CHECK(*done == next++);
+                                       CHECK(*done == next);
+                                       ++next;
                                      },
                                      [](const auto&) { FAIL("a completion of another type"); }}) ==
         status::ok);
@@ -65,7 +66,8 @@ TEST_CASE("a visitor may submit or throw without a completion being repeated", "
   CHECK(drain_all(lane) == std::vector<ending>{{10, status::ok}});
 }
 
-TEST_CASE("a handler fails one request and the next gets a zeroed response", "[host][gpu]") {
+TEST_CASE("a handler fails one request and the next gets a zeroed response",
+          "[host][gpu][memcheck]") {
   auto server = start(where());
   const int code = GENERATE(0, -7, 42);
   const auto refused = server.call(Mark{0, true, code});

@@ -83,6 +83,7 @@ TEST_CASE("a billion requests from eight threads over ten thousand handovers", "
   };
   {
     std::vector<std::jthread> clients;
+    clients.reserve(threads);
     for (std::uint64_t thread = 0; thread < threads; ++thread) {
       clients.emplace_back([&, lane = server.open_channel(), seed = thread << 40]() mutable {
         for (; unfinished(); seed += 1'000'000) {

@@ -26,8 +26,8 @@ TEST_CASE("handovers lose and repeat nothing", "[host][gpu]") {
   checked_traffic first{server, where()};
   checked_traffic second{server, where()};
   CHECK(hands_over(server, 500));
-  CHECK(first.finish() == "");
-  CHECK(second.finish() == "");
+  CHECK_THAT(first.finish(), Catch::Matchers::Equals(""));
+  CHECK_THAT(second.finish(), Catch::Matchers::Equals(""));
 }
 
 TEST_CASE("a hold ends handovers until its last guard is gone", "[host][gpu]") {
@@ -44,7 +44,7 @@ TEST_CASE("a hold ends handovers until its last guard is gone", "[host][gpu]") {
     outer = {};
     CHECK(hands_over(server, 3));
   }
-  CHECK(traffic.finish() == "");
+  CHECK_THAT(traffic.finish(), Catch::Matchers::Equals(""));
 }
 
 TEST_CASE("a hold does not keep a runtime from stopping", "[host][gpu]") {
@@ -79,7 +79,7 @@ TEST_CASE("a second runtime comes and goes", "[host][gpu][neighbours]") {
       CHECK(is_held(server));
     }
   }
-  CHECK(traffic.finish() == "");
+  CHECK_THAT(traffic.finish(), Catch::Matchers::Equals(""));
 }
 
 TEST_CASE("stats count gaps and measure the clock", "[host][gpu]") {

@@ -25,7 +25,7 @@ class beside_traffic {
   beside_traffic(const beside_traffic&) = delete;
   beside_traffic& operator=(const beside_traffic&) = delete;
   ~beside_traffic() {
-    CHECK(traffic.finish() == "");
+    CHECK_THAT(traffic.finish(), Catch::Matchers::Equals(""));
     CHECK(cudaFree(word) == cudaSuccess);
     CHECK(cudaStreamDestroy(stream) == cudaSuccess);
   }
@@ -222,8 +222,8 @@ TEST_CASE("runtimes on two GPUs leave the current device alone", "[gpu]") {
   int current = -1;
   CUDA_OK(cudaGetDevice(&current));
   CHECK(current == 0);
-  CHECK(near.finish() == "");
-  CHECK(far.finish() == "");
+  CHECK_THAT(near.finish(), Catch::Matchers::Equals(""));
+  CHECK_THAT(far.finish(), Catch::Matchers::Equals(""));
 }
 
 }  // namespace test

@@ -14,6 +14,7 @@ TEST_CASE("more threads than channels or cores share the pool", "[host][gpu]") {
   constexpr std::uint64_t calls = 100;
   for (std::uint64_t wave = 0; wave < waves; ++wave) {
     std::vector<std::jthread> callers;
+    callers.reserve(threads);
     for (std::uint64_t thread = 0; thread < threads; ++thread) {
       callers.emplace_back([&, first = (wave * threads + thread) * calls] {
         for (std::uint64_t seed = first; seed < first + calls; ++seed) {

@@ -55,7 +55,7 @@ class collector {
 
 }  // namespace
 
-TEST_CASE("every team's collectives are right across handovers", "[host][gpu]") {
+TEST_CASE("every team's collectives are right across handovers", "[host][gpu][memcheck]") {
   collector teams;
   auto server = start_teams(where(), {.lease = 300us});
   for (std::uint64_t i = 0; i < 100; ++i) teams.check_all(server, i << 33);
@@ -69,13 +69,13 @@ TEST_CASE("a grid has the blocks that were asked for", "[gpu]") {
   CHECK(teams.check<team_kind::grid>(server, 1) == blocks * 256);
 }
 
-TEST_CASE("a launcher gives the same answers", "[gpu]") {
+TEST_CASE("a launcher gives the same answers", "[gpu][memcheck]") {
   auto launches = launch_teams(gpu());
   collector teams;
   for (std::uint64_t i = 0; i < 5; ++i) teams.check_all(launches, i);
 }
 
-TEST_CASE("state beyond 48 KiB is intact across leases", "[host][gpu]") {
+TEST_CASE("state beyond 48 KiB is intact across leases", "[host][gpu][memcheck]") {
   auto server = start_stateful(where(), {.lease = 300us});
   auto lane = server.open_channel();
   std::uint64_t each_word = 0;
@@ -89,7 +89,7 @@ TEST_CASE("state beyond 48 KiB is intact across leases", "[host][gpu]") {
   }
 }
 
-TEST_CASE("a block with a single lookout serves", "[host][gpu]") {
+TEST_CASE("a block with a single lookout serves", "[host][gpu][memcheck]") {
   auto server = start_single_lookout(where());
   for (std::uint64_t i = 1; i <= 3000; ++i) REQUIRE(*server.call(Accumulate{2}) == 2 * i);
 }

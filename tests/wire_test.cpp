@@ -56,7 +56,7 @@ TEST_CASE("all-zero requests and responses are carried", "[host][gpu]") {
   }
 }
 
-TEST_CASE("messages from one byte to the limit arrive whole", "[host][gpu]") {
+TEST_CASE("messages from one byte to the limit arrive whole", "[host][gpu][memcheck]") {
   auto server = start(where(), {.depth = 4});
   auto lane = server.open_channel();
   std::mt19937 random{1};
@@ -68,7 +68,7 @@ TEST_CASE("messages from one byte to the limit arrive whole", "[host][gpu]") {
   }
 }
 
-TEST_CASE("lists of every length arrive whole", "[host][gpu]") {
+TEST_CASE("lists of every length arrive whole", "[host][gpu][memcheck]") {
   auto server = start(where(), {.depth = 2});
   auto lane = server.open_channel();
   for (std::uint32_t length = 0; length < 120; ++length) {
@@ -104,7 +104,7 @@ TEST_CASE("a list refuses what does not fit and keeps what it has", "[host]") {
   CHECK_THROWS_WITH((vigil::list<int, 2>{three}), ContainsSubstring("capacity 2"));
 }
 
-TEST_CASE("sequences that start just below a wrap carry on across it", "[host][gpu]") {
+TEST_CASE("sequences that start just below a wrap carry on across it", "[host][gpu][memcheck]") {
   const std::uint64_t wrap = GENERATE(64ULL * vigil::detail::stamp_laps, 1ULL << 30, 1ULL << 32);
   auto server = start(where(), {}, {.first_sequence = wrap - 100});
   auto single = server.open_channel();

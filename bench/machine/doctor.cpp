@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <array>
+
 namespace bench {
 namespace {
 
@@ -114,9 +116,8 @@ std::vector<finding> diagnose(const machine_facts& facts) {
 }
 
 std::string to_string(const finding& found) {
-  const char* mark = found.state == health::fine      ? "ok"
-                     : found.state == health::concern ? "!!"
-                                                      : "??";
+  constexpr std::array marks{"ok", "!!", "??"};
+  const char* mark = marks.at(static_cast<std::size_t>(found.state));
   return fmt::format("{} {}: {}\n     Effect: {}\n     {}: {}\n", mark, found.subject, found.value,
                      found.effect, found.state == health::concern ? "Remedy" : "If need be",
                      found.remedy);

@@ -62,8 +62,16 @@ comparison compare(const json& older, const json& newer) {
     const double change = microseconds(after) / microseconds(before) - 1;
     const double noise =
         std::max({least_change, before.value("spread", 0.0), after.value("spread", 0.0)});
-    const char* verdict = change > noise ? "slower" : change < -noise ? "faster" : "same";
-    ++(change > noise ? found.slower : change < -noise ? found.faster : found.same);
+    const char* verdict = "same";
+    if (change > noise) {
+      verdict = "slower";
+      ++found.slower;
+    } else if (change < -noise) {
+      verdict = "faster";
+      ++found.faster;
+    } else {
+      ++found.same;
+    }
     found.text += fmt::format("{:<62} {:>11} -> {:>11}  time {:+6.1f}%, noise {:4.1f}%  {}\n", name,
                               figure(before), figure(after), 100 * change, 100 * noise, verdict);
   }

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <stdexcept>
 
 #include "../terminal.hpp"
 #include "scenarios.hpp"
@@ -35,9 +35,12 @@ std::vector<vigil::latency> bench_run::report(std::vector<vigil::latency> method
 }
 
 json& bench_run::latest(const std::string& method) {
-  json& results = document["results"];
-  return *std::find_if(results.rbegin(), results.rend(),
-                       [&](const json& result) { return result["method"] == method; });
+  json* found = nullptr;
+  for (json& result : document["results"]) {
+    if (result["method"] == method) found = &result;
+  }
+  if (found == nullptr) throw std::logic_error{"there is no result of " + method};
+  return *found;
 }
 
 }  // namespace bench

@@ -93,18 +93,20 @@ void run_drift(bench_run& run) {
   json records = json::array();
   std::optional<neighbour> other;
   const clock::time_point began = clock::now();
-  for (auto elapsed = 0.0s; elapsed < run.drift_time; elapsed = clock::now() - began) {
+  for (std::chrono::duration<double> elapsed{}; elapsed < run.drift_time;
+       elapsed = clock::now() - began) {
     show_progress("drift", elapsed / run.drift_time);
     if (unit && !other && elapsed > run.drift_time / 3) other.emplace(run.where, unit);
     for (method& each : methods) each.measure(each.windows.emplace_back(plan, windows.size() + 1));
     if (interrupted) break;
-    windows.push_back({static_cast<double>(elapsed.count()),
+    windows.push_back({elapsed.count(),
                        vigil::summarise({}, {&methods.front().windows.back(), 1}).p50_us,
                        gauges.read()});
     records.push_back(window_record(windows.back(), methods));
   }
 
   std::vector<vigil::latency> summaries;
+  summaries.reserve(methods.size());
   for (const method& each : methods) summaries.push_back(vigil::summarise(each.name, each.windows));
   std::erase_if(summaries, [](const vigil::latency& each) { return each.samples == 0; });
   run.report(summaries, about);

@@ -34,14 +34,16 @@ void measure_handovers(vigil::sampler& round, const small_adder& server) {
     fill(std::span{request.words}, seed);
     const clock::time_point began = clock::now();
     const auto reply = channel.call(request);
-    recent[seed % recent.size()] = (clock::now() - began) / 1.0us;
+    recent[seed % recent.size()] =
+        std::chrono::duration<double, std::micro>{clock::now() - began}.count();
     vigil::sampler::check(is_answer(std::span{*reply}, seed));
 
     if (const std::uint64_t now = server.stats().handovers; now != handovers) {
       handovers = now;
       countdown = calls_after;
     }
-    if (countdown >= 0 && countdown-- == 0) round.record(std::ranges::max(recent));
+    if (countdown == 0) round.record(std::ranges::max(recent));
+    countdown = std::max(countdown - 1, -1);
   }
 }
 
@@ -109,7 +111,7 @@ class neighbourhood {
     const clock::time_point began = clock::now();
     work();
     progress_[name].units += static_cast<double>(other.units());
-    progress_[name].seconds += (clock::now() - began) / 1.0s;
+    progress_[name].seconds += std::chrono::duration<double>{clock::now() - began}.count();
   }
 
   void annotate(const std::string& name) {

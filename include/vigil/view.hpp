@@ -27,7 +27,7 @@ class view {
 
   template <class Mutable>
     requires std::is_same_v<const Mutable, T>
-  VIGIL_HOST_DEVICE view(view<Mutable> other) noexcept  // NOLINT(google-explicit-constructor)
+  VIGIL_HOST_DEVICE view(view<Mutable> other) noexcept
       : address_(other.address_), size_(other.size_) {}
 
   /// At most `count` items from `offset` on: it never reaches beyond this view.

@@ -22,7 +22,7 @@ class Camera {
         film_(vigil::buffer<std::uint8_t>::mapped(where, loop * pixels_)) {
     std::minstd_rand noise{1};
     std::uint8_t* pixel = film_.span().data();
-    for (int frame = 1; frame <= static_cast<int>(loop); ++frame) {
+    for (int frame = 1; frame <= int{loop}; ++frame) {
       for (int i = 0; i < width * height; ++i) {
         const int x = i % width;
         const int y = i / width;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vigil/host_device.hpp>
@@ -41,10 +42,10 @@ VIGIL_HOST_DEVICE std::uint8_t filter(const std::uint8_t* pixel, int width) {
   } else {
     for (int i = 0; i < 9; ++i) {
       const int other = at(i % 3 - 1, i / 3 - 1);
-      value = (Kind == Stage::dilate ? other > value : other < value) ? other : value;
+      value = Kind == Stage::dilate ? std::max(value, other) : std::min(value, other);
     }
   }
-  return static_cast<std::uint8_t>(value < 0 ? 0 : value > 255 ? 255 : value);
+  return static_cast<std::uint8_t>(std::min(std::max(value, 0), 255));
 }
 
 /// A pixel's part in a frame's checksum, which depends on where the pixel is.

@@ -89,7 +89,9 @@ inline void release_to_device() { std::atomic_signal_fence(std::memory_order_rel
 inline void prefetch_to_write(const cell* line) { asm volatile("prefetchw %0" : : "m"(*line)); }
 
 /// Moves a line to the shared cache, where the GPU's read finds it sooner. Older CPUs ignore this.
-inline void demote_line(const cell* line) { asm volatile("cldemote %0" : : "m"(*line)); }
+inline void demote_line(const void* line) {
+  asm volatile("cldemote %0" : : "m"(*static_cast<const char*>(line)));
+}
 
 /// One thread does here what a warp does on a GPU.
 inline bool true_on_all_lanes(bool mine) { return mine; }

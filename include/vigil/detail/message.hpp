@@ -58,8 +58,9 @@ consteval bool check_request() {
 /// A request's kind on the wire: its position among the runtime's request types.
 template <class Request, class... Requests>
 inline constexpr std::uint32_t kind_of = [] {
+  constexpr bool matches[] = {std::is_same_v<Request, Requests>..., true};
   std::uint32_t kind = 0;
-  static_cast<void>(((std::is_same_v<Request, Requests> || (++kind, false)) || ...));
+  while (!matches[kind]) ++kind;
   return kind;
 }();
 

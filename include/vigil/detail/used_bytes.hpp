@@ -14,7 +14,6 @@ template <class T, std::size_t Capacity>
 inline constexpr bool is_list<list<T, Capacity>> = true;
 
 // Stand-ins in an aggregate's initialiser, which reveal what kind of member they initialise.
-// NOLINTBEGIN(google-explicit-constructor)
 struct any_list {
   template <class List>
     requires is_list<List>
@@ -26,11 +25,10 @@ struct any_base {
     requires(std::is_base_of_v<Base, Derived> && !std::is_same_v<Base, Derived>)
   operator Base() const;
 };
-// NOLINTEND(google-explicit-constructor)
 
 template <class T>
 concept plain_struct = std::is_class_v<T> && std::is_aggregate_v<T> &&
-                       !requires { std::tuple_size<T>::value; } && !requires { T{any_base<T>{}}; };
+                       !requires { sizeof(std::tuple_size<T>); } && !requires { T{any_base<T>{}}; };
 
 #define VIGIL_DETAIL_SPREAD(...) __VA_ARGS__
 #define VIGIL_DETAIL_IF_ENDS_IN_LIST(blanks, names)                        \
@@ -46,7 +44,7 @@ template <class Message>
 VIGIL_DETAIL_INLINE auto trailing_list([[maybe_unused]] const Message& message) {
   if constexpr (is_list<Message>) {
     return &message;
-  } else if constexpr (!plain_struct<Message>) {
+  } else if constexpr (!plain_struct<Message>) {  // NOLINT(bugprone-branch-clone)
     return nullptr;
   }
   VIGIL_DETAIL_IF_ENDS_IN_LIST((), ())
