@@ -33,13 +33,13 @@ TEST_CASE("a full ring refuses more and loses nothing", "[host][gpu][memcheck]")
   CHECK(lane.in_flight() == depth);
 
   std::uint64_t next = 1;
-  CHECK(lane.drain(vigil::overloaded{[&](const vigil::completion<Count>& done) {
-                                       CHECK(done.tag() == next);
-                                       CHECK(*done == next);
-                                       ++next;
-                                     },
-                                     [](const auto&) { FAIL("a completion of another type"); }}) ==
-        status::ok);
+  const auto in_order = [&](const vigil::completion<Count>& done) {
+    CHECK(done.tag() == next);
+    CHECK(*done == next);
+    ++next;
+  };
+  const auto never = [](const auto&) { FAIL("a completion of another type"); };
+  CHECK(lane.drain(vigil::overloaded{in_order, never}) == status::ok);
   CHECK(*lane.call(Count{counter.view()}) == depth + 1);
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -45,37 +46,41 @@ double relative_noise(stretch windows) {
   return 1.05 * median(steps);
 }
 
-/// The longest stretch throughout which the running median is above `limit`.
-stretch longest_above(stretch windows, double limit) {
+/// The longest stretch in which the condition holds for the few windows around each one.
+template <class Condition>
+stretch longest_where(stretch windows, Condition holds) {
   constexpr std::size_t reach = shortest_stretch / 2;
   stretch longest;
   for (std::size_t i = 0, began = 0; i < windows.size(); ++i) {
     const std::size_t from = std::min(i - std::min(i, reach), windows.size() - shortest_stretch);
-    if (latency_in(windows.subspan(from, shortest_stretch)) <= limit) {
+    if (!holds(windows.subspan(from, shortest_stretch))) {
       began = i + 1;
     } else if (i + 1 - began > longest.size()) {
       longest = windows.subspan(began, i + 1 - began);
     }
   }
-  return longest;
+  return longest.size() < shortest_stretch ? stretch{} : longest;
+}
+
+bool clock_fell(stretch before, stretch during) {
+  return std::ranges::any_of(
+      std::array{&telemetry::sm_mhz, &telemetry::memory_mhz}, [&](gauge clock) {
+        const std::optional<double> now = typical(during, clock);
+        return now && *now < typical(before, clock).value_or(0) * (1 - least_clock_drop);
+      });
 }
 
 drift_cause cause_of(stretch before, stretch during) {
-  const auto fell = [&](gauge clock) {
-    return typical(during, clock).value_or(0) <
-           typical(before, clock).value_or(0) * (1 - least_clock_drop);
-  };
   const auto often = [&](bool throttling::* reason) {
-    return 3 * std::ranges::count_if(during,
-                                     [&](const drift_window& window) {
-                                       return window.gpu.throttled.value_or(throttling{}).*reason;
-                                     }) >=
-           std::ssize(during);
+    const auto given = [&](const drift_window& window) {
+      return window.gpu.throttled.value_or(throttling{}).*reason;
+    };
+    return 3 * std::ranges::count_if(during, given) >= std::ssize(during);
   };
   if (!typical(before, &telemetry::sm_mhz) || !typical(during, &telemetry::sm_mhz)) {
     return drift_cause::no_telemetry;
   }
-  if (!fell(&telemetry::sm_mhz) && !fell(&telemetry::memory_mhz)) return drift_cause::steady_clocks;
+  if (!clock_fell(before, during)) return drift_cause::steady_clocks;
   if (often(&throttling::thermal)) return drift_cause::thermal;
   return often(&throttling::power) ? drift_cause::power_cap : drift_cause::lower_clock;
 }
@@ -88,7 +93,7 @@ const char* explanation(drift_cause cause) {
       return "The clock fell without a power or thermal cause: look for a clock setting or a "
              "profiler.";
     case drift_cause::steady_clocks:
-      return "The clocks held, so look for other work on the GPU, the bus or the CPU.";
+      return "The clocks held then, so look for other work on the GPU, the bus or the CPU.";
     default: return "Without NVML's clocks the cause is unknown.";
   }
 }
@@ -107,6 +112,17 @@ std::string changes(stretch before, stretch during) {
   return text;
 }
 
+/// Tells of a fall of the clock that is not where a slowdown began.
+std::string separate_clock_fall(stretch windows, stretch start) {
+  const stretch low = longest_where(windows, [&](stretch near) { return clock_fell(start, near); });
+  if (low.empty() || low.begin() == windows.begin()) return {};
+  const stretch earlier{windows.begin(), low.begin()};
+  const stretch before = earlier.last(std::min(earlier.size(), start.size()));
+  return fmt::format(" At {:.1f} s: {}{} That changed p50 by {:+.0f}%.", low.front().seconds,
+                     explanation(cause_of(start, low)), changes(start, low),
+                     100 * (latency_in(low) / latency_in(before) - 1));
+}
+
 }  // namespace
 
 drift_verdict judge_drift(stretch windows) {
@@ -116,20 +132,25 @@ drift_verdict judge_drift(stretch windows) {
   const stretch start = windows.first(std::max(shortest_stretch, windows.size() / 10));
   const double usual = latency_in(start);
   const double margin = std::max(least_slowdown, 2.5 * relative_noise(windows));
-  const stretch slow = longest_above(windows, usual * (1 + margin));
-  if (slow.size() < shortest_stretch) {
-    return {
-        .cause = drift_cause::steady,
-        .words = fmt::format("Steady: p50 began at {:.2f} µs and never stayed {:.0f}% above that.",
-                             usual, 100 * margin)};
+  const stretch slow =
+      longest_where(windows, [&](stretch near) { return latency_in(near) > usual * (1 + margin); });
+  if (slow.empty()) {
+    return {.cause = drift_cause::steady,
+            .words =
+                fmt::format("Steady: p50 began at {:.2f} µs and never stayed {:.0f}% above that.{}",
+                            usual, 100 * margin, separate_clock_fall(windows, start))};
   }
 
-  drift_verdict verdict{cause_of(start, slow), slow.front().seconds, latency_in(slow) / usual - 1};
+  // Only what changed as the slowdown began can have caused it.
+  const stretch onset = slow.first(std::min(slow.size(), 2 * shortest_stretch));
+  drift_verdict verdict{cause_of(start, onset), slow.front().seconds, latency_in(slow) / usual - 1};
   const bool recovered = &slow.back() != &windows.back();
-  verdict.words = fmt::format("Slowed by {:.0f}% at {:.1f} s, from {:.2f} to {:.2f} µs{}. {}{}",
-                              100 * verdict.slowdown, verdict.began_s, usual, latency_in(slow),
-                              recovered ? fmt::format(", until {:.1f} s", slow.back().seconds) : "",
-                              explanation(verdict.cause), changes(start, slow));
+  verdict.words = fmt::format(
+      "Slowed by {:.0f}% at {:.1f} s, from {:.2f} to {:.2f} µs{}. {}{}", 100 * verdict.slowdown,
+      verdict.began_s, usual, latency_in(slow),
+      recovered ? fmt::format(", until {:.1f} s", slow.back().seconds) : "",
+      explanation(verdict.cause),
+      clock_fell(start, onset) ? changes(start, slow) : separate_clock_fall(windows, start));
   return verdict;
 }
 

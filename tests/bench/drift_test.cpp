@@ -63,6 +63,13 @@ TEST_CASE("the drift verdict is right on seeded series", "[host]") {
   CHECK(crowded.cause == drift_cause::steady_clocks);
   CHECK_THAT(crowded.words, ContainsSubstring("until"));
 
+  const auto capped_later = judge(seed, 0.005, [](drift_window& window) {
+    if (window.seconds >= 6) window.p50_us *= 1.1;
+    if (window.seconds >= 12) window.gpu = {1500, 3200, 700, 60, bench::throttling{.power = true}};
+  });
+  CHECK(capped_later.cause == drift_cause::steady_clocks);
+  CHECK_THAT(capped_later.words, ContainsSubstring("At 12.0 s: The GPU reached its power cap"));
+
   const auto blind = judge(seed, 0.02, [](drift_window& window) {
     window.gpu = {};
     if (window.seconds >= 8) window.p50_us *= 1.2;

@@ -89,6 +89,11 @@ void write_request(const ring& wire, std::uint64_t sequence, const Request& requ
   cell* const slot = wire.request(sequence);
   const std::uint32_t head_pitch = wire.head_pitch;
 
+  // The lookouts' reads have taken these lines, and misses overlap better as prefetches.
+  for (std::uint32_t lookout = 0; !tag.queued() && lookout < wire.lookouts; ++lookout) {
+    cpu::prefetch_to_write(wire.head(sequence, lookout));
+  }
+
   const auto write = [&](std::size_t offset, std::size_t available) {
     line packed = small ? pack_fresh_line(bytes + offset, available, tag)
                         : pack_line(bytes + offset, available, tag);
@@ -108,6 +113,9 @@ void write_request(const ring& wire, std::uint64_t sequence, const Request& requ
   }
   if (size > whole) write(whole, rest);
 
+  for (std::uint32_t lookout = 0; !tag.queued() && lookout < wire.lookouts; ++lookout) {
+    cpu::demote_line(wire.head(sequence, lookout));
+  }
   for (std::uint32_t index = head_pitch; !small && index < tag.cells(); index += cells_per_line) {
     cpu::demote_line(slot + index);
   }
