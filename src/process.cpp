@@ -29,6 +29,7 @@ void stop_everything() {
   home.exiting = true;
   home.changed.notify_all();
   home.changed.wait_for(lock, 100ms, all_ended);
+  for (runtime_core* runtime : home.runtimes) runtime->detach_keeper();
   home.retired_memory.finish(lock);
 }
 

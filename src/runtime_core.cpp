@@ -52,8 +52,8 @@ runtime_core::runtime_core(device where, program code, const options& settings,
 
 runtime_core::~runtime_core() {
   // The keeper's own thread gets here if it outlives everyone else.
-  if (keeper_.joinable()) keeper_.detach();
   const std::scoped_lock lock{home_.mutex};
+  detach_keeper();
   std::erase(home_.runtimes, this);
 }
 
@@ -165,6 +165,10 @@ bool runtime_core::has_served(const std::vector<std::uint64_t>& submitted) const
     if (memory_.reported(channel, &channel_report::served) < submitted[channel]) return false;
   }
   return true;
+}
+
+void runtime_core::detach_keeper() {
+  if (keeper_.joinable()) keeper_.detach();
 }
 
 void runtime_core::disown() {

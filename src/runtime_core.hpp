@@ -55,6 +55,8 @@ class runtime_core : public std::enable_shared_from_this<runtime_core> {
   }
   void request_stop();
   void let_lease_lapse();
+  /// For when nobody will call `stop`.
+  void detach_keeper();
   /// In a child of fork.
   void disown();
 

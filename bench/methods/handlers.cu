@@ -15,7 +15,7 @@ struct Adder {
 
   template <bool ReplyOnly>
   VIGIL_HOST_DEVICE void operator()(team_type team, const AddOne<Bytes, ReplyOnly>& request,
-                                    typename AddOne<Bytes, ReplyOnly>::response& out) const {
+                                    AddOne<Bytes, ReplyOnly>::response& out) const {
     for (std::uint32_t base = 0; base < out.size(); base += team.size()) {
       out[base + team.rank()] = request.words[base + team.rank()] + 1;
     }

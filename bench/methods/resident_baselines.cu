@@ -71,7 +71,7 @@ class resident {
       : copies_(copies), memory_(vigil::buffer<std::uint32_t>::mapped(gpu, 2 * reply_offset)) {}
   ~resident() { post(stop); }
 
-  void exchange(std::uint32_t word) {
+  void exchange(std::uint32_t word) const {
     post(word);
     await(reply, word);
   }
@@ -79,7 +79,7 @@ class resident {
  private:
   static constexpr std::size_t reply_offset = 1024;
 
-  void post(std::uint32_t word) {
+  void post(std::uint32_t word) const {
     for (unsigned copy = 0; copy < copies_; ++copy) {
       __atomic_store_n(request + copy * words_per_line, word, __ATOMIC_RELEASE);
     }

@@ -22,8 +22,7 @@
 #define VIGIL_DETAIL_COMPILER without_cuda
 #endif
 
-namespace vigil::detail {
-inline namespace VIGIL_DETAIL_COMPILER {
+namespace vigil::detail::inline VIGIL_DETAIL_COMPILER {
 
 /// All of a program but its code.
 template <class... Requests, class Handler>
@@ -64,11 +63,9 @@ program compile(const Handler& handler) {
   return code;
 }
 
-}  // namespace VIGIL_DETAIL_COMPILER
-}  // namespace vigil::detail
+}  // namespace vigil::detail::inline VIGIL_DETAIL_COMPILER
 
-namespace vigil {
-inline namespace VIGIL_DETAIL_COMPILER {
+namespace vigil::inline VIGIL_DETAIL_COMPILER {
 
 /// Starts serving `Requests` with a copy of `handler`, and returns once every channel answers.
 /// Throws `vigil::error`.
@@ -102,7 +99,6 @@ template <class... Requests, class Handler>
   }
 }
 
-}  // namespace VIGIL_DETAIL_COMPILER
-}  // namespace vigil
+}  // namespace vigil::inline VIGIL_DETAIL_COMPILER
 
 #undef VIGIL_DETAIL_COMPILER

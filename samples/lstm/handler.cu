@@ -34,7 +34,9 @@ struct Network {
   template <int Inputs>
   static VIGIL_HOST_DEVICE void run_layer(vigil::block team, int index, const Layer<Inputs>& layer,
                                           const float* inputs, Memory& memory) {
-    for (int gate = team.rank(); gate < gates; gate += team.size()) {
+    const auto rank = static_cast<int>(team.rank());
+    const auto size = static_cast<int>(team.size());
+    for (int gate = rank; gate < gates; gate += size) {
       // Two sums, so that neither waits for its last addition.
       float even = layer.biases[gate];
       float odd = 0;
@@ -48,7 +50,7 @@ struct Network {
       memory.activations[gate] = activate(gate, even + odd);
     }
     team.sync();
-    for (int unit = team.rank(); unit < units; unit += team.size()) memory.update(index, unit);
+    for (int unit = rank; unit < units; unit += size) memory.update(index, unit);
     team.sync();
   }
 };

@@ -14,9 +14,9 @@ struct Handler {
   vigil::view<const int> table;
 
   template <class Team, bool ReplyOnly, std::size_t Capacity>
-  __device__ void operator()(std::type_identity_t<Team> team,
-                             const Copy<Team, ReplyOnly, Capacity>& request,
-                             vigil::list<int, Capacity>& out) const {
+  VIGIL_HOST_DEVICE void operator()(std::type_identity_t<Team> team,
+                                    const Copy<Team, ReplyOnly, Capacity>& request,
+                                    vigil::list<int, Capacity>& out) const {
     out[team.rank()] = team.reduce(request.table[request.items[0]] + table[team.rank()]);
   }
 };

@@ -22,6 +22,8 @@ constexpr int went_wrong = 1;
 test::runtime static_runtime;
 vigil::buffer<std::uint32_t> static_gate;
 
+bool is_child = false;
+
 bool has_default_handler(int signal) {
   struct sigaction action{};
   return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL;
@@ -29,6 +31,7 @@ bool has_default_handler(int signal) {
 
 /// Uses and destroys all that it has inherited.
 int run_child(test::runtime& server, test::channel& lane, vigil::lease_hold& hold) {
+  is_child = true;
   const bool refused = server.call(test::Echo{}).status() == vigil::status::stopped &&
                        lane.submit(test::Echo{}) == vigil::status::stopped &&
                        lane.poll([](const auto&) {}) == 1;
@@ -57,6 +60,9 @@ int fork_under_traffic(vigil::device where) {
 }
 
 }  // namespace
+
+/// A child of fork lacks the threads whose stacks own some of its memory.
+extern "C" int __lsan_is_turned_off() { return is_child; }  // NOLINT(bugprone-reserved-identifier)
 
 int main(int count, char** arguments) {
   if (count != 3) return went_wrong;

@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(Blueprint::threads, 1)
   if constexpr (Blueprint::has_grid) {
     if (blockIdx.x != 0) return follow_orders<Blueprint>(plan, handler);
   }
-  station<Blueprint>& shared = dynamic_shared<station<Blueprint>>();
+  auto& shared = dynamic_shared<station<Blueprint>>();
   const server<Blueprint> self{plan, handler, plan.ring_of(blockIdx.x), shared};
 
   begin_lease(self);

@@ -47,6 +47,7 @@ __device__ __forceinline__ std::uint64_t load_word(const std::uint64_t* source) 
   return value;
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter)
 __device__ __forceinline__ void store_word(std::uint64_t* target, std::uint64_t value) {
   asm volatile("st.relaxed.sys.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
 }

@@ -11,7 +11,7 @@
 namespace vigil::detail::gpu {
 
 /// Who may act on a channel. A turn word is the cursor of the next request, times four, plus this.
-enum turn_mode : std::uint32_t {
+enum turn_mode : std::uint8_t {
   turn_open,      ///< The lookout that sees the request may claim it.
   turn_claimed,   ///< One warp has the channel.
   turn_summoned,  ///< The whole block has it, and does the station's `job`.

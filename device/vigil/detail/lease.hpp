@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vigil/detail/control.hpp>
 #include <vigil/detail/port.hpp>
@@ -150,7 +151,7 @@ class lease {
 
   VIGIL_DETAIL_INLINE void count_gap(channel_report& report, std::uint64_t gap_ns) {
     if (static_cast<std::int64_t>(gap_ns) <= static_cast<std::int64_t>(shortest_gap_ns)) return;
-    if (gap_ns > legacy_.longest_gap_ns) legacy_.longest_gap_ns = gap_ns;
+    legacy_.longest_gap_ns = std::max(legacy_.longest_gap_ns, gap_ns);
     port::store_word(&report.gaps, ++legacy_.gaps);
     port::store_word(&report.longest_gap_ns, legacy_.longest_gap_ns);
   }

@@ -62,13 +62,13 @@ inline line pack_line(const std::byte* bytes, std::size_t available, wire_tag ta
 
 /// The same, a word at a time, for a small message whose fields have only just been written.
 inline line pack_fresh_line(const std::byte* bytes, std::size_t available, wire_tag tag) {
-  const auto word = [&](std::size_t offset) {
+  const auto four_bytes = [&](std::size_t offset) {
     return offset + 4 <= available ? cpu::load_four_bytes(bytes + offset)
                                    : load_part(bytes, offset, available);
   };
   const auto tagged = [&](std::size_t offset) {
-    return _mm_unpacklo_epi64(_mm_unpacklo_epi32(word(offset), word(offset + 4)),
-                              _mm_unpacklo_epi32(word(offset + 8), tag_vector(tag)));
+    return _mm_unpacklo_epi64(_mm_unpacklo_epi32(four_bytes(offset), four_bytes(offset + 4)),
+                              _mm_unpacklo_epi32(four_bytes(offset + 8), tag_vector(tag)));
   };
   return {tagged(0), tagged(12), tagged(24), tagged(36)};
 }
