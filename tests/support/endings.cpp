@@ -83,10 +83,16 @@ int main(int count, char** arguments) {
 
   auto server = test::start(where);
   static_gate = vigil::buffer<std::uint32_t>::mapped(where, 2);
-  const test::checked_traffic traffic{server, where};
-  if (!has_default_handler(SIGINT) || !has_default_handler(SIGTERM)) return went_wrong;
+  // Nothing joins this thread, because nothing below returns.
+  std::thread{[&] {
+    while (server.call(test::Echo{})) {
+    }
+  }}.detach();
+  while (server.stats().requests < 100) std::this_thread::yield();
+  if (!has_default_handler(SIGINT) || !has_default_handler(SIGTERM)) std::exit(went_wrong);
   const auto hold = how == "held" ? server.hold_lease() : vigil::lease_hold{};
-  if (how == "stuck" && server.call(test::Wait{static_gate.view(), false}, 20ms)) return went_wrong;
+  if (how == "stuck" && server.call(test::Wait{static_gate.view(), false}, 20ms))
+    std::exit(went_wrong);
   if (how == "sigint" || how == "sigterm") {
     kill(getpid(), how == "sigint" ? SIGINT : SIGTERM);
     std::this_thread::sleep_for(60s);
