@@ -53,8 +53,8 @@ TEST_CASE("memory does not grow with the number of requests", "[host][gpu]") {
 
 TEST_CASE("a thousand starts and stops leave no memory behind", "[host][gpu][slow]") {
   skip_under_sanitizers();
-  const auto cycle = [](int times) {
-    for (int i = 0; i < times; ++i) REQUIRE(start(where(), {.depth = 2}).call(Echo{}));
+  const auto cycle = [device = where()](int times) {
+    for (int i = 0; i < times; ++i) REQUIRE(start(device, {.depth = 2}).call(Echo{}));
     std::this_thread::sleep_for(200ms);
   };
   cycle(100);

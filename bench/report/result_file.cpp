@@ -68,8 +68,11 @@ json read_result_file(const fs::path& path) {
   json document;
   try {
     document = json::parse(file);
-  } catch (const json::exception& defect) {
-    refuse(path, fmt::format("truncated, or not JSON in UTF-8 ({})", defect.what()));
+  } catch (const json::parse_error& defect) {
+    // The parser's own message quotes the file, whose bytes may not be text.
+    refuse(path, fmt::format("truncated, or not JSON in UTF-8, at byte {}", defect.byte));
+  } catch (const json::out_of_range&) {
+    refuse(path, "a number in it is too large");
   }
   const char* const foreign = "not a vigil-bench result file; make one with --json";
   if (!document.contains("schema") || !document["schema"].is_number() || document["schema"] < 1) {
