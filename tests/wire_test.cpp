@@ -121,8 +121,10 @@ TEST_CASE("cells left over from one stamp ago never match", "[host][gpu]") {
   auto lane = server.open_channel();
   // Pipelined requests leave old copies alone, and short ones the tail of a long one.
   for (std::uint32_t cycle = 0; cycle < 3; ++cycle) {
-    REQUIRE(*lane.call(Echo{pattern(cycle)}) == plus_one(pattern(cycle)));
     REQUIRE(resizes(lane, 4000, 4000, cycle));
+    // The last cycle's echo would be served from its copies now, before its slot is written.
+    std::this_thread::sleep_for(20ms);
+    REQUIRE(*lane.call(Echo{pattern(cycle)}) == plus_one(pattern(cycle)));
     std::uint64_t right = 0;
     const auto count = [&](const auto& done) { right += static_cast<bool>(done); };
     const std::uint64_t rest = depth * vigil::detail::stamp_laps - 2;
@@ -132,8 +134,6 @@ TEST_CASE("cells left over from one stamp ago never match", "[host][gpu]") {
       REQUIRE(lane.drain(count) == status::ok);
     }
     REQUIRE(right == rest);
-    // A stale copy would be served now, before its slot is written.
-    std::this_thread::sleep_for(2ms);
   }
 }
 

@@ -33,10 +33,11 @@ __global__ void add_one(const std::uint32_t* in, std::uint32_t* out, unsigned wo
     __syncthreads();
     if (threadIdx.x != 0) return;
     if (gridDim.x > 1) {
-      __threadfence();
+      __threadfence();  // This block's words, to the last block's fence below.
       if (atomicInc(done.finished_blocks, gridDim.x - 1) != gridDim.x - 1) return;
-      __threadfence();
+      __threadfence();  // The other blocks' words, from their fence above.
     }
+    // Releases the words, to the acquire in `await`.
     cuda::atomic_ref<std::uint32_t, cuda::thread_scope_system>{*done.flag}.store(
         done.value, cuda::memory_order_release);
   }

@@ -52,6 +52,7 @@ __global__ void textbook_kernel(std::uint32_t* request, std::uint32_t* reply,
   for (std::uint32_t seen = 0;;) {
     if (threadIdx.x == 0) {
       std::uint32_t word = seen;
+      // Acquires the payload, from the release in resident::post.
       while (word == seen) word = system_word{*request}.load(cuda::memory_order_acquire);
       flag = word;
     }
@@ -60,6 +61,7 @@ __global__ void textbook_kernel(std::uint32_t* request, std::uint32_t* reply,
     if (seen == stop) return;
     if (threadIdx.x < words) out[threadIdx.x] = in[threadIdx.x] + 1;
     __syncthreads();
+    // Releases the result, to the acquire in `await`.
     if (threadIdx.x == 0) system_word{*reply}.store(seen, cuda::memory_order_release);
   }
 }
