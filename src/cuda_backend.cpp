@@ -60,7 +60,6 @@ std::unique_ptr<backend> make_cuda_backend(device gpu, const program& code,
         "this handler has no GPU code; compile the file that calls vigil::start with nvcc (name "
         "it .cu), or use vigil::device::host()");
   }
-  adopt_thread(gpu);
   return std::make_unique<cuda_backend>(gpu, code, settings);
 }
 

@@ -1,10 +1,7 @@
 #include "cuda_calls.hpp"
 
-#include <future>
 #include <mutex>
-#include <optional>
 
-#include "background.hpp"
 #include "fail.hpp"
 #include "process.hpp"
 
@@ -56,20 +53,6 @@ void adopt_thread(device gpu) {
   // Exit handlers run last first, so this one now runs before CUDA's own.
   static std::once_flag once;
   std::call_once(once, process::stop_at_exit);
-}
-
-void run_on_device(device gpu, const std::function<void()>& work) {
-  std::packaged_task<void()> task{[&] {
-    adopt_thread(gpu);
-    work();
-  }};
-  std::future<void> finished = task.get_future();
-  std::thread worker = start_background("vigil-cuda", std::ref(task));
-  // None of these calls is known to wait for a held lease, but none may deadlock on one.
-  std::optional<holds_paused> paused;
-  if (finished.wait_for(std::chrono::seconds{5}) == std::future_status::timeout) paused.emplace();
-  worker.join();
-  finished.get();
 }
 
 stream_handle make_stream() {

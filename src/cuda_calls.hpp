@@ -2,7 +2,6 @@
 
 #include <cuda_runtime_api.h>
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,10 +19,6 @@ void check(cudaError_t error, std::string_view action);
 /// Makes the device current on this thread, which must be the library's own, and lets it call CUDA
 /// while another thread captures a graph.
 void adopt_thread(device gpu);
-
-/// Runs `work` on a thread of its own and waits for it, so that the caller's current device,
-/// capture mode and last error stay as they are.
-void run_on_device(device gpu, const std::function<void()>& work);
 
 struct stream_deleter {
   void operator()(cudaStream_t stream) const noexcept { cudaStreamDestroy(stream); }

@@ -44,19 +44,16 @@ bool allocate_with_cuda(memory_block& block) {
 }  // namespace
 
 void memory_block::copy(void* target, const void* source, std::size_t count) const {
-  run_on_device(where, [&] {
-    check(cudaMemcpyAsync(target, source, count, cudaMemcpyDefault, stream.get()), "copy a buffer");
-    check(cudaStreamSynchronize(stream.get()), "copy a buffer");
-  });
+  if (!where.is_cuda()) {
+    std::memcpy(target, source, count);
+    return;
+  }
+  check(cudaMemcpyAsync(target, source, count, cudaMemcpyDefault, stream.get()), "copy a buffer");
+  check(cudaStreamSynchronize(stream.get()), "copy a buffer");
 }
 
 bool memory_block::try_allocate() {
-  if (bytes == 0) return true;
-  if (where.is_cuda()) {
-    bool allocated = false;
-    run_on_device(where, [&] { allocated = allocate_with_cuda(*this); });
-    return allocated;
-  }
+  if (where.is_cuda()) return allocate_with_cuda(*this);
   data = ::operator new(bytes, host_alignment, std::nothrow);
   if (data != nullptr) std::memset(data, 0, bytes);
   return data != nullptr;

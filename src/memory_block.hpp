@@ -11,8 +11,8 @@ namespace vigil::detail {
 
 struct process;
 
-/// Zeroed memory from the back end of `where`. Only the reclaimer calls `free`, which may wait for
-/// every kernel on the GPU.
+/// Zeroed memory from the back end of `where`. Errands allocate and copy it. Only the reclaimer
+/// calls `free`, which may wait for every kernel on the GPU.
 struct memory_block {
   device where;
   memory_kind kind;
@@ -26,7 +26,7 @@ struct memory_block {
   /// Returns false if there is not enough memory.
   [[nodiscard]] bool try_allocate();
   void free() noexcept;
-  /// To or from this block, if it is in a GPU's memory.
+  /// To or from this block, if it is in device memory.
   void copy(void* target, const void* source, std::size_t count) const;
 };
 

@@ -20,7 +20,8 @@ void stop_everything() {
   std::unique_lock lock{home.mutex};
   if (home.exiting) return;
   const auto all_ended = [&] {
-    return std::ranges::none_of(home.runtimes, &runtime_core::has_keeper);
+    return std::ranges::none_of(home.runtimes, &runtime_core::has_keeper) &&
+           !home.has_work_left_behind();
   };
   for (runtime_core* runtime : home.runtimes) runtime->request_stop();
   home.changed.wait_for(lock, 500ms, all_ended);

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "reclaimer.hpp"
@@ -20,6 +21,11 @@ struct process {
   /// Registers an exit handler that stops every runtime and thread.
   static void stop_at_exit();
 
+  /// Whether a thread of the library may be inside CUDA for a caller that has stopped waiting.
+  [[nodiscard]] bool has_work_left_behind() const {
+    return !overdue_errands.empty() || late_launches > 0;
+  }
+
   /// Guards this and the lifecycle of every runtime. Never held during a CUDA call or a request.
   std::mutex mutex;
   std::condition_variable changed;
@@ -27,6 +33,10 @@ struct process {
   std::vector<runtime_core*> runtimes;
   std::uint64_t next_runtime_id = 0;
   int hold_pauses = 0;
+  /// The device of each errand that its caller has stopped waiting for.
+  std::multiset<int> overdue_errands;
+  /// Launchers' calls, and their threads, that nobody waits for any more.
+  int late_launches = 0;
   bool exiting = false;
   reclaimer retired_memory{*this};
   std::map<int, std::weak_ptr<CUstream_st>> copy_streams;

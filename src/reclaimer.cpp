@@ -69,7 +69,8 @@ void reclaimer::wait_until_caught_up() {
 
 bool reclaimer::wait_until_empty(std::chrono::nanoseconds timeout) {
   std::unique_lock lock{home_.mutex};
-  return home_.changed.wait_until(lock, deadline_after(timeout), [&] { return !running_; });
+  return home_.changed.wait_until(lock, deadline_after(timeout),
+                                  [&] { return !running_ && !home_.has_work_left_behind(); });
 }
 
 void reclaimer::finish(std::unique_lock<std::mutex>& lock) {
@@ -140,7 +141,9 @@ reclaimer::use reclaimer::use_of(const retired_block& retired) const {
 }
 
 bool reclaimer::cuda_would_wait() const {
-  return std::ranges::any_of(home_.runtimes, &runtime_core::keeps_gpu_indefinitely);
+  // A late launch may not even have begun to use its buffers.
+  return home_.late_launches > 0 ||
+         std::ranges::any_of(home_.runtimes, &runtime_core::keeps_gpu_indefinitely);
 }
 
 }  // namespace vigil::detail

@@ -7,8 +7,18 @@
 
 namespace vigil::detail {
 
+using namespace std::chrono_literals;
+
+void check_waiting_options(const options& given) {
+  if (given.timeout <= 0ns || given.setup_timeout <= 0ns) {
+    fail("options::timeout and options::setup_timeout must be positive");
+  }
+  if (given.wait != wait_policy::spin && given.wait != wait_policy::yield) {
+    fail("options::wait is not a wait_policy; choose spin or yield");
+  }
+}
+
 options checked_options(device where, const program& code, options given) {
-  using namespace std::chrono_literals;
   constexpr unsigned default_channels = 4;
   constexpr unsigned max_depth = 65536;
 
@@ -35,12 +45,7 @@ options checked_options(device where, const program& code, options given) {
     fail("options::lease is {} µs; choose 200 µs to 500 ms, and use hold_lease for longer",
          given.lease.count());
   }
-  if (given.timeout <= 0ns || given.setup_timeout <= 0ns) {
-    fail("options::timeout and options::setup_timeout must be positive");
-  }
-  if (given.wait != wait_policy::spin && given.wait != wait_policy::yield) {
-    fail("options::wait is not a wait_policy; choose spin or yield");
-  }
+  check_waiting_options(given);
 
   given.channels = channels;
   // The host back end's servers need the cores that spinning would take.

@@ -5,6 +5,9 @@
 
 namespace vigil::detail {
 
+/// Throws for a bad timeout or wait policy.
+void check_waiting_options(const options& given);
+
 inline constexpr unsigned max_channels = 128;
 
 /// Checks the options against their limits and the program, and fills in `channels`.

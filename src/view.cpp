@@ -1,8 +1,11 @@
 #include <limits>
+#include <memory>
 #include <vigil/view.hpp>
 
 #include "cuda_calls.hpp"
+#include "errand.hpp"
 #include "fail.hpp"
+#include "memory_timeout.hpp"
 
 namespace vigil::detail {
 namespace {
@@ -27,12 +30,32 @@ std::uintptr_t address_on(device gpu, const std::byte* byte) {
   return reinterpret_cast<std::uintptr_t>(found.devicePointer);
 }
 
+std::uintptr_t address_of_array(device gpu, const void* data, std::size_t count,
+                                std::size_t bytes) {
+  const auto* first = static_cast<const std::byte*>(data);
+  const std::uintptr_t address = address_on(gpu, first);
+  if (address == 0) {
+    fail(
+        "the GPU cannot reach the ordinary host memory at {}; use a vigil::buffer, or pin it "
+        "with cudaHostRegister",
+        data);
+  }
+  if (address_on(gpu, first + bytes - 1) != address + bytes - 1) {
+    fail(
+        "a view of {} items at {} runs past the end of its allocation; the size counts items, "
+        "not bytes",
+        count, data);
+  }
+  return address;
+}
+
 }  // namespace
 
 std::uintptr_t checked_address(device where, const void* data, std::size_t count,
-                               std::size_t item_bytes, std::size_t alignment) {
+                               std::size_t item_bytes, std::size_t alignment,
+                               optional_timeout timeout) {
   if (count == 0) return 0;
-  auto address = reinterpret_cast<std::uintptr_t>(data);
+  const auto address = reinterpret_cast<std::uintptr_t>(data);
   if (data == nullptr || address % alignment != 0 ||
       count > (std::numeric_limits<std::uintptr_t>::max() - address) / item_bytes) {
     fail(
@@ -42,24 +65,14 @@ std::uintptr_t checked_address(device where, const void* data, std::size_t count
   }
   if (!where.is_cuda()) return address;
 
-  run_on_device(where, [&] {
-    const auto* first = static_cast<const std::byte*>(data);
-    const std::size_t last = count * item_bytes - 1;
-    address = address_on(where, first);
-    if (address == 0) {
-      fail(
-          "the GPU cannot reach the ordinary host memory at {}; use a vigil::buffer, or pin it "
-          "with cudaHostRegister",
-          data);
-    }
-    if (address_on(where, first + last) != address + last) {
-      fail(
-          "a view of {} items at {} runs past the end of its allocation; the size counts items, "
-          "not bytes",
-          count, data);
-    }
-  });
-  return address;
+  const std::size_t bytes = count * item_bytes;
+  const memory_timeout limit{timeout, bytes};
+  const auto found = std::make_shared<std::uintptr_t>();
+  if (!run_errand(where, limit.value(),
+                  [=] { *found = address_of_array(where, data, count, bytes); })) {
+    limit.fail_to("view");
+  }
+  return *found;
 }
 
 }  // namespace vigil::detail

@@ -41,6 +41,13 @@ TEST_CASE("a process ends with its own status whatever it leaves running", "[hos
   CHECK(WEXITSTATUS(ending) == 7);
 }
 
+TEST_CASE("a process ends with its own status around a stuck launch", "[gpu][exit]") {
+  gpu();
+  const int ending = run_ending("launcher");
+  REQUIRE(WIFEXITED(ending));
+  CHECK(WEXITSTATUS(ending) == 7);
+}
+
 TEST_CASE("SIGINT and SIGTERM end a process under traffic", "[host][gpu][exit]") {
   const int signal = GENERATE(SIGINT, SIGTERM);
   const int ending = run_ending(signal == SIGINT ? "sigint" : "sigterm");

@@ -2,7 +2,9 @@
 #include <cuda_runtime.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
+#include <future>
 #include <vector>
 
 #include "support/fixtures.hpp"
@@ -190,6 +192,31 @@ TEST_CASE("starting on a full GPU is an error within the deadline", "[gpu]") {
   CHECK(took < 5s);
   CUDA_OK(cudaDeviceSynchronize());
   CHECK(start(gpu()).call(Echo{}));
+}
+
+TEST_CASE("no call hangs behind a free that waits for a held lease", "[gpu]") {
+  using counters = vigil::buffer<std::uint64_t>;
+  beside_traffic process;
+  auto counter = counters::on_device(gpu(), 1);
+  auto launches = make_launcher(gpu());
+  void* memory = nullptr;
+  CUDA_OK(cudaMalloc(&memory, 1 << 20));
+  std::future<cudaError_t> freed;
+  const auto hold = process.server.hold_lease();
+  freed = std::async(std::launch::async, cudaFree, memory);
+  std::this_thread::sleep_for(100ms);
+
+  std::array<std::uint64_t, 1> count{};
+  const auto took = time_of([&] {
+    CHECK(launches.call(Count{counter.view()}, 50ms).status() == status::timed_out);
+    CHECK_THROWS_WITH(counters::on_device(gpu(), 1 << 20, 50ms), ContainsSubstring("timeout"));
+    CHECK_THROWS_WITH(counter.download(count, 50ms), ContainsSubstring("timeout"));
+  });
+  CHECK(took < 3s);
+
+  counter.download(count);  // With time to spare, it lets the hold lapse.
+  CUDA_OK(freed.get());
+  CHECK(*launches.call(Count{counter.view()}) == 2);
 }
 
 TEST_CASE("a view of the application's memory is checked when it is made", "[gpu]") {

@@ -79,8 +79,8 @@ template <class... Requests, class Handler>
   }
 }
 
-/// Prepares to run the same handler by ordinary launches. Of the options, only `grid_blocks`
-/// applies. Throws `vigil::error`, as it does for the host back end.
+/// Prepares to run the same handler by ordinary launches. Of the options, `grid_blocks`, the
+/// timeouts and `wait` apply. Throws `vigil::error`, as it does for the host back end.
 template <class... Requests, class Handler>
 [[nodiscard]] auto make_launcher(device where, const Handler& handler,
                                  const options& settings = {}) {
@@ -90,7 +90,7 @@ template <class... Requests, class Handler>
     using plan = detail::blueprint<Handler, Requests...>;
     kernels = {{reinterpret_cast<const void*>(&detail::gpu::one_shot_kernel<plan, Requests>),
                 plan::template runs_on<Requests> >= detail::scope::block ? plan::threads : 32,
-                plan::template runs_on<Requests> == detail::scope::grid}...};
+                plan::template runs_on<Requests> == detail::scope::grid, sizeof(Requests)}...};
 #endif
     return launcher<Requests...>{detail::make_launch_pad(
         where, detail::describe<Requests...>(handler), std::move(kernels), settings)};

@@ -11,6 +11,9 @@ namespace vigil {
 
 /// Owns a zeroed array that handlers can reach. Its destructor returns at once; the memory is freed
 /// when no request in flight and no running handler can refer to it.
+///
+/// Making and copying throw `vigil::error` after a timeout: by default 30 s, and 10 s more for each
+/// GB.
 template <class T>
 class buffer {
   static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
@@ -20,13 +23,15 @@ class buffer {
   buffer() = default;
 
   /// Pinned host memory, which handlers reach over the bus: for data that is used once.
-  [[nodiscard]] static buffer mapped(device where, std::size_t size) {
-    return buffer{where, detail::memory_kind::mapped, size};
+  [[nodiscard]] static buffer mapped(device where, std::size_t size,
+                                     optional_timeout timeout = {}) {
+    return buffer{where, detail::memory_kind::mapped, size, timeout};
   }
 
   /// The GPU's own memory: for data that is used again and again.
-  [[nodiscard]] static buffer on_device(device where, std::size_t size) {
-    return buffer{where, detail::memory_kind::device, size};
+  [[nodiscard]] static buffer on_device(device where, std::size_t size,
+                                        optional_timeout timeout = {}) {
+    return buffer{where, detail::memory_kind::device, size, timeout};
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return memory_.bytes() / sizeof(T); }
@@ -41,13 +46,17 @@ class buffer {
   }
 
   /// Copies into the start of the buffer, and returns when handlers can see the copy.
-  void upload(std::span<const T> items) { memory_.upload(items.data(), items.size_bytes()); }
+  void upload(std::span<const T> items, optional_timeout timeout = {}) {
+    memory_.upload(items.data(), items.size_bytes(), timeout);
+  }
   /// Copies from the start of the buffer.
-  void download(std::span<T> items) const { memory_.download(items.data(), items.size_bytes()); }
+  void download(std::span<T> items, optional_timeout timeout = {}) const {
+    memory_.download(items.data(), items.size_bytes(), timeout);
+  }
 
  private:
-  buffer(device where, detail::memory_kind kind, std::size_t size)
-      : memory_(where, kind, size, sizeof(T)) {}
+  buffer(device where, detail::memory_kind kind, std::size_t size, optional_timeout timeout)
+      : memory_(where, kind, size, sizeof(T), timeout) {}
 
   detail::allocation memory_;
 };

@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 #include <vigil/detail/client.hpp>
+#include <vigil/options.hpp>
 #include <vigil/result.hpp>
 
 namespace vigil {
@@ -11,8 +12,13 @@ namespace detail {
 
 class launch_pad;
 
-/// Runs one request to its end, and returns its reply.
-const cell* launch_and_wait(launch_pad& pad, std::uint32_t kind, const void* request);
+struct launch_outcome {
+  status state;
+  const cell* reply = nullptr;  ///< If the kernel has ended.
+};
+
+launch_outcome launch_and_wait(launch_pad& pad, std::uint32_t kind, const void* request,
+                               optional_timeout timeout);
 
 }  // namespace detail
 
@@ -25,16 +31,21 @@ class launcher {
  public:
   explicit launcher(std::shared_ptr<detail::launch_pad> pad) : pad_(std::move(pad)) {}
 
-  /// Launches and synchronises, without a deadline. Throws `vigil::error` on a CUDA error.
+  /// Launches and synchronises. Answers `full` if an earlier call has timed out and its kernel does
+  /// not end in time. Throws `vigil::error` on a CUDA error.
   template <class Request>
-  result<typename Request::response> call(const Request& request) {
+  result<typename Request::response> call(const Request& request, optional_timeout timeout = {}) {
     result<typename Request::response> out;
     if constexpr (detail::check_served<Request, Requests...>()) {
       if (pad_) {
-        const detail::cell* reply = detail::launch_and_wait(
-            *pad_, detail::kind_of<Request, Requests...>, std::addressof(request));
+        const auto [state, reply] = detail::launch_and_wait(
+            *pad_, detail::kind_of<Request, Requests...>, std::addressof(request), timeout);
         std::uint32_t unpacked = 0;
-        detail::client::read_reply(reply, detail::wire_tag::first_stamp, unpacked, out);
+        if (state == status::ok) {
+          detail::client::read_reply(reply, detail::wire_tag::first_stamp, unpacked, out);
+        } else {
+          detail::client::refuse(state, out);
+        }
       }
     }
     return out;

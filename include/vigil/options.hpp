@@ -6,6 +6,9 @@
 
 namespace vigil {
 
+/// Unset, the default of the function that takes it.
+using optional_timeout = std::optional<std::chrono::nanoseconds>;
+
 enum class wait_policy : std::uint8_t {
   spin,   ///< Never leaves the core: the lowest latency.
   yield,  ///< Spins briefly, then yields: for more threads than cores.
@@ -25,7 +28,8 @@ struct options {
   bool overtime = false;
   /// For a `call` or `drain` that is not given one.
   std::chrono::nanoseconds timeout = std::chrono::seconds{5};
-  /// For `start`, `open_channel`, `hold_lease`, the destructor, and a `stop` that is not given one.
+  /// For `start`, `make_launcher`, `open_channel`, `hold_lease`, the destructor, and a `stop` that
+  /// is not given one.
   std::chrono::nanoseconds setup_timeout = std::chrono::seconds{10};
   wait_policy wait = wait_policy::spin;
 };

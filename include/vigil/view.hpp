@@ -5,12 +5,14 @@
 #include <type_traits>
 #include <vigil/device.hpp>
 #include <vigil/host_device.hpp>
+#include <vigil/options.hpp>
 
 namespace vigil {
 namespace detail {
 /// The address under which handlers on `where` reach the array. Throws if they cannot.
 std::uintptr_t checked_address(device where, const void* data, std::size_t count,
-                               std::size_t item_bytes, std::size_t alignment);
+                               std::size_t item_bytes, std::size_t alignment,
+                               optional_timeout timeout);
 }  // namespace detail
 
 /// Refers to an array that handlers can reach. Unlike a pointer, it may be part of a message.
@@ -21,9 +23,11 @@ class view {
 
   view() = default;
 
-  /// Refers to the application's own memory. Throws `vigil::error` if `where` cannot reach it.
-  view(device where, T* data, std::size_t size)
-      : address_(detail::checked_address(where, data, size, sizeof(T), alignof(T))), size_(size) {}
+  /// Refers to the application's own memory. Throws `vigil::error` if `where` cannot reach it,
+  /// or after a timeout as for a buffer.
+  view(device where, T* data, std::size_t size, optional_timeout timeout = {})
+      : address_(detail::checked_address(where, data, size, sizeof(T), alignof(T), timeout)),
+        size_(size) {}
 
   template <class Mutable>
     requires std::is_same_v<const Mutable, T>

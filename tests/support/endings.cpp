@@ -59,6 +59,13 @@ int fork_under_traffic(vigil::device where) {
   return traffic.finish().empty() ? planned : went_wrong;
 }
 
+int leave_launches_behind(vigil::device gpu) {
+  static const auto idle = test::make_launcher(gpu);
+  auto stuck = test::make_launcher(gpu);
+  const vigil::status ending = stuck.call(test::Wait{static_gate.view(), false}, 20ms).status();
+  return ending == vigil::status::timed_out ? planned : went_wrong;
+}
+
 }  // namespace
 
 /// A child of fork lacks the threads whose stacks own some of its memory.
@@ -81,8 +88,10 @@ int main(int count, char** arguments) {
                                                                                  : went_wrong;
   }
 
-  auto server = test::start(where);
   static_gate = vigil::buffer<std::uint32_t>::mapped(where, 2);
+  if (how == "launcher") return leave_launches_behind(where);
+
+  auto server = test::start(where);
   // Nothing joins this thread, because nothing below returns.
   std::thread{[&] {
     while (server.call(test::Echo{})) {

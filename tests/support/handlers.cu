@@ -111,6 +111,10 @@ runtime start(vigil::device where, const vigil::options& settings,
       where, vigil::detail::compile<TEST_REQUESTS>(Handler{held}), settings, fakes)};
 }
 
+vigil::launcher<Wait, Count> make_launcher(vigil::device gpu, const vigil::options& settings) {
+  return vigil::make_launcher<Wait, Count>(gpu, Handler{}, settings);
+}
+
 vigil::runtime<Spin> start_timed(vigil::device where, vigil::handler_clock& clock) {
   return vigil::start<Spin>(where, vigil::timed{Handler{}, clock});
 }

@@ -88,6 +88,8 @@ runtime start(vigil::device where, const vigil::options& settings = {},
               const vigil::detail::overrides& fakes = {},
               vigil::view<const std::uint32_t> held = {});
 
+vigil::launcher<Wait, Count> make_launcher(vigil::device gpu, const vigil::options& settings = {});
+
 vigil::runtime<Spin> start_timed(vigil::device where, vigil::handler_clock& clock);
 
 /// A handler that has not opted in to the host back end.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <vigil/device.hpp>
+#include <vigil/options.hpp>
 
 namespace vigil::detail {
 
@@ -15,7 +16,10 @@ struct memory_block;
 class allocation {
  public:
   allocation() = default;
-  allocation(device where, memory_kind kind, std::size_t count, std::size_t item_bytes = 1);
+  allocation(device where, memory_kind kind, std::size_t count, std::size_t item_bytes = 1,
+             optional_timeout timeout = {});
+  allocation(allocation&&) noexcept = default;
+  allocation& operator=(allocation&&) noexcept = default;
 
   [[nodiscard]] std::size_t bytes() const noexcept;
   [[nodiscard]] void* data() const noexcept;
@@ -25,19 +29,17 @@ class allocation {
   /// Throws unless the memory is mapped.
   [[nodiscard]] void* host_data() const;
 
-  void upload(const void* source, std::size_t bytes);
-  void download(void* target, std::size_t bytes) const;
+  void upload(const void* source, std::size_t bytes, optional_timeout timeout = {});
+  void download(void* target, std::size_t bytes, optional_timeout timeout = {}) const;
 
  private:
-  struct retire {
-    void operator()(memory_block* block) const noexcept;
-  };
-
-  void copy(void* target, const void* source, std::size_t bytes) const;
+  /// Checks the size. Returns false if the copy is left to an errand.
+  bool copy_if_mapped(void* target, const void* source, std::size_t bytes) const;
   /// Moves mapped memory out of this core's cache, where the GPU reaches it slowly.
   void demote(std::size_t bytes) const;
 
-  std::unique_ptr<memory_block, retire> block_;
+  /// Shared only with errands that have timed out.
+  std::shared_ptr<memory_block> block_;
 };
 
 }  // namespace vigil::detail

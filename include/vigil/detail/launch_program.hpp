@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -20,6 +21,7 @@ struct one_shot {
   const void* kernel;
   std::uint32_t threads;
   bool on_grid;
+  std::size_t request_bytes;
 };
 
 std::shared_ptr<launch_pad> make_launch_pad(device where, program code,
