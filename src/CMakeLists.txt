@@ -5,10 +5,10 @@ find_package(fmt 9 REQUIRED)
 
 # Static, because a kernel's address means something only to the CUDA runtime that it is linked with.
 add_library(vigil STATIC
-  allocation.cpp background.cpp channel_pool.cpp client.cpp crew.cpp cuda_backend.cpp
-  cuda_calls.cpp device.cpp errand.cpp host_backend.cpp in_flight_report.cpp keeper.cpp
-  kernel_fit.cpp launch_pad.cpp launch_thread.cpp memory_block.cpp messages.cpp process.cpp
-  reclaimer.cpp runtime_core.cpp runtime_handle.cpp runtime_memory.cpp settings.cpp
+  allocation.cpp background.cpp channel_pool.cpp client.cpp copy_lane.cpp crew.cpp
+  cuda_backend.cpp cuda_calls.cpp device.cpp errand.cpp host_backend.cpp in_flight_report.cpp
+  keeper.cpp kernel_fit.cpp launch_pad.cpp launch_thread.cpp memory_block.cpp messages.cpp
+  process.cpp reclaimer.cpp runtime_core.cpp runtime_handle.cpp runtime_memory.cpp settings.cpp
   staged_copy.cpp start.cpp view.cpp waiter.cpp)
 add_library(vigil::vigil ALIAS vigil)
 

@@ -4,8 +4,8 @@
 #include <new>
 #include <vigil/error.hpp>
 
+#include "copy_lane.hpp"
 #include "cuda_calls.hpp"
-#include "process.hpp"
 
 namespace vigil::detail {
 namespace {
@@ -13,53 +13,35 @@ namespace {
 // What CUDA's allocators promise.
 constexpr std::align_val_t host_alignment{256};
 
-std::shared_ptr<CUstream_st> copy_stream(process& home, device gpu) {
-  std::unique_lock lock{home.mutex};
-  if (auto existing = home.copy_streams[gpu.ordinal()].lock()) return existing;
-  lock.unlock();
-  std::shared_ptr<CUstream_st> made = make_stream();
-  lock.lock();
-  home.copy_streams[gpu.ordinal()] = made;
-  return made;
-}
-
-bool allocate_with_cuda(memory_block& block) {
+void* allocate_with_cuda(memory_kind kind, std::size_t bytes) {
+  void* data = nullptr;
   const cudaError_t error =
-      block.kind == memory_kind::mapped
-          ? cudaHostAlloc(&block.data, block.bytes, cudaHostAllocMapped | cudaHostAllocPortable)
-          : cudaMalloc(&block.data, block.bytes);
-  if (error == cudaErrorMemoryAllocation) return false;
+      kind == memory_kind::mapped
+          ? cudaHostAlloc(&data, bytes, cudaHostAllocMapped | cudaHostAllocPortable)
+          : cudaMalloc(&data, bytes);
+  if (error == cudaErrorMemoryAllocation) return nullptr;
   check(error, "allocate memory");
-
-  if (block.kind == memory_kind::device) {
-    block.stream = copy_stream(*block.home, block.where);
-    check(cudaMemsetAsync(block.data, 0, block.bytes, block.stream.get()), "zero device memory");
-    check(cudaStreamSynchronize(block.stream.get()), "zero device memory");
-  } else {
-    std::memset(block.data, 0, block.bytes);
-  }
-  return true;
+  return data;
 }
 
 }  // namespace
 
-void memory_block::copy(void* target, const void* source, std::size_t count) const {
-  if (!where.is_cuda()) {
-    std::memcpy(target, source, count);
-    return;
-  }
-  check(cudaMemcpyAsync(target, source, count, cudaMemcpyDefault, stream.get()), "copy a buffer");
-  check(cudaStreamSynchronize(stream.get()), "copy a buffer");
-}
-
 bool memory_block::try_allocate() {
-  if (where.is_cuda()) return allocate_with_cuda(*this);
-  data = ::operator new(bytes, host_alignment, std::nothrow);
-  if (data != nullptr) std::memset(data, 0, bytes);
-  return data != nullptr;
+  data = where.is_cuda() ? allocate_with_cuda(kind, bytes)
+                         : ::operator new(bytes, host_alignment, std::nothrow);
+  if (data == nullptr) return false;
+  if (kind == memory_kind::device) {
+    lane = copy_lane::of(*home, where);
+    lane->zero(data, bytes);
+  } else {
+    std::memset(data, 0, bytes);
+  }
+  return true;
 }
 
 void memory_block::free() noexcept {
+  // Let go of here, where the reclaimer holds no lock and allows a free to wait.
+  const std::shared_ptr<copy_lane> last_use = std::move(lane);
   if (!where.is_cuda()) return ::operator delete(data, host_alignment);
   try {
     adopt_thread(where);
@@ -67,7 +49,6 @@ void memory_block::free() noexcept {
     return;  // The context is gone, and its memory with it.
   }
   static_cast<void>(kind == memory_kind::mapped ? cudaFreeHost(data) : cudaFree(data));
-  stream.reset();
 }
 
 }  // namespace vigil::detail

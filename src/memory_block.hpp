@@ -5,10 +5,9 @@
 #include <memory>
 #include <vigil/detail/allocation.hpp>
 
-struct CUstream_st;
-
 namespace vigil::detail {
 
+class copy_lane;
 struct process;
 
 /// Zeroed memory from the back end of `where`. Errands allocate and copy it. Only the reclaimer
@@ -20,14 +19,11 @@ struct memory_block {
   process* home;
   std::chrono::steady_clock::time_point born = std::chrono::steady_clock::now();
   void* data = nullptr;
-  /// Shared by the device blocks of a GPU, because making a stream may wait for a held lease.
-  std::shared_ptr<CUstream_st> stream{};
+  std::shared_ptr<copy_lane> lane{};  ///< Of a block in device memory.
 
   /// Returns false if there is not enough memory.
   [[nodiscard]] bool try_allocate();
   void free() noexcept;
-  /// To or from this block, if it is in device memory.
-  void copy(void* target, const void* source, std::size_t count) const;
 };
 
 }  // namespace vigil::detail

@@ -38,8 +38,8 @@ void disown_inheritance() {
   process* parent = this_process;
   for (runtime_core* runtime : parent->runtimes) runtime->disown();
   this_process = new process;
-  for (const auto& [ordinal, stream] : parent->copy_streams) {
-    this_process->inherited_streams.push_back(stream.lock());
+  for (const auto& [ordinal, lane] : parent->copy_lanes) {
+    this_process->inherited_lanes.push_back(lane.lock());
   }
   parent->mutex.unlock();
   this_process->parent = parent;

@@ -12,6 +12,7 @@
 
 namespace vigil::detail {
 
+class copy_lane;
 class runtime_core;
 
 /// What the runtimes of a process share. It is never destroyed, so it serves static destructors
@@ -39,9 +40,9 @@ struct process {
   int late_launches = 0;
   bool exiting = false;
   reclaimer retired_memory{*this};
-  std::map<int, std::weak_ptr<CUstream_st>> copy_streams;
+  std::map<int, std::weak_ptr<copy_lane>> copy_lanes;
   /// Kept, so that a child of fork never calls CUDA to destroy them.
-  std::vector<std::shared_ptr<CUstream_st>> inherited_streams;
+  std::vector<std::shared_ptr<copy_lane>> inherited_lanes;
   process* parent = nullptr;  ///< Only so that leak checkers still see it.
 };
 

@@ -4,15 +4,12 @@
 #include <atomic>
 #include <cstring>
 #include <mutex>
-#include <vector>
 
+#include "copy_lane.hpp"
 #include "errand.hpp"
 
 namespace vigil::detail {
 namespace {
-
-/// The stage stays in the core's cache.
-constexpr std::size_t stage_bytes = std::size_t{1} << 20;
 
 /// The caller's memory, lent to an errand.
 class loan {
@@ -34,14 +31,15 @@ class loan {
   std::atomic<bool> recalled_{false};
 };
 
-/// Calls `step(loan, stage, offset, bytes)` for each piece.
+/// Calls `step(loan, stage, offset, bytes)` for each piece, and keeps the block until then.
 template <class Step>
-bool copy_in_pieces(device where, std::size_t bytes, std::chrono::nanoseconds timeout, Step step) {
+bool copy_in_pieces(const std::shared_ptr<memory_block>& block, std::size_t bytes,
+                    std::chrono::nanoseconds timeout, Step step) {
   const auto lent = std::make_shared<loan>();
-  const bool in_time = run_errand(where, timeout, [=] {
-    std::vector<std::byte> stage(std::min(bytes, stage_bytes));
-    for (std::size_t at = 0; at < bytes && !lent->recalled(); at += stage_bytes) {
-      step(*lent, stage.data(), at, std::min(bytes - at, stage_bytes));
+  const bool in_time = run_errand(block->where, timeout, [=] {
+    for (std::size_t at = 0; at < bytes && !lent->recalled(); at += copy_lane::stage_bytes) {
+      const std::size_t count = std::min(bytes - at, copy_lane::stage_bytes);
+      block->lane->with_stage([&](void* stage) { step(*lent, stage, at, count); });
     }
   });
   lent->recall();
@@ -52,23 +50,21 @@ bool copy_in_pieces(device where, std::size_t bytes, std::chrono::nanoseconds ti
 
 bool copy_to_block(const std::shared_ptr<memory_block>& block, const void* source,
                    std::size_t bytes, std::chrono::nanoseconds timeout) {
-  return copy_in_pieces(block->where, bytes, timeout,
-                        [=](loan& lent, std::byte* stage, std::size_t at, std::size_t count) {
-                          lent.copy_unless_recalled(
-                              stage, static_cast<const std::byte*>(source) + at, count);
-                          if (!lent.recalled())
-                            block->copy(static_cast<std::byte*>(block->data) + at, stage, count);
-                        });
+  const auto step = [=](loan& lent, void* stage, std::size_t at, std::size_t count) {
+    lent.copy_unless_recalled(stage, static_cast<const std::byte*>(source) + at, count);
+    if (!lent.recalled())
+      block->lane->copy(static_cast<std::byte*>(block->data) + at, stage, count);
+  };
+  return copy_in_pieces(block, bytes, timeout, step);
 }
 
 bool copy_from_block(const std::shared_ptr<memory_block>& block, void* target, std::size_t bytes,
                      std::chrono::nanoseconds timeout) {
-  return copy_in_pieces(
-      block->where, bytes, timeout,
-      [=](loan& lent, std::byte* stage, std::size_t at, std::size_t count) {
-        block->copy(stage, static_cast<const std::byte*>(block->data) + at, count);
-        lent.copy_unless_recalled(static_cast<std::byte*>(target) + at, stage, count);
-      });
+  const auto step = [=](loan& lent, void* stage, std::size_t at, std::size_t count) {
+    block->lane->copy(stage, static_cast<const std::byte*>(block->data) + at, count);
+    lent.copy_unless_recalled(static_cast<std::byte*>(target) + at, stage, count);
+  };
+  return copy_in_pieces(block, bytes, timeout, step);
 }
 
 }  // namespace vigil::detail
