@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <exception>
 #include <utility>
+#include <vigil/error.hpp>
 
 #include "background.hpp"
 #include "cuda_calls.hpp"
@@ -41,10 +42,12 @@ struct launch_thread::mailbox {
   }
 
   void serve(process& home, device where, wait_policy policy, const std::function<void()>& launch) {
-    for (bool adopted = !where.is_cuda(); await_post(policy);) {
+    try {
+      if (where.is_cuda()) adopt_thread(where);
+    } catch (const error&) {  // NOLINT(bugprone-empty-catch): each launch reports the dead context.
+    }
+    while (await_post(policy)) {
       try {
-        if (!adopted) adopt_thread(where);
-        adopted = true;
         launch();
       } catch (...) {
         thrown = std::current_exception();

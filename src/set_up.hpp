@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <optional>
@@ -17,10 +18,16 @@ std::shared_ptr<T> set_up(device where, std::chrono::nanoseconds timeout, Argume
   struct workshop {
     std::optional<holds_paused> paused;
     std::shared_ptr<T> made;
+    /// Whoever comes second owns what was made: destroying it may block, so the caller never does.
+    std::atomic_flag settled;
   };
   const auto shared = std::make_shared<workshop>();
   if (where.is_cuda()) shared->paused.emplace();
-  if (!run_errand(where, timeout, [=] { shared->made = std::make_shared<T>(arguments...); })) {
+  const auto make = [=] {
+    shared->made = std::make_shared<T>(arguments...);
+    if (shared->settled.test_and_set()) shared->made.reset();
+  };
+  if (!run_errand(where, timeout, make) && !shared->settled.test_and_set()) {
     fail(
         "set-up did not finish within options::setup_timeout, as other work keeps the GPU or its "
         "driver busy; start before that work, or allow more time");
