@@ -69,13 +69,13 @@ runtime_memory::runtime_memory(device where, const program& code, const options&
   layout local;
   const std::size_t state = local.add(code.initial_state.size);
   const std::size_t handovers = local.add(plan_.channels * sizeof(handover));
-  const std::size_t overrun = local.add(sizeof(std::uint64_t));
+  const std::size_t pace = local.add(sizeof(lease_pace));
   const std::size_t grid = local.add(code.grid_bytes);
   on_device_ = allocation{where, memory_kind::device, local.bytes()};
   on_device_.upload(code.initial_state.storage.get(), code.initial_state.size);
   plan_.saved_state = region<void>(on_device_, state);
   plan_.handovers = region<handover>(on_device_, handovers);
-  plan_.overrun = region<std::uint64_t>(on_device_, overrun);
+  plan_.pace = region<lease_pace>(on_device_, pace);
   plan_.grid_memory = region<void>(on_device_, grid);
 }
 

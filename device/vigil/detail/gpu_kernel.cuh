@@ -26,7 +26,7 @@ __device__ __forceinline__ void begin_lease(const server<Blueprint>& self) {
     shared.dozing_turn = blockIdx.x != 0 && legacy.served == 0 ? shared.turn : turn_claimed;
     shared.grid_orders = 0;
     // A lookout that is still reading when its slot comes round loses a whole period.
-    shared.poll_period_cycles = static_cast<std::uint32_t>(legacy.read_cycles) * 3 / 2;
+    shared.poll_period_cycles = legacy.read_cycles * 3 / 2;
     shared.first_poll_cycles = short_cycles();
   }
   __syncthreads();

@@ -6,6 +6,7 @@
 
 // A read of host memory takes a microsecond. So several warps, the lookouts, each poll their own
 // copy of the next request in their own time slot, and the first to see it claims and serves it.
+// The first lookout is also the lease's steward.
 namespace vigil::detail::gpu {
 
 /// Every release fence on the GPU waits for the polls in flight, so a channel that has never been
@@ -42,7 +43,7 @@ __device__ __forceinline__ void pass_turn(const server<Blueprint>& self, std::ui
   __syncwarp();
   if (lane() == 0) {
     self.shared.job = job;
-    release_to_block();  // The desk, lease and effects, to the acquire that follows the next claim.
+    release_to_block();  // The desk and effects, to the acquire that follows the next claim.
     racy(self.shared.turn) = make_turn(cursor, mode);
   }
   __syncwarp();
@@ -81,8 +82,9 @@ __device__ __forceinline__ void serve_claimed(const server<Blueprint>& self, std
 }
 
 /// Reads this lookout's copy once, and serves the request if it is there and no other has it.
+/// Returns whether it did.
 template <class Blueprint>
-__device__ __forceinline__ void poll(const server<Blueprint>& self, std::uint32_t turn,
+__device__ __forceinline__ bool poll(const server<Blueprint>& self, std::uint32_t turn,
                                      const cell* copy) {
   const cell head = load_cell(copy);
   const std::uint32_t cursor = cursor_of(turn);
@@ -95,25 +97,26 @@ __device__ __forceinline__ void poll(const server<Blueprint>& self, std::uint32_
   const std::uint32_t unused_lanes = warp_size - min(head.tag.cells(), Blueprint::head_cells);
   const bool won = lane() == 0 && fresh && stale_lanes << unused_lanes == 0 && claim(self, turn);
   const wire_tag tag{__shfl_sync(all_lanes, won ? head.tag.bits : 0, 0)};
-  if (tag.bits == 0) return;
+  if (tag.bits == 0) return false;
 
   acquire_from_host();  // The caller's writes, from client::post; and the desk, from pass_turn.
   __syncwarp();
   Blueprint::dispatch(
       tag.kind(), [&]<class Request>() { serve_claimed<Request>(self, cursor, tag, head, reply); });
+  return true;
 }
 
+/// For the steward. A review reads the host's memory, so the others go on serving meanwhile.
 template <class Blueprint>
 __device__ __forceinline__ void review_lease(const server<Blueprint>& self, std::uint32_t turn) {
-  if (!__any_sync(all_lanes, lane() == 0 && claim(self, turn))) return;
   bool over = false;
   if (lane() == 0) {
-    acquire_from_block();  // The lease, from the release in pass_turn.
-    over = self.shared.term.review(self.plan, blockIdx.x, cursor_of(turn));
+    acquire_from_block();  // The effects of earlier requests, from the release in pass_turn.
+    over = self.shared.term.review(self.plan, blockIdx.x, cursor_of(turn)) && claim(self, turn);
     // With no state to save, the successor need not wait for this block's last polls.
     if (over && !Blueprint::has_state) self.shared.term.hand_over(self.plan, blockIdx.x);
   }
-  pass_turn(self, cursor_of(turn), over ? turn_summoned : turn_open, job_retire);
+  if (__any_sync(all_lanes, over)) pass_turn(self, cursor_of(turn), turn_summoned, job_retire);
 }
 
 /// A lookout's loop. Returns when the block is summoned.
@@ -121,6 +124,7 @@ template <class Blueprint>
 __device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
   constexpr bool staggered = Blueprint::lookouts > 1;
   station<Blueprint>& shared = self.shared;
+  const bool steward = warp_index() == 0;
   const std::uint32_t period = shared.poll_period_cycles;
   time_slot slot{shared.first_poll_cycles + warp_index() * period / Blueprint::lookouts, period};
 
@@ -128,9 +132,9 @@ __device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
     const std::uint32_t turn = __shfl_sync(all_lanes, racy(shared.turn), 0);
     if (mode_of(turn) == turn_summoned) return;
     const bool open = mode_of(turn) == turn_open;
-    // Asked after reading the turn, so that no request begins once the lease is due.
-    if (open && __any_sync(all_lanes, shared.term.due())) {
-      review_lease(self, turn);
+    // Asked after reading the turn, so that no request begins once the lease has run out.
+    if (open && __any_sync(all_lanes, steward ? shared.term.due() : shared.term.overdue())) {
+      if (steward) review_lease(self, turn);
       continue;
     }
     const bool dozing = turn == shared.dozing_turn;
@@ -146,8 +150,12 @@ __device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
     }
     if (overtaken) continue;
 
-    if (open && (!dozing || warp_index() == 0)) poll(self, turn, copy);
-    if (dozing) __nanosleep(warp_index() == 0 ? doze_ns : doze_ns / 8);
+    if (open && (!dozing || steward)) {
+      const std::uint32_t began = short_cycles();
+      if (!poll(self, turn, copy) && threadIdx.x == 0)
+        shared.term.note_read(short_cycles() - began);
+    }
+    if (dozing) __nanosleep(steward ? doze_ns : doze_ns / 8);
     if (staggered) slot.advance();
   }
 }

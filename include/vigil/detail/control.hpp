@@ -30,13 +30,20 @@ struct lease_legacy {
   std::uint64_t retired_at_ns;
   std::uint64_t gaps;
   std::uint64_t longest_gap_ns;
-  std::uint64_t read_cycles;  ///< How long a read of mapped memory takes.
+  std::uint32_t read_cycles;  ///< How long a read of mapped memory takes.
 };
 
 /// In device memory, one for each channel. Whichever lease `progress` names owns all of it.
 struct alignas(128) handover {
   std::uint64_t progress;
   lease_legacy legacy;
+};
+
+/// In device memory. Each word holds a lease's number above 32 bits of nanoseconds. They only
+/// shorten leases, so it does not matter which channel's write wins.
+struct lease_pace {
+  std::uint64_t overrun;    ///< By how much a channel has overrun the lease.
+  std::uint64_t first_end;  ///< When the lease ends on the channel that began it first.
 };
 
 /// The parameters of one lease. Leases are numbered from 1.
@@ -51,8 +58,7 @@ struct lease_plan {
   const std::uint64_t* control;
   channel_report* reports;
   handover* handovers;
-  std::uint64_t*
-      overrun;  ///< The last lease that any channel overran, and below it by how many ns.
+  lease_pace* pace;
   void* saved_state;
   void* grid_memory;
 
