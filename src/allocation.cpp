@@ -42,7 +42,7 @@ allocation::allocation(device where, memory_kind kind, std::size_t count, std::s
   if (count > max_bytes / item_bytes) {
     fail("cannot allocate {} items of {} bytes; check the size", count, item_bytes);
   }
-  block_.reset(new memory_block{where, kind, count * item_bytes, &process::current()}, retire);
+  block_ = {new memory_block{where, kind, count * item_bytes, &process::current()}, retire};
   if (bytes() == 0) return;
   const memory_timeout limit{timeout, bytes()};
   if (!run_errand(where, limit.value(), [block = block_] { allocate(*block); })) {

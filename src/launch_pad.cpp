@@ -112,15 +112,15 @@ class launch_pad {
   launch_thread thread_;
 };
 
-std::shared_ptr<launch_pad> make_launch_pad(device where, program code,
-                                            std::vector<one_shot> kernels,
+std::shared_ptr<launch_pad> make_launch_pad(device where, const program& code,
+                                            const std::vector<one_shot>& kernels,
                                             const options& settings) {
   if (!where.is_cuda() || kernels.empty()) {
     fail("a launcher needs a GPU and a handler compiled with nvcc; use vigil::start on the host");
   }
   check_waiting_options(settings);
-  auto loaded = set_up<loaded_kernels>(where, settings.setup_timeout, where, std::move(code),
-                                       std::move(kernels), settings);
+  auto loaded =
+      set_up<loaded_kernels>(where, settings.setup_timeout, where, code, kernels, settings);
   return std::make_shared<launch_pad>(where, std::move(loaded), settings);
 }
 

@@ -33,7 +33,7 @@ struct launch_thread::mailbox {
   bool left_behind = false;
 
   /// Returns false once there will be no more.
-  bool await_post(wait_policy policy) const {
+  [[nodiscard]] bool await_post(wait_policy policy) const {
     for (waiter spinning{spin_time, policy}; state == launch_state::idle;) {
       if (closing) return false;
       if (!spinning.pause()) state.wait(launch_state::idle);

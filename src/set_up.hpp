@@ -14,7 +14,8 @@ namespace vigil::detail {
 
 /// Constructs a `T` that loads kernels, on an errand, because loading waits for those that run.
 template <class T, class... Arguments>
-std::shared_ptr<T> set_up(device where, std::chrono::nanoseconds timeout, Arguments... arguments) {
+std::shared_ptr<T> set_up(device where, std::chrono::nanoseconds timeout,
+                          const Arguments&... arguments) {
   struct workshop {
     std::optional<holds_paused> paused;
     std::shared_ptr<T> made;

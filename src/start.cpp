@@ -1,5 +1,4 @@
 #include <optional>
-#include <utility>
 #include <vigil/detail/program.hpp>
 
 #include "background.hpp"
@@ -11,7 +10,7 @@
 
 namespace vigil::detail {
 
-runtime_handle start_program(device where, program code, const options& settings,
+runtime_handle start_program(device where, const program& code, const options& settings,
                              const overrides& fakes) {
   const trace_range range{"vigil start"};
   if (!__builtin_cpu_supports("avx")) {
@@ -23,8 +22,7 @@ runtime_handle start_program(device where, program code, const options& settings
   std::optional<holds_paused> paused;
   if (where.is_cuda()) paused.emplace();
 
-  const auto core =
-      set_up<runtime_core>(where, checked.setup_timeout, where, std::move(code), checked, fakes);
+  const auto core = set_up<runtime_core>(where, checked.setup_timeout, where, code, checked, fakes);
   core->begin_serving(deadline);
   return runtime_handle{core};
 }

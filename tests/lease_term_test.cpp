@@ -23,7 +23,7 @@ struct two_channels {
     plan.pace = &pace;
   }
 
-  lease take_over(std::uint32_t channel) const {
+  [[nodiscard]] lease take_over(std::uint32_t channel) const {
     lease term{};
     term.take_over(plan, channel);
     return term;

@@ -89,6 +89,12 @@ TEST_CASE("state beyond 48 KiB is intact across leases", "[host][gpu][memcheck]"
   }
 }
 
+TEST_CASE("a state that takes longer to load than a lease lasts is served", "[host]") {
+  // It does under a sanitizer.
+  auto server = start_oversized(vigil::device::host(), {.lease = 200us});
+  for (std::uint64_t i = 1; i <= 5; ++i) REQUIRE(*server.call(Accumulate{1}) == i * 100'000);
+}
+
 TEST_CASE("a block with a single lookout serves", "[host][gpu][memcheck]") {
   auto server = start_single_lookout(where());
   for (std::uint64_t i = 1; i <= 3000; ++i) REQUIRE(*server.call(Accumulate{2}) == 2 * i);

@@ -3,7 +3,7 @@
 // For the file that defines handlers. Compile it with nvcc to run them on a GPU.
 
 #include <memory>
-#include <utility>
+#include <vector>
 #include <vigil/detail/blueprint.hpp>
 #include <vigil/detail/cpu_server.hpp>
 #include <vigil/detail/launch_program.hpp>
@@ -92,8 +92,8 @@ template <class... Requests, class Handler>
                 plan::template runs_on<Requests> >= detail::scope::block ? plan::threads : 32,
                 plan::template runs_on<Requests> == detail::scope::grid, sizeof(Requests)}...};
 #endif
-    return launcher<Requests...>{detail::make_launch_pad(
-        where, detail::describe<Requests...>(handler), std::move(kernels), settings)};
+    return launcher<Requests...>{
+        detail::make_launch_pad(where, detail::describe<Requests...>(handler), kernels, settings)};
   } else {
     return launcher<Requests...>{nullptr};
   }

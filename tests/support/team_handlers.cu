@@ -96,8 +96,8 @@ vigil::runtime<Accumulate, Tally> start_stateful(vigil::device where,
   return vigil::start<Accumulate, Tally>(where, Stateful<state_words, 1024>{}, settings);
 }
 
-vigil::runtime<Accumulate> start_oversized(vigil::device where) {
-  return vigil::start<Accumulate>(where, Stateful<100'000, 256>{});
+vigil::runtime<Accumulate> start_oversized(vigil::device where, const vigil::options& settings) {
+  return vigil::start<Accumulate>(where, Stateful<100'000, 256>{}, settings);
 }
 
 vigil::runtime<Accumulate> start_single_lookout(vigil::device where) {

@@ -46,7 +46,7 @@ inline constexpr std::uint32_t state_words = 14000;
 
 vigil::runtime<Accumulate, Tally> start_stateful(vigil::device where, const vigil::options& = {});
 /// Its state is larger than any SM's shared memory.
-vigil::runtime<Accumulate> start_oversized(vigil::device where);
+vigil::runtime<Accumulate> start_oversized(vigil::device where, const vigil::options& = {});
 /// With only small block requests, it has one lookout.
 vigil::runtime<Accumulate> start_single_lookout(vigil::device where);
 

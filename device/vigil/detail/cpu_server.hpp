@@ -32,10 +32,12 @@ class server {
   static constexpr std::uint32_t polls_before_sleep = 200;
 
   void serve() {
-    lease term{};
-    term.take_over(plan_, channel_);
+    lease::await_predecessor(plan_, channel_);
     auto* saved = static_cast<image*>(plan_.saved_state);
     if constexpr (Blueprint::has_state) state_.copy_from(*saved, 0, 1);
+    // Only now, because under a sanitizer loading the state can outlast a lease.
+    lease term{};
+    term.take_over(plan_, channel_);
 
     std::uint32_t cursor = term.first_cursor(plan_);
     for (std::uint32_t idle = 0; !term.due() || !term.review(plan_, channel_, cursor);) {

@@ -20,6 +20,7 @@ __device__ __forceinline__ void begin_lease(const server<Blueprint>& self) {
   if (threadIdx.x < batch_room<Blueprint>::capacity) shared.batch.desks[threadIdx.x].wipe(0, 1);
 
   if (threadIdx.x == 0) {
+    lease::await_predecessor(self.plan, blockIdx.x);
     shared.term.take_over(self.plan, blockIdx.x);
     const lease_legacy& legacy = shared.term.legacy();
     shared.turn = make_turn(shared.term.first_cursor(self.plan), turn_open);

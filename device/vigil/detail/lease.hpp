@@ -14,12 +14,16 @@ inline constexpr std::uint32_t cursor_mask = (1U << 30) - 1;
 /// rest is for one thread, the steward, which needs the channel's turn only to hand over.
 class lease {
  public:
-  /// Waits until the predecessor has handed over. The predecessor never waits for this.
-  VIGIL_DETAIL_INLINE void take_over(const lease_plan& plan, std::uint32_t channel) {
-    handover& record = plan.handovers[channel];
-    while (port::load_word(&record.progress) != retired(plan.number - 1)) {
+  /// The predecessor never waits for this.
+  static VIGIL_DETAIL_INLINE void await_predecessor(const lease_plan& plan, std::uint32_t channel) {
+    while (port::load_word(&plan.handovers[channel].progress) != retired(plan.number - 1)) {
     }
     port::acquire_from_device();  // The legacy, state and effects, from the release in hand_over.
+  }
+
+  /// After `await_predecessor`. The lease's time runs from here.
+  VIGIL_DETAIL_INLINE void take_over(const lease_plan& plan, std::uint32_t channel) {
+    handover& record = plan.handovers[channel];
     legacy_ = record.legacy;
     const std::uint64_t overrun = port::load_word(&plan.pace->overrun);
     const std::uint64_t first_end = port::load_word(&plan.pace->first_end);
@@ -97,7 +101,7 @@ class lease {
       port::store_word(&plan.pace->overrun, plan.number << 32 | legacy_.debt_ns);
     }
     port::store_word(&plan.reports[channel].retired, plan.number);
-    port::release_to_device();  // The legacy, state and effects, to the acquire in take_over.
+    port::release_to_device();  // The legacy, state and effects, to await_predecessor.
     port::store_word(&record.progress, retired(plan.number));
   }
 
@@ -136,8 +140,8 @@ class lease {
     review_at_ns_ = lesser(looked_at_ns_ + look_every_ns_, ends_at_ns_ - notice_ns);
   }
 
-  static VIGIL_DETAIL_INLINE bool is_of_lease(std::uint64_t word, std::uint64_t number) {
-    return word >> 32 == static_cast<std::uint32_t>(number);
+  static VIGIL_DETAIL_INLINE bool is_of_lease(std::uint64_t paced, std::uint64_t number) {
+    return paced >> 32 == static_cast<std::uint32_t>(number);
   }
 
   /// Shortens this channel's lease towards the end of the first to begin. Left to drift, that one

@@ -24,7 +24,8 @@ struct one_shot {
   std::size_t request_bytes;
 };
 
-std::shared_ptr<launch_pad> make_launch_pad(device where, program code,
-                                            std::vector<one_shot> kernels, const options& settings);
+std::shared_ptr<launch_pad> make_launch_pad(device where, const program& code,
+                                            const std::vector<one_shot>& kernels,
+                                            const options& settings);
 
 }  // namespace vigil::detail

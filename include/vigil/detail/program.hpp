@@ -60,7 +60,7 @@ struct overrides {
   bool display_watchdog = false;
 };
 
-runtime_handle start_program(device where, program code, const options& settings,
+runtime_handle start_program(device where, const program& code, const options& settings,
                              const overrides& fakes = {});
 
 }  // namespace vigil::detail
