@@ -26,8 +26,9 @@ __device__ __forceinline__ void begin_lease(const server<Blueprint>& self) {
     shared.turn = make_turn(shared.term.first_cursor(self.plan), turn_open);
     shared.dozing_turn = blockIdx.x != 0 && legacy.served == 0 ? shared.turn : turn_claimed;
     shared.grid_orders = 0;
-    // A lookout that is still reading when its slot comes round loses a whole period.
-    shared.poll_period_cycles = legacy.read_cycles * 3 / 2;
+    // A lookout that is still busy when its slot comes round loses a whole period. On an H200 that
+    // is 8% of slots with a period of 1.5 reads, and 1% with this.
+    shared.poll_period_cycles = legacy.read_cycles * 7 / 4;
     shared.first_poll_cycles = short_cycles();
   }
   __syncthreads();
