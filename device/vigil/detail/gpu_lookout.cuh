@@ -106,16 +106,36 @@ __device__ __forceinline__ bool poll(const server<Blueprint>& self, std::uint32_
   return true;
 }
 
+/// For one lane: waits until another lookout has replied, if that is before the lease runs out.
+/// Returns the turn.
+template <class Blueprint>
+__device__ __forceinline__ std::uint32_t await_reply(const server<Blueprint>& self,
+                                                     std::uint32_t turn) {
+  for (;;) {
+    const std::uint32_t now = racy(self.shared.turn);
+    if ((now != turn && mode_of(now) != turn_claimed) || self.shared.term.overdue()) return now;
+  }
+}
+
 /// For the steward. A review reads the host's memory, so the others go on serving meanwhile.
 template <class Blueprint>
-__device__ __forceinline__ void review_lease(const server<Blueprint>& self, std::uint32_t turn) {
+__device__ __forceinline__ void review_lease(const server<Blueprint>& self, std::uint32_t turn,
+                                             bool just_replied) {
+  lease& term = self.shared.term;
   bool over = false;
-  if (lane() == 0) {
+  // A handover is best hidden behind a reply's way to the host and the next request's way back.
+  for (bool may_wait = !just_replied && Blueprint::lookouts > 1;
+       lane() == 0 && mode_of(turn) == turn_open; may_wait = false) {
     acquire_from_block();  // The effects of earlier requests, from the release in pass_turn.
-    over = self.shared.term.review(self.plan, blockIdx.x, cursor_of(turn)) && claim(self, turn);
-    // With no state to save, the successor need not wait for this block's last polls.
-    if (over && !Blueprint::has_state) self.shared.term.hand_over(self.plan, blockIdx.x);
+    if (!term.review(self.plan, blockIdx.x, cursor_of(turn))) break;
+    if (!may_wait) {
+      over = claim(self, turn);
+      break;
+    }
+    turn = await_reply(self, turn);
   }
+  // With no state to save, the successor need not wait for this block's last polls.
+  if (over && !Blueprint::has_state) term.hand_over(self.plan, blockIdx.x);
   if (__any_sync(all_lanes, over)) pass_turn(self, cursor_of(turn), turn_summoned, job_retire);
 }
 
@@ -128,13 +148,13 @@ __device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
   const std::uint32_t period = shared.poll_period_cycles;
   time_slot slot{shared.first_poll_cycles + warp_index() * period / Blueprint::lookouts, period};
 
-  for (;;) {
+  for (bool just_replied = true;;) {
     const std::uint32_t turn = __shfl_sync(all_lanes, racy(shared.turn), 0);
     if (mode_of(turn) == turn_summoned) return;
     const bool open = mode_of(turn) == turn_open;
     // Asked after reading the turn, so that no request begins once the lease has run out.
     if (open && __any_sync(all_lanes, steward ? shared.term.due() : shared.term.overdue())) {
-      if (steward) review_lease(self, turn);
+      if (steward) review_lease(self, turn, just_replied);
       continue;
     }
     const bool dozing = turn == shared.dozing_turn;
@@ -152,8 +172,8 @@ __device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
 
     if (open && (!dozing || steward)) {
       const std::uint32_t began = short_cycles();
-      if (!poll(self, turn, copy) && threadIdx.x == 0)
-        shared.term.note_read(short_cycles() - began);
+      just_replied = poll(self, turn, copy);
+      if (!just_replied && threadIdx.x == 0) shared.term.note_read(short_cycles() - began);
     }
     if (dozing) __nanosleep(steward ? doze_ns : doze_ns / 8);
     if (staggered) slot.advance();

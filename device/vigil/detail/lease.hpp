@@ -48,16 +48,9 @@ class lease {
     plan_review();
   }
 
-  [[nodiscard]] VIGIL_DETAIL_INLINE bool due() const {
-    const std::uint64_t review_at = review_at_ns_;
-    // Also true if the clock has been set back.
-    return review_at - port::nanoseconds() - 1 >= max_look_every_ns;
-  }
-
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool due() const { return is_due_since(0); }
   /// No request may begin, because the lease has run out or a stop may have been missed.
-  [[nodiscard]] VIGIL_DETAIL_INLINE bool overdue() const {
-    return port::nanoseconds() >= review_at_ns_ + notice_ns;
-  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool overdue() const { return is_due_since(notice_ns); }
 
   /// Does what is due. Returns true if the lease is over, and again if it is asked again.
   VIGIL_DETAIL_INLINE bool review(const lease_plan& plan, std::uint32_t channel,
@@ -134,6 +127,12 @@ class lease {
 
   static VIGIL_DETAIL_INLINE std::uint64_t lesser(std::uint64_t a, std::uint64_t b) {
     return a < b ? a : b;
+  }
+
+  /// Also true if the clock has been set back.
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool is_due_since(std::uint64_t ago_ns) const {
+    const std::uint64_t limit = review_at_ns_ + ago_ns;
+    return limit - port::nanoseconds() - 1 >= max_look_every_ns + ago_ns;
   }
 
   VIGIL_DETAIL_INLINE void plan_review() {
