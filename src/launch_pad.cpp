@@ -15,8 +15,7 @@
 
 namespace vigil::detail {
 
-/// A handler's kernels and their memory. It makes CUDA calls, so only the library's threads may
-/// make, launch or destroy it.
+/// A handler's kernels and their memory. Making, launching and destroying it may all block.
 class loaded_kernels {
  public:
   loaded_kernels(device gpu, program code, std::vector<one_shot> kernels, const options& settings)
@@ -86,7 +85,8 @@ class loaded_kernels {
 class launch_pad {
  public:
   launch_pad(device gpu, std::shared_ptr<loaded_kernels> kernels, const options& settings)
-      : settings_(settings),
+      : gpu_(gpu),
+        settings_(settings),
         kernels_(*kernels),
         thread_(gpu, settings, [owned = std::move(kernels)] { owned->launch_and_synchronise(); }) {}
   launch_pad(const launch_pad&) = delete;
@@ -99,14 +99,26 @@ class launch_pad {
   launch_outcome launch_and_wait(std::uint32_t kind, const void* request,
                                  optional_timeout timeout) {
     if (thread_.is_inherited()) return {status::stopped};
-    waiter wait{timeout.value_or(settings_.timeout), settings_.wait};
+    const std::chrono::nanoseconds limit = timeout.value_or(settings_.timeout);
+    waiter wait{limit, settings_.wait};
     if (!thread_.wait_until_idle(wait)) return {status::full};
     kernels_.set_request(kind, request);
-    if (!thread_.run(wait)) return {status::timed_out};
+    if (limit == no_timeout && is_current(gpu_)) {
+      kernels_.launch_and_synchronise();
+    } else if (!thread_.run(wait)) {
+      return {status::timed_out};
+    }
     return {status::ok, kernels_.reply()};
   }
 
  private:
+  static bool is_current(device gpu) {
+    int current = 0;
+    check(cudaGetDevice(&current), "find the current GPU");
+    return current == gpu.ordinal();
+  }
+
+  device gpu_;
   options settings_;
   loaded_kernels& kernels_;  ///< The thread owns them, and may outlive this.
   launch_thread thread_;

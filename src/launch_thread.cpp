@@ -46,6 +46,7 @@ struct launch_thread::mailbox {
       if (where.is_cuda()) adopt_thread(where);
     } catch (const error&) {  // NOLINT(bugprone-empty-catch): each launch reports the dead context.
     }
+    state.wait(launch_state::idle);  // A launcher may never need it, so it does not spin yet.
     while (await_post(policy)) {
       try {
         launch();

@@ -125,7 +125,8 @@ TEST_CASE("a launcher's call times out, and its late reply answers no other", "[
   CHECK(launches.call(held.request()).status() == status::timed_out);
   CHECK(launches.call(Count{counter.view()}).status() == status::full);
   held.open();
-  CHECK(*launches.call(Count{counter.view()}, 20s) == 1);
+  CHECK(*launches.call(Count{counter.view()}, vigil::no_timeout) == 1);
+  CHECK(*launches.call(Count{counter.view()}, 20s) == 2);
 }
 
 TEST_CASE("destroying a launcher asks its handler to stop", "[gpu]") {

@@ -29,9 +29,9 @@ TEST_CASE("a bad option is named", "[host][gpu]") {
 }
 
 TEST_CASE("the longest timeouts do not overflow", "[host][gpu]") {
-  constexpr auto never = std::chrono::nanoseconds::max();
-  auto server = start(where(), {.timeout = never, .setup_timeout = never});
+  auto server = start(where(), {.timeout = vigil::no_timeout, .setup_timeout = vigil::no_timeout});
   CHECK(server.call(Spin{1'000'000}));
+  CHECK(vigil::buffer<int>::on_device(where(), 1, vigil::no_timeout).size() == 1);
   CHECK(server.stop() == status::ok);
 }
 

@@ -6,6 +6,9 @@
 
 namespace vigil {
 
+/// A timeout that never comes. With it, a launcher launches on the calling thread.
+inline constexpr std::chrono::nanoseconds no_timeout = std::chrono::nanoseconds::max();
+
 /// Unset, the default of the function that takes it.
 using optional_timeout = std::optional<std::chrono::nanoseconds>;
 

@@ -62,5 +62,5 @@ vigil::runtime<Step, SwapWeights> start_network(vigil::device where) {
 }
 
 vigil::launcher<Step, SwapWeights> make_network_launcher(vigil::device gpu) {
-  return vigil::make_launcher<Step, SwapWeights>(gpu, Network{});
+  return vigil::make_launcher<Step, SwapWeights>(gpu, Network{}, {.timeout = vigil::no_timeout});
 }

@@ -96,7 +96,8 @@ vigil::runtime<SmallProduct> start_small(vigil::device where, Matrix matrix) {
 }
 
 vigil::launcher<SmallProduct> make_small_launcher(vigil::device gpu, Matrix matrix) {
-  return vigil::make_launcher<SmallProduct>(gpu, SmallMultiplier{matrix});
+  return vigil::make_launcher<SmallProduct>(gpu, SmallMultiplier{matrix},
+                                            {.timeout = vigil::no_timeout});
 }
 
 vigil::runtime<LargeProduct> start_large(vigil::device where, Matrix matrix, Workspace space) {
@@ -105,5 +106,6 @@ vigil::runtime<LargeProduct> start_large(vigil::device where, Matrix matrix, Wor
 
 vigil::launcher<LargeProduct> make_large_launcher(vigil::device gpu, Matrix matrix,
                                                   Workspace space) {
-  return vigil::make_launcher<LargeProduct>(gpu, LargeMultiplier{matrix, space});
+  return vigil::make_launcher<LargeProduct>(gpu, LargeMultiplier{matrix, space},
+                                            {.timeout = vigil::no_timeout});
 }

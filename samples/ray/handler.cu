@@ -32,6 +32,5 @@ struct Tracer {
 vigil::runtime<Ray> start_tracer(vigil::device where) { return vigil::start<Ray>(where, Tracer{}); }
 
 vigil::launcher<Ray> make_tracer_launcher(vigil::device gpu) {
-  // A profiler may keep a launch for minutes.
-  return vigil::make_launcher<Ray>(gpu, Tracer{}, {.timeout = std::chrono::hours{1}});
+  return vigil::make_launcher<Ray>(gpu, Tracer{}, {.timeout = vigil::no_timeout});
 }
