@@ -18,7 +18,8 @@ class waiter {
   [[nodiscard]] bool pause() {
     _mm_pause();
     if (spins_++ % spins_per_look != 0) return true;
-    if (spins_ > spins_before_yield) give_way();
+    // A spinning caller that gave way would overlook its reply for 0.35 µs at a time.
+    if (policy_ == wait_policy::yield && spins_ > spins_before_yield) give_way();
     return in_time();
   }
 
