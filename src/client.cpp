@@ -51,10 +51,10 @@ void client::wipe(std::uint64_t sequence) const {
   const auto zero = [](cell* cells, std::uint32_t count) {
     for (std::uint32_t i = 0; i < count; ++i) cpu::store_cell(cells + i, {});
   };
-  zero(wire.reply(sequence), wire.reply_pitch);
-  zero(wire.request(sequence), wire.request_pitch);
-  for (std::uint32_t lookout = 1; lookout < wire.lookouts; ++lookout) {
-    zero(wire.head(sequence, lookout), wire.head_pitch);
+  if (wipe_is_due(copy_stamp(sequence))) zero(wire.copies, wire.copy_cells());
+  if (wipe_is_due(wire.stamp(sequence))) {
+    zero(wire.reply(sequence), wire.reply_pitch);
+    zero(wire.request(sequence), wire.request_pitch);
   }
 }
 

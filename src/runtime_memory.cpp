@@ -49,8 +49,7 @@ runtime_memory::runtime_memory(device where, const program& code, const options&
 
   layout channel;
   const std::size_t requests = channel.add(depth * wire.request_pitch * sizeof(cell));
-  const std::size_t copies =
-      channel.add(depth * (wire.lookouts - 1) * wire.head_pitch * sizeof(cell));
+  const std::size_t copies = channel.add(wire.copy_cells() * sizeof(cell));
   const std::size_t replies = channel.add(depth * wire.reply_pitch * sizeof(cell));
   plan_.channel_cells = channel.bytes() / sizeof(cell);
 

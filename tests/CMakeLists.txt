@@ -14,7 +14,7 @@ target_link_libraries(endings PRIVATE test_support)
 add_executable(vigil-tests
   buffer_test.cpp channel_test.cpp deadline_test.cpp endurance_test.cpp exit_test.cpp
   lease_term_test.cpp lease_test.cpp measure_test.cpp pool_test.cpp
-  random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp wire_test.cpp)
+  random_test.cpp setup_test.cpp stale_cell_test.cpp stop_test.cpp team_test.cpp wire_test.cpp)
 target_link_libraries(vigil-tests PRIVATE test_support Catch2::Catch2WithMain)
 # A Catch2 from conda-forge needs the C++ library beside it.
 target_link_directories(vigil-tests PRIVATE $<TARGET_FILE_DIR:Catch2::Catch2>)

@@ -119,10 +119,10 @@ TEST_CASE("cells left over from one stamp ago never match", "[host][gpu]") {
   constexpr std::uint64_t depth = 2;
   auto server = start(where(), {.depth = depth});
   auto lane = server.open_channel();
-  // Pipelined requests leave old copies alone, and short ones the tail of a long one.
+  // Short messages leave the tail of a long one alone.
   for (std::uint32_t cycle = 0; cycle < 3; ++cycle) {
     REQUIRE(resizes(lane, 4000, 4000, cycle));
-    // The last cycle's echo would be served from its copies now, before its slot is written.
+    // A cell that matched would be served now, before the echo is written.
     std::this_thread::sleep_for(20ms);
     REQUIRE(*lane.call(Echo{pattern(cycle)}) == plus_one(pattern(cycle)));
     std::uint64_t right = 0;

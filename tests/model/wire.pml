@@ -8,14 +8,18 @@
 #define SLOT(sequence) ((sequence) % DEPTH)
 #define LAP(sequence) ((sequence) / DEPTH % LAPS)
 #ifdef NO_VALID_BIT
-#define STAMP(sequence) LAP(sequence)
+#define VALID 0
 #else
-#define STAMP(sequence) (LAPS + LAP(sequence))
+#define VALID LAPS
 #endif
+#define STAMP(sequence) (VALID + LAP(sequence))
+#define COPY_STAMP(sequence) (VALID + (sequence) % LAPS)
+#define WIPE_IS_DUE(stamp) (((stamp) + 1) % (LAPS / 2) == 0)
 
 /* A cell holds a stamp, whether its message has a second cell, and as its payload the sequence. */
 #define CELL(sequence, two) (STAMP(sequence) * 32 + (two) * 16 + (sequence) + 1)
 #define FRESH(cell, sequence) ((cell) / 32 == STAMP(sequence))
+#define RESTAMPED(cell, stamp) ((stamp) * 32 + (cell) % 32)
 #define HAS_SECOND(cell) ((cell) / 16 % 2)
 #define CARRIES(cell, sequence) ((cell) % 16 == (sequence) + 1)
 #ifdef NO_WHOLE_CHECK
@@ -24,7 +28,8 @@
 #define SAME_TAG(cell, first) ((cell) / 16 == (first) / 16)
 #endif
 
-byte heads[DEPTH * 2]; /* For each slot, the first cell as each lookout sees it. */
+byte heads[DEPTH]; /* The first lookout watches these, and the second the copy. */
+byte copy;
 byte tails[DEPTH];
 byte replies[DEPTH * 2];
 byte cursor;
@@ -41,10 +46,15 @@ active proctype client() {
 #endif
 #ifndef NO_WIPE
     if
-    :: (LAP(submitted) + 1) % (LAPS / 2) == 0 ->
+    :: WIPE_IS_DUE(STAMP(submitted)) ->
       d_step { replies[SLOT(submitted) * 2] = 0; replies[SLOT(submitted) * 2 + 1] = 0 }
-      d_step { heads[SLOT(submitted) * 2] = 0; tails[SLOT(submitted)] = 0 }
-      heads[SLOT(submitted) * 2 + 1] = 0
+      d_step { heads[SLOT(submitted)] = 0; tails[SLOT(submitted)] = 0 }
+    :: else
+    fi;
+#endif
+#ifndef NO_COPY_WIPE
+    if
+    :: WIPE_IS_DUE(COPY_STAMP(submitted)) -> copy = 0
     :: else
     fi;
 #endif
@@ -52,11 +62,11 @@ active proctype client() {
     :: cell = CELL(submitted, 0)
     :: cell = CELL(submitted, 1)
     fi;
-    heads[SLOT(submitted) * 2] = cell;
     if
-    :: submitted == collected -> heads[SLOT(submitted) * 2 + 1] = cell
-    :: else /* Queued: it has no copy. */
+    :: copy = RESTAMPED(cell, COPY_STAMP(submitted))
+    :: submitted != collected /* Queued: it has no copy. */
     fi;
+    heads[SLOT(submitted)] = cell;
     d_step {
       if
       :: HAS_SECOND(cell) -> tails[SLOT(submitted)] = cell
@@ -87,7 +97,8 @@ end:
     /* Polls that find nothing change nothing, so they are left out, and a lost request blocks. */
 end_poll:
     if
-    :: atomic { FRESH(heads[SLOT(mine) * 2 + _pid % 2], mine) -> head = heads[SLOT(mine) * 2 + _pid % 2] }
+    :: atomic { _pid == 1 && FRESH(heads[SLOT(mine)], mine) -> head = heads[SLOT(mine)] }
+    :: atomic { _pid == 2 && copy / 32 == COPY_STAMP(mine) -> head = RESTAMPED(copy, STAMP(mine)) }
     :: cursor != mine -> goto next
     fi;
 #ifndef NO_CLAIM

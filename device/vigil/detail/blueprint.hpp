@@ -84,6 +84,7 @@ struct blueprint {
       std::max({(batched<Requests> ? cells_of<Requests> : 1)...});
   static constexpr std::uint32_t batch_reply_cells =
       std::max({(batched<Requests> ? cells_of<typename Requests::response> : 1)...});
+  static constexpr bool all_batched = (batched<Requests> && ...);
   static constexpr std::uint64_t batched_kinds =
       ((std::uint64_t{batched<Requests>} << kind_of<Requests, Requests...>) | ...);
 

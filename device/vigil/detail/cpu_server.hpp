@@ -59,13 +59,16 @@ class server {
   bool try_to_serve(std::uint32_t cursor, std::uint32_t lookout) {
     const cell* head = wire_.head(cursor, lookout);
     const wire_tag tag = load_cell(head).tag;
-    if (tag.stamp() != wire_.stamp(cursor)) return false;
+    if (tag.stamp() != wire_.head_stamp(cursor, lookout)) return false;
 
     acquire_from_host();  // The caller's writes, from the release in client::post.
 
     const solo alone{seat{}};
-    const cell* whole = tag.cells() <= wire_.head_pitch ? head : wire_.request(cursor);
-    if (!receive<1>(alone, whole, tag, desk_)) return false;
+    const std::uint32_t stamp = wire_.stamp(cursor);
+    const bool whole = tag.cells() <= wire_.head_pitch
+                           ? receive<1>(alone, head, tag, desk_)
+                           : receive<1>(alone, wire_.request(cursor), tag.with_stamp(stamp), desk_);
+    if (!whole) return false;
 
     Blueprint::dispatch(tag.kind(), [&]<class Request>() {
       const auto run = [this](std::uint32_t rank) {
@@ -76,7 +79,7 @@ class server {
       } else {
         crew_.run(run);
       }
-      send_reply<Request>(alone, wire_.reply(cursor), tag.stamp(), desk_);
+      send_reply<Request>(alone, wire_.reply(cursor), stamp, desk_);
     });
     return true;
   }

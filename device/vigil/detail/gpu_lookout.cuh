@@ -88,17 +88,18 @@ __device__ __forceinline__ bool poll(const server<Blueprint>& self, std::uint32_
                                      const cell* copy) {
   const cell head = load_cell(copy);
   const std::uint32_t cursor = cursor_of(turn);
-  const std::uint32_t stamp = self.wire.stamp(cursor);
+  const std::uint32_t awaited_stamp = self.wire.head_stamp(cursor, warp_index());
   cell* reply = self.wire.reply(cursor);
   compute_now(reply);
 
-  const bool fresh = head.tag.stamp() == stamp;
-  const std::uint32_t stale_lanes = __ballot_sync(all_lanes, !fresh);
-  const std::uint32_t unused_lanes = warp_size - min(head.tag.cells(), Blueprint::head_cells);
-  const bool won = lane() == 0 && fresh && stale_lanes << unused_lanes == 0 && claim(self, turn);
-  const wire_tag tag{__shfl_sync(all_lanes, won ? head.tag.bits : 0, 0)};
-  if (tag.bits == 0) return false;
+  const wire_tag seen{__shfl_sync(all_lanes, head.tag.bits, 0)};
+  // The client writes whole lines, so the claim of a one-line head need not wait for the length.
+  const bool needed =
+      Blueprint::head_cells == cells_per_line || lane() == 0 || lane() < seen.cells();
+  const bool whole = __all_sync(all_lanes, !needed || head.tag.stamp() == awaited_stamp);
+  if (!__any_sync(all_lanes, whole && lane() == 0 && claim(self, turn))) return false;
 
+  const wire_tag tag = seen.with_stamp(self.wire.stamp(cursor));
   acquire_from_host();  // The caller's writes, from client::post; and the desk, from pass_turn.
   __syncwarp();
   Blueprint::dispatch(
@@ -148,6 +149,7 @@ __device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
   const std::uint32_t period = shared.poll_period_cycles;
   time_slot slot{shared.first_poll_cycles + warp_index() * period / Blueprint::lookouts, period};
 
+  std::uint32_t polled_turn = turn_claimed;
   for (bool just_replied = true;;) {
     const std::uint32_t turn = __shfl_sync(all_lanes, racy(shared.turn), 0);
     if (mode_of(turn) == turn_summoned) return;
@@ -162,9 +164,12 @@ __device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
         self.wire.head(cursor_of(turn), warp_index()) + min(lane(), Blueprint::head_cells - 1);
     compute_now(copy);
 
+    // Pipelined requests that come one by one overwrite each other's copies, so the next may be
+    // waiting where only the steward looks.
+    const bool hurried = !Blueprint::all_batched && steward && open && turn != polled_turn;
     // The turn is watched to the last moment: a poll that leaves after a claim delays its fence.
     bool overtaken = false;
-    for (bool waiting = staggered; waiting && !overtaken;) {
+    for (bool waiting = staggered && !hurried; waiting && !overtaken;) {
       waiting = __any_sync(all_lanes, !slot.has_come());
       overtaken = __any_sync(all_lanes, racy(shared.turn) != turn);
     }
@@ -173,10 +178,11 @@ __device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
     if (open && (!dozing || steward)) {
       const std::uint32_t began = short_cycles();
       just_replied = poll(self, turn, copy);
+      polled_turn = turn;
       if (!just_replied && threadIdx.x == 0) shared.term.note_read(short_cycles() - began);
     }
     if (dozing) __nanosleep(steward ? doze_ns : doze_ns / 8);
-    if (staggered) slot.advance();
+    if (staggered && slot.has_come()) slot.advance();
   }
 }
 

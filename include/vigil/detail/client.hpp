@@ -172,15 +172,21 @@ class alignas(128) client {
     const ring& wire = settings_.wire;
     const std::uint64_t sequence = submitted();
     const std::uint32_t stamp = wire.stamp(sequence);
-    if (wipes_slot(stamp)) [[unlikely]] {
+    if (wipe_is_due(stamp) || wipe_is_due(copy_stamp(sequence))) [[unlikely]] {
       wipe(sequence);
     }
-    const bool queued = sequence != collected_ && (settings_.batched_kinds >> record.kind & 1) != 0;
-    cpu::release_to_device();  // The caller's writes, to the server's acquire_from_host.
-    write_request(wire, sequence, request,
-                  wire_tag::make(stamp, record.kind, cells_for(used_bytes(request)), queued));
+    const std::uint64_t ahead = sequence - collected_;
+    const bool queued = ahead != 0 && (settings_.batched_kinds >> record.kind & 1) != 0;
+    const wire_tag tag = wire_tag::make(stamp, record.kind, cells_for(used_bytes(request)), queued);
 
-    if (queued) cpu::prefetch_to_write(wire.request(sequence + prefetch_slots));
+    cpu::release_to_device();  // The caller's writes, to the server's acquire_from_host.
+    // A whole cycle of stamps ahead, a copy would pass for that of an earlier request.
+    if (queued || ahead >= stamp_laps) {
+      write_request(wire.request(sequence), request, tag);
+      cpu::prefetch_to_write(wire.request(sequence + prefetch_slots));
+    } else {
+      write_request_and_copies(wire, sequence, request, tag);
+    }
 
     ledger_[wire.slot(sequence)] = record;
     submitted_.store(sequence + 1, std::memory_order_relaxed);

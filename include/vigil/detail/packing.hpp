@@ -80,43 +80,53 @@ inline void store_line(cell* target, line cells) {
   cpu::store_vector(target + 3, cells.d);
 }
 
-/// Writes a request to its slot and, unless it is queued, its head to the lookouts' copies. The
-/// head goes first, so that the rest is written while it crosses the bus.
-template <class Request>
-void write_request(const ring& wire, std::uint64_t sequence, const Request& request, wire_tag tag) {
-  constexpr bool small = sizeof(Request) <= 2 * line_payload_bytes;
+/// Calls `write(index of the first cell, line)` for the lines that hold the first `size` bytes.
+template <class Request, class Write>
+void pack(const Request& request, std::size_t size, wire_tag tag, Write write) {
   const auto* bytes = reinterpret_cast<const std::byte*>(std::addressof(request));
-  cell* const slot = wire.request(sequence);
-  const std::uint32_t head_pitch = wire.head_pitch;
-
-  // The lookouts' reads have taken these lines, and misses overlap better as prefetches.
-  for (std::uint32_t lookout = 0; !tag.queued() && lookout < wire.lookouts; ++lookout) {
-    cpu::prefetch_to_write(wire.head(sequence, lookout));
-  }
-
-  const auto write = [&](std::size_t offset, std::size_t available) {
-    line packed = small ? pack_fresh_line(bytes + offset, available, tag)
-                        : pack_line(bytes + offset, available, tag);
-    const std::size_t index = offset / cell_payload_bytes;
-    store_line(slot + index, packed);
-    if (tag.queued() || index >= head_pitch) return;
-    cell* copy = wire.head(sequence, 1) + index;
-    for (std::uint32_t left = wire.lookouts - 1; left > 0; --left, copy += head_pitch) {
-      store_line(copy, packed);
-    }
+  const auto next_line = [&](std::size_t offset, std::size_t available) {
+    write(offset / cell_payload_bytes, sizeof(Request) <= 2 * line_payload_bytes
+                                           ? pack_fresh_line(bytes + offset, available, tag)
+                                           : pack_line(bytes + offset, available, tag));
   };
   constexpr std::size_t rest = sizeof(Request) % line_payload_bytes;
   constexpr std::size_t whole = sizeof(Request) - rest;
-  const std::size_t size = used_bytes(request);
   for (std::size_t offset = 0; offset < std::min(size, whole); offset += line_payload_bytes) {
-    write(offset, line_payload_bytes);
+    next_line(offset, line_payload_bytes);
   }
-  if (size > whole) write(whole, rest);
+  if (rest != 0 && size > whole) next_line(whole, rest);
+}
 
-  for (std::uint32_t lookout = 0; !tag.queued() && lookout < wire.lookouts; ++lookout) {
-    cpu::demote_line(wire.head(sequence, lookout));
+template <class Request>
+void write_request(cell* slot, const Request& request, wire_tag tag) {
+  pack(request, used_bytes(request), tag,
+       [slot](std::size_t index, line packed) { store_line(slot + index, packed); });
+}
+
+/// Writes the copies, and then the slot: stores leave in order, and it may have left the cache. The
+/// rest of a long request is written while its head crosses the bus.
+template <class Request>
+void write_request_and_copies(const ring& wire, std::uint64_t sequence, const Request& request,
+                              wire_tag tag) {
+  cell* const slot = wire.request(sequence);
+  cell* const copies = wire.copies;
+  const std::size_t copy_cells = wire.copy_cells();
+  const std::size_t pitch = wire.head_pitch;
+
+  // The lookouts' reads have taken these lines, and misses overlap better as prefetches.
+  for (std::size_t copy = 0; copy < copy_cells; copy += pitch) {
+    cpu::prefetch_to_write(copies + copy);
   }
-  for (std::uint32_t index = head_pitch; !small && index < tag.cells(); index += cells_per_line) {
+  cpu::prefetch_to_write(slot);
+
+  pack(request, std::min(used_bytes(request), pitch * cell_payload_bytes),
+       tag.with_stamp(copy_stamp(sequence)), [&](std::size_t index, line packed) {
+         for (; index < copy_cells; index += pitch) store_line(copies + index, packed);
+       });
+  write_request(slot, request, tag);
+
+  for (std::size_t copy = 0; copy < copy_cells; copy += pitch) cpu::demote_line(copies + copy);
+  for (std::uint32_t index = 0; index < tag.cells(); index += cells_per_line) {
     cpu::demote_line(slot + index);
   }
 }

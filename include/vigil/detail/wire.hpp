@@ -30,6 +30,10 @@ struct wire_tag {
     return {stamp | (queued ? queued_bit : 0) | kind << 12 | cells};
   }
 
+  [[nodiscard]] VIGIL_DETAIL_INLINE wire_tag with_stamp(std::uint32_t stamp) const {
+    return {stamp | (bits & ~stamp_mask)};
+  }
+
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t stamp() const { return bits & stamp_mask; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t kind() const { return bits >> 12 & 63; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t cells() const { return bits & 4095; }
@@ -37,9 +41,14 @@ struct wire_tag {
   [[nodiscard]] VIGIL_DETAIL_INLINE bool queued() const { return (bits & queued_bit) != 0; }
 };
 
-/// Twice in each cycle of stamps the client wipes a slot before it writes there, so that no cell
-/// lives to see its stamp again.
-constexpr bool wipes_slot(std::uint32_t stamp) {
+/// The copies are like a ring of one slot, so each request is a lap of theirs.
+VIGIL_DETAIL_INLINE constexpr std::uint32_t copy_stamp(std::uint64_t sequence) {
+  return static_cast<std::uint32_t>(sequence) * wire_tag::one_lap | wire_tag::first_stamp;
+}
+
+/// Twice in each cycle of stamps the client wipes a slot, or the copies, before it writes there, so
+/// that no cell lives to see its stamp again.
+constexpr bool wipe_is_due(std::uint32_t stamp) {
   return (stamp / wire_tag::one_lap + 1) % (stamp_laps / 2) == 0;
 }
 
@@ -63,8 +72,11 @@ VIGIL_DETAIL_INLINE constexpr std::size_t round_up(std::size_t value, std::size_
 /// One channel's slots in mapped memory. Request `sequence` uses slot `sequence % depth`.
 ///
 /// A slot is the client's until it writes a request there, and again once the whole reply has
-/// arrived. In between only the server writes, and only to the reply. The head of a request that is
-/// not queued is also written to a copy for each further lookout, on lines of its own.
+/// arrived. In between only the server writes, and only to the reply.
+///
+/// The first lookout watches the slots. Each other has one copy of a request's head, on the same
+/// lines every time, which therefore stay in the host's cache. A copy only speeds a request up: the
+/// client may leave it out, or overwrite it before it is read.
 struct ring {
   cell* requests;
   cell* copies;
@@ -90,11 +102,17 @@ struct ring {
   [[nodiscard]] VIGIL_DETAIL_INLINE cell* request(std::uint64_t sequence) const {
     return requests + std::size_t{slot(sequence) * request_pitch};
   }
-  /// Where `lookout` looks for the request. The first looks at the request itself.
+  /// Where `lookout` looks for the request, and for which stamp.
   [[nodiscard]] VIGIL_DETAIL_INLINE cell* head(std::uint64_t sequence,
                                                std::uint32_t lookout) const {
-    if (lookout == 0) return request(sequence);
-    return copies + std::size_t{(slot(sequence) * (lookouts - 1) + lookout - 1) * head_pitch};
+    return lookout == 0 ? request(sequence) : copies + std::size_t{(lookout - 1) * head_pitch};
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t head_stamp(std::uint64_t sequence,
+                                                             std::uint32_t lookout) const {
+    return lookout == 0 ? stamp(sequence) : copy_stamp(sequence);
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t copy_cells() const {
+    return (lookouts - 1) * head_pitch;
   }
   [[nodiscard]] VIGIL_DETAIL_INLINE cell* reply(std::uint64_t sequence) const {
     return replies + std::size_t{slot(sequence) * reply_pitch};
