@@ -41,7 +41,8 @@ class beside_traffic {
       std::this_thread::sleep_for(i % 10 * 230us);
       longest = std::max(longest, time_of(call).count());
     }
-    std::this_thread::sleep_for(3ms);
+    // A request that the call held up counts only once it has ended.
+    CHECK(eventually([&, round = traffic.rounds()] { return traffic.rounds() > round; }));
     std::printf("%-36s longest %8.2f ms, worst request %9.0f us\n", name, longest,
                 traffic.take_worst_microseconds());
   }

@@ -31,6 +31,7 @@ def returns(name, times, call, prepare=lambda: None):
         began = time.perf_counter()
         call()
         longest = max(longest, time.perf_counter() - began)
+    time.sleep(0.02)  # A request that the call held up counts only once it has ended.
     worst = library.traffic_worst_microseconds()
     print(f"{name:<12} longest {longest * 1e3:8.2f} ms, worst request {worst:9.0f} us")
 

@@ -22,17 +22,24 @@ std::string checked_traffic::finish() {
   return complaint_;
 }
 
-std::string checked_traffic::run_round(std::uint64_t round) {
+template <class Work>
+auto checked_traffic::timed(Work work) {
   const auto began = std::chrono::steady_clock::now();
-  const auto count = lane_.call(Count{counter_.view()});
+  const auto outcome = work();
   const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - began;
   if (took.count() > worst_us_) worst_us_ = took.count();
+  return outcome;
+}
+
+std::string checked_traffic::run_round(std::uint64_t round) {
+  const auto count = timed([&] { return lane_.call(Count{counter_.view()}); });
   if (!count) return "a count ended as " + std::string{to_string(count.status())};
   if (*count != round + 1 || counter_.span()[0] != round + 1) return "a count was lost or repeated";
 
-  const auto echo = lane_.call(Echo{pattern(round)});
+  const auto echo = timed([&] { return lane_.call(Echo{pattern(round)}); });
   if (!echo || *echo != plus_one(pattern(round))) return "an echo went wrong";
-  if (round % 16 == 0 && pipeline_echoes<OrderedEcho>(lane_, round, 40) != 40) {
+  if (round % 16 == 0 &&
+      timed([&] { return pipeline_echoes<OrderedEcho>(lane_, round, 40); }) != 40) {
     return "a pipelined echo went wrong";
   }
   return {};

@@ -54,13 +54,15 @@ class checked_traffic {
   ~checked_traffic() { static_cast<void>(finish()); }
 
   [[nodiscard]] std::uint64_t rounds() const { return rounds_; }
-  /// The slowest call since this was last asked.
+  /// The slowest call or pipeline since this was last asked, among those that have ended.
   double take_worst_microseconds() { return worst_us_.exchange(0); }
   /// Returns what went wrong: nothing, if no request was lost, repeated or answered wrongly.
   [[nodiscard]] std::string finish();
 
  private:
   std::string run_round(std::uint64_t round);
+  template <class Work>
+  auto timed(Work work);
 
   channel lane_;
   vigil::buffer<std::uint64_t> counter_;
