@@ -96,18 +96,14 @@ class alignas(128) client {
   template <class T>
   static bool read_reply(const cell* slot, std::uint32_t stamp, std::uint32_t& unpacked,
                          result<T>& out) {
-    const __m128i first = cpu::load_vector(slot);
-    const wire_tag tag = tag_of(first);
-    if constexpr (has_fixed_size<T>) {
-      // With the length known, the unpacking has no branches left.
-      const wire_tag expected = wire_tag::make(stamp, reply_response, cells_for(sizeof(T)));
-      if (tag.bits != expected.bits) return read_failure(first, stamp, out.outcome_);
-      if (!unpack<sizeof(T)>(slot, expected, unpacked, out.storage_.data())) return false;
-    } else {
-      if (tag.stamp() != stamp || tag.kind() != reply_response) {
-        return read_failure(first, stamp, out.outcome_);
-      }
-      if (!unpack<sizeof(T)>(slot, tag, unpacked, out.storage_.data())) return false;
+    // With the length known, the unpacking has no branches left.
+    const wire_tag tag = has_fixed_size<T>
+                             ? wire_tag::make(stamp, reply_response, cells_for(sizeof(T)))
+                             : tag_of(cpu::load_vector(slot));
+    const bool is_response =
+        has_fixed_size<T> || (tag.stamp() == stamp && tag.kind() == reply_response);
+    if (!is_response || !unpack<sizeof(T)>(slot, tag, unpacked, out.storage_.data())) {
+      return read_failure(cpu::load_vector(slot), stamp, out.outcome_);
     }
     cpu::acquire_from_device();  // What the handler wrote, from the server's release_to_host.
     out.outcome_ = {status::ok, 0};

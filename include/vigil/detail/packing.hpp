@@ -46,18 +46,22 @@ inline void store_part(std::byte* bytes, std::size_t offset, std::size_t room, _
 
 inline __m128i tag_vector(wire_tag tag) { return _mm_cvtsi32_si128(static_cast<int>(tag.bits)); }
 
+/// Words `A` and `B` of `low`, then words `C` and `D` of `high`.
+template <int A, int B, int C, int D>
+__m128i pick(__m128i low, __m128i high) {
+  return _mm_castps_si128(
+      _mm_shuffle_ps(_mm_castsi128_ps(low), _mm_castsi128_ps(high), _MM_SHUFFLE(D, C, B, A)));
+}
+
 /// The next line of a message that has `available` bytes left.
 inline line pack_line(const std::byte* bytes, std::size_t available, wire_tag tag) {
   const __m128i x = load_part(bytes, 0, available);
   const __m128i y = load_part(bytes, 16, available);
   const __m128i z = load_part(bytes, 32, available);
-  const auto tagged = [&](__m128i words) {
-    return _mm_or_si128(_mm_and_si128(words, _mm_set_epi32(0, -1, -1, -1)),
-                        _mm_slli_si128(tag_vector(tag), 12));
-  };
-  return {tagged(x), tagged(_mm_or_si128(_mm_srli_si128(x, 12), _mm_slli_si128(y, 4))),
-          tagged(_mm_or_si128(_mm_srli_si128(y, 8), _mm_slli_si128(z, 8))),
-          tagged(_mm_srli_si128(z, 4))};
+  const __m128i t = tag_vector(tag);
+  return {pick<0, 1, 0, 2>(x, pick<2, 2, 0, 0>(x, t)),
+          pick<0, 2, 0, 2>(pick<3, 3, 0, 0>(x, y), pick<1, 1, 0, 0>(y, t)),
+          pick<2, 3, 0, 2>(y, pick<0, 0, 0, 0>(z, t)), pick<1, 2, 0, 2>(z, pick<3, 3, 0, 0>(z, t))};
 }
 
 /// The same, a word at a time, for a small message whose fields have only just been written.
@@ -82,7 +86,8 @@ inline void store_line(cell* target, line cells) {
 
 /// Calls `write(index of the first cell, line)` for the lines that hold the first `size` bytes.
 template <class Request, class Write>
-void pack(const Request& request, std::size_t size, wire_tag tag, Write write) {
+[[gnu::always_inline]] inline void pack(const Request& request, std::size_t size, wire_tag tag,
+                                        Write write) {
   const auto* bytes = reinterpret_cast<const std::byte*>(std::addressof(request));
   const auto next_line = [&](std::size_t offset, std::size_t available) {
     write(offset / cell_payload_bytes, sizeof(Request) <= 2 * line_payload_bytes
@@ -98,7 +103,7 @@ void pack(const Request& request, std::size_t size, wire_tag tag, Write write) {
 }
 
 template <class Request>
-void write_request(cell* slot, const Request& request, wire_tag tag) {
+[[gnu::always_inline]] inline void write_request(cell* slot, const Request& request, wire_tag tag) {
   pack(request, used_bytes(request), tag,
        [slot](std::size_t index, line packed) { store_line(slot + index, packed); });
 }
@@ -142,16 +147,15 @@ inline bool unpack_line(const cell* source, wire_tag tag, std::uint32_t cells, s
   const __m128i b = cells > 1 ? cpu::load_vector(source + 1) : a;
   const __m128i c = cells > 2 ? cpu::load_vector(source + 2) : a;
   const __m128i d = cells > 3 ? cpu::load_vector(source + 3) : a;
-  const __m128i tags = _mm_unpackhi_epi64(_mm_unpackhi_epi32(a, b), _mm_unpackhi_epi32(c, d));
+  const __m128i ab = pick<2, 3, 0, 3>(a, b);
+  const __m128i cd = pick<2, 3, 0, 3>(c, d);
   const __m128i expected = _mm_set1_epi32(static_cast<int>(tag.bits));
-  if (_mm_movemask_epi8(_mm_cmpeq_epi32(tags, expected)) != 0xffff) return false;
+  if (_mm_movemask_epi8(_mm_cmpeq_epi32(pick<1, 3, 1, 3>(ab, cd), expected)) != 0xffff)
+    return false;
 
-  // Shifting a cell up by a word drops its tag.
-  store_part(bytes, 0, room,
-             _mm_or_si128(_mm_srli_si128(_mm_slli_si128(a, 4), 4), _mm_slli_si128(b, 12)));
-  store_part(bytes, 16, room, _mm_unpacklo_epi64(_mm_srli_si128(b, 4), c));
-  store_part(bytes, 32, room,
-             _mm_or_si128(_mm_srli_si128(_mm_slli_si128(c, 4), 12), _mm_slli_si128(d, 4)));
+  store_part(bytes, 0, room, pick<0, 1, 0, 2>(a, ab));
+  store_part(bytes, 16, room, pick<1, 2, 0, 1>(b, c));
+  store_part(bytes, 32, room, pick<0, 2, 1, 2>(cd, d));
   return true;
 }
 
