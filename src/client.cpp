@@ -10,9 +10,9 @@ client::client(const client_settings& settings)
 
 void client::abandon() {
   for (std::uint64_t sequence = collected_; sequence != submitted(); ++sequence) {
-    ledger_[settings_.wire.slot(sequence)].awaited = false;
+    ledger_[settings_.wire.slot(sequence)].awaited_kind = not_awaited;
   }
-  awaited_ = 0;
+  unawaited_ = in_flight();
 }
 
 status client::count_timeout() {
@@ -23,8 +23,7 @@ status client::count_timeout() {
 status client::wait_for_room(waiter& wait) {
   status room = status::full;
   // Only `poll` can free a slot whose completion is owed, so that is not waited for.
-  while (room == status::full && !ledger_[settings_.wire.slot(collected_)].awaited &&
-         wait.pause()) {
+  while (room == status::full && !oldest_is_awaited() && wait.pause()) {
     room = find_room();
   }
   return room;
@@ -35,13 +34,13 @@ bool client::discard_oldest() {
   // After the end no slot is used again, so its reply need not be waited for.
   const bool free = current_phase() >= phase::stopped ||
                     has_arrived(wire.reply(collected_), wire.stamp(collected_));
-  if (free) ++collected_;
+  if (free) forget_oldest();
   return free;
 }
 
 bool client::discard_late_replies() {
-  while (collected_ != submitted()) {
-    if (ledger_[settings_.wire.slot(collected_)].awaited || !discard_oldest()) return false;
+  while (in_flight() != 0) {
+    if (oldest_is_awaited() || !discard_oldest()) return false;
   }
   return true;
 }

@@ -45,10 +45,12 @@ class alignas(128) client {
 
   template <class Request>
   status submit(std::uint32_t kind, const Request& request, std::uint64_t tag) {
-    const status room = find_room();
-    if (room != status::ok) return room;
-    post(request, {tag, kind, true});
-    ++awaited_;
+    // Late replies are left for `poll` to discard, unless they are in the way.
+    if (current_phase() != phase::running || in_flight() > settings_.wire.slot_mask) [[unlikely]] {
+      const status room = find_room();
+      if (room != status::ok) return room;
+    }
+    post(kind, request, {tag, kind});
     return status::ok;
   }
 
@@ -61,23 +63,25 @@ class alignas(128) client {
     }
     if (room != status::ok) return refuse(room, out);
 
-    const std::uint64_t sequence = post(request, {0, kind, false});
-    for (std::uint32_t unpacked = 0; !collect(sequence, unpacked, out);) {
+    const std::uint64_t sequence = post(kind, request, {0, not_awaited});
+    ++unawaited_;
+    for (std::uint32_t unpacked = 0; !collect(settings_.wire, sequence, unpacked, out);) {
       if (!wait.pause()) return refuse(count_timeout(), out);
     }
-    if (collected_ == sequence) ++collected_;
+    if (collected_ == sequence) forget_oldest();
   }
 
   /// Hands the completions that are ready to the visitor, which may use the channel itself, or
   /// close it: then `still_open` says so, and this object is not touched again.
   template <class... Requests, class Visitor, class Predicate>
   std::size_t poll(Visitor& visitor, Predicate still_open) {
+    const ring wire = settings_.wire;  // A copy, which no fence makes the compiler load again.
     std::size_t count = 0;
     for (const std::uint64_t limit = submitted(); collected_ < limit;) {
-      const entry oldest = ledger_[settings_.wire.slot(collected_)];
-      if (oldest.awaited) {
+      const std::uint64_t awaited_kind = ledger_[wire.slot(collected_)].awaited_kind;
+      if (awaited_kind != not_awaited) [[likely]] {
         std::uint32_t kind = 0;
-        if (!((kind++ == oldest.kind && complete<Requests>(oldest.tag, visitor)) || ...)) break;
+        if (!((kind++ == awaited_kind && complete<Requests>(wire, visitor)) || ...)) break;
         ++count;
         if (!still_open()) break;
       } else if (!discard_oldest()) {
@@ -102,7 +106,7 @@ class alignas(128) client {
                              : tag_of(cpu::load_vector(slot));
     const bool is_response =
         has_fixed_size<T> || (tag.stamp() == stamp && tag.kind() == reply_response);
-    if (!is_response || !unpack<sizeof(T)>(slot, tag, unpacked, out.storage_.data())) {
+    if (!is_response || !unpack<sizeof(T)>(slot, tag, unpacked, out.storage_.data())) [[unlikely]] {
       return read_failure(cpu::load_vector(slot), stamp, out.outcome_);
     }
     cpu::acquire_from_device();  // What the handler wrote, from the server's release_to_host.
@@ -111,11 +115,11 @@ class alignas(128) client {
   }
 
   /// Submitted requests whose completions have not been handed out.
-  [[nodiscard]] std::size_t awaited() const { return awaited_; }
+  [[nodiscard]] std::size_t awaited() const { return in_flight() - unawaited_; }
   /// Gives up on those completions.
   void abandon();
   /// Whether nothing is in flight, once late replies that nobody awaits are discarded.
-  [[nodiscard]] bool settle() { return collected_ == submitted() || discard_late_replies(); }
+  [[nodiscard]] bool settle() { return in_flight() == 0 || discard_late_replies(); }
   status count_timeout();
 
   // For any thread.
@@ -131,10 +135,12 @@ class alignas(128) client {
   /// How far ahead a pipelining client fetches lines, which the GPU has had since its last lap.
   static constexpr std::uint32_t prefetch_slots = 16;
 
+  /// For a `call`, and for a request that has been abandoned.
+  static constexpr std::uint64_t not_awaited = max_request_types;
+
   struct entry {
     std::uint64_t tag;
-    std::uint32_t kind;
-    bool awaited;
+    std::uint64_t awaited_kind;
   };
 
   static bool read_failure(__m128i first, std::uint32_t stamp, outcome& out) {
@@ -154,17 +160,26 @@ class alignas(128) client {
     return settings_.runtime_phase->load(std::memory_order_acquire);
   }
 
+  [[nodiscard]] std::uint64_t in_flight() const { return submitted() - collected_; }
+  [[nodiscard]] bool oldest_is_awaited() const {
+    return ledger_[settings_.wire.slot(collected_)].awaited_kind != not_awaited;
+  }
+  void forget_oldest() {
+    ++collected_;
+    --unawaited_;
+  }
+
   status find_room() {
     const status admitted = admission();
     if (admitted != status::ok) return admitted;
-    if (awaited_ != submitted() - collected_) [[unlikely]] {
+    if (unawaited_ != 0) [[unlikely]] {
       discard_late_replies();
     }
-    return submitted() - collected_ < settings_.wire.depth() ? status::ok : status::full;
+    return in_flight() < settings_.wire.depth() ? status::ok : status::full;
   }
 
   template <class Request>
-  std::uint64_t post(const Request& request, entry record) {
+  std::uint64_t post(std::uint32_t kind, const Request& request, entry record) {
     const ring& wire = settings_.wire;
     const std::uint64_t sequence = submitted();
     const std::uint32_t stamp = wire.stamp(sequence);
@@ -172,8 +187,8 @@ class alignas(128) client {
       wipe(sequence);
     }
     const std::uint64_t ahead = sequence - collected_;
-    const bool queued = ahead != 0 && (settings_.batched_kinds >> record.kind & 1) != 0;
-    const wire_tag tag = wire_tag::make(stamp, record.kind, cells_for(used_bytes(request)), queued);
+    const bool queued = ahead != 0 && (settings_.batched_kinds >> kind & 1) != 0;
+    const wire_tag tag = wire_tag::make(stamp, kind, cells_for(used_bytes(request)), queued);
 
     cpu::release_to_device();  // The caller's writes, to the server's acquire_from_host.
     // A whole cycle of stamps ahead, a copy would pass for that of an earlier request.
@@ -191,12 +206,12 @@ class alignas(128) client {
 
   /// Whether the request's fate is known; if so it is in `out`.
   template <class T>
-  bool collect(std::uint64_t sequence, std::uint32_t& unpacked, result<T>& out) const {
+  bool collect(const ring& wire, std::uint64_t sequence, std::uint32_t& unpacked,
+               result<T>& out) const {
     // Read before the slot: a reply that is missing after the end will never come.
     const phase now = current_phase();
-    const ring& wire = settings_.wire;
     if (now != phase::forked &&
-        read_reply(wire.reply(sequence), wire.stamp(sequence), unpacked, out)) {
+        read_reply(wire.reply(sequence), wire.stamp(sequence), unpacked, out)) [[likely]] {
       return true;
     }
     if (now < phase::stopped) return false;
@@ -205,14 +220,14 @@ class alignas(128) client {
   }
 
   template <class Request, class Visitor>
-  bool complete(std::uint64_t tag, Visitor& visitor) {
+  bool complete(const ring& wire, Visitor& visitor) {
+    const std::uint64_t sequence = collected_;
     completion<Request> finished;
     std::uint32_t unpacked = 0;
-    if (!collect(collected_, unpacked, finished)) return false;
-    __builtin_prefetch(settings_.wire.reply(collected_ + prefetch_slots));
-    finished.tag_ = tag;
-    ++collected_;
-    --awaited_;
+    if (!collect(wire, sequence, unpacked, finished)) return false;
+    __builtin_prefetch(wire.reply(sequence + prefetch_slots));
+    finished.tag_ = ledger_[wire.slot(sequence)].tag;
+    collected_ = sequence + 1;
     visitor(std::as_const(finished));
     return true;
   }
@@ -226,7 +241,7 @@ class alignas(128) client {
   std::vector<entry> ledger_;
   std::atomic<std::uint64_t> submitted_;
   std::uint64_t collected_;
-  std::size_t awaited_ = 0;
+  std::size_t unawaited_ = 0;
   std::atomic<std::uint64_t> timeouts_{0};
 };
 
