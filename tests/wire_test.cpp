@@ -81,6 +81,31 @@ TEST_CASE("lists of every length arrive whole", "[host][gpu][memcheck]") {
   CHECK(resizes(lane, 4000, 4000, 0));
 }
 
+TEST_CASE("pipelined requests that overwrite each other's copies are all answered", "[host][gpu]") {
+  auto server = start(where(), {.depth = 8});
+  auto lane = server.open_channel();
+  const auto length_of = [](std::uint64_t number) { return number * 7 % 60; };
+  std::uint32_t right = 0;
+  const auto check =
+      vigil::overloaded{[&](const vigil::completion<Resize>& done) {
+                          right += done.tag() == right && (*done)[0] == right * length_of(right);
+                        },
+                        [](const auto&) {}};
+
+  // This type is too large for batches. Some of these lengths fit a copy, and some do not.
+  constexpr std::uint32_t count = 3 * vigil::detail::stamp_laps;
+  std::mt19937 random{3};
+  for (std::uint32_t number = 0; number < count; ++number) {
+    Resize request{1, {}};
+    REQUIRE(request.items.resize(length_of(number)));
+    std::ranges::fill(request.items, number);
+    REQUIRE(lane.submit(request, number) == status::ok);
+    if (lane.in_flight() > random() % 8) REQUIRE(lane.drain(check) == status::ok);
+  }
+  REQUIRE(lane.drain(check) == status::ok);
+  CHECK(right == count);
+}
+
 TEST_CASE("only the used part of a trailing list travels", "[host]") {
   using vigil::detail::used_bytes;
   struct Leading {
