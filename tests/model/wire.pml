@@ -59,8 +59,8 @@ active proctype client() {
     fi;
 #endif
     if
-    :: cell = CELL(submitted, 0)
     :: cell = CELL(submitted, 1)
+    :: cell = CELL(submitted, 0)
     fi;
     if
     :: copy = RESTAMPED(cell, COPY_STAMP(submitted))

@@ -118,7 +118,8 @@ __device__ __forceinline__ std::uint32_t await_reply(const server<Blueprint>& se
   }
 }
 
-/// For the steward. A review reads the host's memory, so the others go on serving meanwhile.
+/// For the steward. A review reads the host's memory, so the others serve from their copies
+/// meanwhile.
 template <class Blueprint>
 __device__ __forceinline__ void review_lease(const server<Blueprint>& self, std::uint32_t turn,
                                              bool just_replied) {
@@ -182,7 +183,7 @@ __device__ __forceinline__ void keep_watch(const server<Blueprint>& self) {
       if (!just_replied && threadIdx.x == 0) shared.term.note_read(short_cycles() - began);
     }
     if (dozing) __nanosleep(steward ? doze_ns : doze_ns / 8);
-    if (staggered && slot.has_come()) slot.advance();
+    if (staggered && !hurried) slot.advance();
   }
 }
 

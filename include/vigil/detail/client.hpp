@@ -79,14 +79,14 @@ class alignas(128) client {
     std::size_t count = 0;
     for (const std::uint64_t limit = submitted(); collected_ < limit;) {
       const std::uint64_t awaited_kind = ledger_[wire.slot(collected_)].awaited_kind;
-      if (awaited_kind != not_awaited) [[likely]] {
-        std::uint32_t kind = 0;
-        if (!((kind++ == awaited_kind && complete<Requests>(wire, visitor)) || ...)) break;
-        ++count;
-        if (!still_open()) break;
-      } else if (!discard_oldest()) {
+      if (awaited_kind == not_awaited) [[unlikely]] {
+        if (discard_oldest()) continue;
         break;
       }
+      std::uint32_t kind = 0;
+      if (!((kind++ == awaited_kind && complete<Requests>(wire, visitor)) || ...)) break;
+      ++count;
+      if (!still_open()) break;
     }
     return count;
   }

@@ -71,8 +71,8 @@ VIGIL_DETAIL_INLINE constexpr std::size_t round_up(std::size_t value, std::size_
 
 /// One channel's slots in mapped memory. Request `sequence` uses slot `sequence % depth`.
 ///
-/// A slot is the client's until it writes a request there, and again once the whole reply has
-/// arrived. In between only the server writes, and only to the reply.
+/// The client writes a request, and the server only the reply. A slot is used again once the whole
+/// reply has arrived.
 ///
 /// The first lookout watches the slots. Each other has one copy of a request's head, on the same
 /// lines every time, which therefore stay in the host's cache. A copy only speeds a request up: the
