@@ -53,9 +53,9 @@ foreach(arch 75 89 90 120)
   target_link_libraries(ptx_${arch} PRIVATE vigil::vigil)
   set_target_properties(ptx_${arch}
     PROPERTIES CUDA_PTX_COMPILATION ON CUDA_ARCHITECTURES ${arch}-virtual)
+  target_compile_options(ptx_${arch} PRIVATE -lineinfo)
   add_test(NAME "compile: PTX for sm_${arch}"
-    COMMAND ${CMAKE_COMMAND} -DARCH=${arch} -DPTX=$<TARGET_OBJECTS:ptx_${arch}>
-            -P ${CMAKE_CURRENT_SOURCE_DIR}/CheckPtx.cmake)
+    COMMAND python3 ${PROJECT_SOURCE_DIR}/tests/ordering/ptx_check.py $<TARGET_OBJECTS:ptx_${arch}>)
   set_tests_properties("compile: PTX for sm_${arch}" PROPERTIES LABELS compile)
 endforeach()
 

@@ -1,0 +1,113 @@
+"""Checks the memory accesses and fences in the PTX of every_path.cu, compiled with -lineinfo.
+
+Usage: ptx_check.py PTX
+"""
+
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+LOAD_CELL = r"ld\.relaxed\.sys\.global\.b128"
+STORE_CELL = r"st\.relaxed\.sys\.global\.b128"
+LOAD_WORD = r"ld\.relaxed\.sys\.u64"
+STORE_WORD = r"st\.relaxed\.sys\.u64"
+LOAD_FLAG = r"ld\.(volatile|relaxed)"
+STORE_FLAG = r"st\.(volatile|relaxed)"
+BARRIER = r"bar\.sync"
+WARP_BARRIER = r"bar\.warp\.sync"
+ANY = r""
+
+# Every fence of the kernel: its function, what must come before it there, and what after.
+FENCES = [
+    ("poll", r"atom.*\.cas", "acquire.sys", WARP_BARRIER),
+    ("fetch_batch", LOAD_CELL, "acquire.sys", BARRIER),
+    ("send_reply", r"bar\.", "release.sys", STORE_CELL),
+    ("send_batch", ANY, "release.sys", STORE_CELL),
+    ("pass_turn", WARP_BARRIER, "release.cta", STORE_FLAG),
+    ("review_lease", ANY, "acquire.cta", r"fence\.\w+\.gpu"),
+    ("run_in_order", WARP_BARRIER, "release.cta", STORE_FLAG),
+    ("run_in_order", LOAD_FLAG, "acquire.cta", STORE_CELL),
+    ("hand_over", r"st\.", "release.gpu", STORE_WORD),
+    ("await_predecessor", LOAD_WORD, "acquire.gpu", ANY),
+    ("give_order", ANY, "release.gpu", STORE_WORD),
+    ("follow_orders", LOAD_WORD, "acquire.gpu", BARRIER),
+    ("follow_orders", BARRIER, "release.gpu", r"(atom|red).*\.add"),
+    ("run_on_grid", LOAD_FLAG, "acquire.gpu", ANY),
+    ("sync", BARRIER, "release.gpu", r"atom.*\.add"),
+    ("sync", LOAD_FLAG, "acquire.gpu", BARRIER),
+]
+
+FORBIDDEN = {
+    r"(ld|st)\.[a-z.]*sys[a-z.]*\.v[248]": "a vector is several accesses",
+    r"ld\.global\.nc": "the compiler takes the data to be constant",
+    r"(atom|red)\.[a-z.]*sys": "PCIe does not make a read-modify-write atomic",
+}
+
+LOCATION = re.compile(
+    r"\s*\.loc\s+(\d+ \d+ \d+)(?:, function_name (\S+), inlined_at (\d+ \d+ \d+))?"
+)
+INSTRUCTION = re.compile(r"\b(?:ld|st|atom|red|bar|fence)\.[\w.]+")
+
+
+def instructions_by_function(ptx):
+    """For each inlined function: (source line, levels of inlining below it, instruction)."""
+    names = {
+        label: bytes(map(int, re.findall(r"\d+", data.replace(".b8", "")))).decode()
+        for label, data in re.findall(r"(\$L__info_string\d+):((?:\s*\.b8 [\d,]+)+)", ptx)
+    }
+    found = defaultdict(set)
+    callers = {}
+    place = None
+    for line in ptx.splitlines():
+        if location := LOCATION.match(line):
+            place = location[1]
+            callers[place] = (names.get(location[2]), location[3])
+        elif instruction := INSTRUCTION.search(line):
+            frame, depth = place, 0
+            while frame and depth < 50:
+                function, caller = callers[frame]
+                found[function or ""].add((int(frame.split()[1]), depth, instruction[0]))
+                frame, depth = caller, depth + 1
+    return found
+
+
+def has_fence(instructions, before, fence, after):
+    def occurs(pattern, wanted):
+        return pattern == ANY or any(
+            wanted(line) and re.match(pattern, text) for line, _, text in instructions
+        )
+
+    return any(
+        occurs(before, line.__gt__) and occurs(after, line.__lt__)
+        for line, depth, text in instructions
+        if depth == 1 and text == fence
+    )
+
+
+def faults(ptx):
+    # nvcc accepts one-way fences and dependent launch for older targets, which lack them.
+    modern = int(re.search(r"\.target sm_(\d+)", ptx)[1]) >= 90
+    forbidden = FORBIDDEN | (
+        {r"fence\.(acq_rel|sc)\.sys|membar\.sys": "a one-way fence is faster"}
+        if modern
+        else {r"fence\.(acquire|release)|griddepcontrol": "that needs sm_90"}
+    )
+    for pattern, reason in forbidden.items():
+        if match := re.search(pattern, ptx):
+            yield f"there is a {match[0]}, but {reason}"
+    if modern and "griddepcontrol.launch_dependents" not in ptx:
+        yield "griddepcontrol.launch_dependents is missing"
+
+    functions = instructions_by_function(ptx)
+    for name, before, fence, after in FENCES:
+        emitted = f"fence.{fence}" if modern else f"fence.acq_rel.{fence[-3:]}"
+        if not any(
+            f"{len(name)}{name}" in mangled and has_fence(instructions, before, emitted, after)
+            for mangled, instructions in functions.items()
+        ):
+            yield f"{name} lacks {emitted} between '{before}' and '{after}'"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults(Path(sys.argv[1]).read_text())) or 0)
