@@ -12,6 +12,8 @@ install(FILES cmake/vigil-config.cmake ${PROJECT_BINARY_DIR}/vigil-config-versio
   DESTINATION ${package_dir})
 
 if(TARGET vigil-bench)
+  file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_property(TARGET vigil-bench APPEND PROPERTY INSTALL_RPATH $ORIGIN/${library_folder})
   install(TARGETS vigil-bench)
   install(PROGRAMS bench/plot.py TYPE BIN RENAME vigil-plot)
 endif()

@@ -3,25 +3,52 @@ find_package(Threads REQUIRED)
 find_path(VIGIL_BOOST_INCLUDE_DIR boost/lockfree/stack.hpp REQUIRED)
 find_package(fmt 9 REQUIRED)
 
-# Static, because a kernel's address means something only to the CUDA runtime that it is linked with.
-add_library(vigil STATIC
-  allocation.cpp background.cpp channel_pool.cpp client.cpp copy_lane.cpp crew.cpp
-  cuda_backend.cpp cuda_calls.cpp device.cpp errand.cpp host_backend.cpp in_flight_report.cpp
-  keeper.cpp kernel_fit.cpp launch_pad.cpp launch_thread.cpp memory_block.cpp messages.cpp
-  process.cpp reclaimer.cpp runtime_core.cpp runtime_handle.cpp runtime_memory.cpp settings.cpp
-  staged_copy.cpp start.cpp view.cpp waiter.cpp)
-add_library(vigil::vigil ALIAS vigil)
+option(VIGIL_STATIC "Build a static library, for a program that has Vigil in one place only" OFF)
 
-set_target_properties(vigil PROPERTIES POSITION_INDEPENDENT_CODE ON)
+add_library(vigil_measure STATIC
+  measure/contest.cpp measure/handler_clock.cpp measure/sampler.cpp measure/table.cpp)
+if(VIGIL_STATIC)
+  add_library(vigil STATIC)
+  # Its threads and exit handlers outlive a plug-in that holds it.
+  target_link_options(vigil INTERFACE $<HOST_LINK:LINKER:-z,nodelete>)
+else()
+  add_library(vigil SHARED)
+  # Its copy of the CUDA runtime is private, so the application's may be of any kind and version.
+  target_link_libraries(vigil PRIVATE CUDA::cudart_static)
+  target_link_options(vigil PRIVATE LINKER:-z,nodelete
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  set_target_properties(vigil PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endif()
+add_library(vigil::vigil ALIAS vigil)
+add_library(vigil::measure ALIAS vigil_measure)
+
+target_sources(vigil PRIVATE
+  os/thread.cpp
+  client/client.cpp client/messages.cpp client/waiter.cpp
+  cuda/calls.cpp cuda/context.cpp cuda/device.cpp cuda/driver.cpp cuda/holds.cpp cuda/worker.cpp
+  memory/allocation.cpp memory/copy_stage.cpp memory/memory_block.cpp memory/reclaimer.cpp
+  memory/view.cpp
+  backend/cpu_team.cpp backend/cuda_backend.cpp backend/host_backend.cpp backend/kernel.cpp
+  runtime/channel_pool.cpp runtime/in_flight_report.cpp runtime/keeper.cpp runtime/launcher_core.cpp
+  runtime/registry.cpp runtime/runtime_core.cpp runtime/runtime_handle.cpp
+  runtime/runtime_memory.cpp runtime/settings.cpp runtime/start.cpp)
+
+set_target_properties(vigil vigil_measure PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(vigil PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_features(vigil PUBLIC cxx_std_20)
-target_include_directories(vigil PUBLIC
+target_include_directories(vigil PRIVATE . PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/device>)
 
 # Boost and fmt are compiled in, so an installed Vigil needs neither.
 target_include_directories(vigil SYSTEM PRIVATE ${VIGIL_BOOST_INCLUDE_DIR})
+# Users get the CUDA runtime that their own target asks for.
+set(chosen $<UPPER_CASE:$<TARGET_PROPERTY:CUDA_RUNTIME_LIBRARY>>)
 target_link_libraries(vigil
-  PUBLIC CUDA::cudart_static Threads::Threads
+  PUBLIC Threads::Threads CUDA::toolkit
+  INTERFACE $<$<STREQUAL:${chosen},SHARED>:CUDA::cudart>
+            $<$<OR:$<STREQUAL:${chosen},STATIC>,$<STREQUAL:${chosen},>>:CUDA::cudart_static>
   PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)
 
 # Left as warnings, calls across execution spaces make nvcc drop a handler's body. The standard is
@@ -29,10 +56,8 @@ target_link_libraries(vigil
 target_compile_options(vigil INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20;--expt-relaxed-constexpr;--diag-error=20011,20013,20014,20015>")
 
-add_library(vigil_measure STATIC
-  measure/contest.cpp measure/handler_clock.cpp measure/sampler.cpp measure/table.cpp)
-add_library(vigil::measure ALIAS vigil_measure)
-set_target_properties(vigil_measure PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME measure)
+set_target_properties(vigil_measure PROPERTIES EXPORT_NAME measure)
+target_include_directories(vigil_measure PRIVATE .)
 target_link_libraries(vigil_measure
   PUBLIC vigil
   PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)

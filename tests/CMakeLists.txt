@@ -11,16 +11,33 @@ target_link_libraries(test_support PUBLIC vigil::measure)
 add_executable(endings support/endings.cpp)
 target_link_libraries(endings PRIVATE test_support)
 
+add_executable(unloader support/unloader.cpp)
+target_link_libraries(unloader PRIVATE ${CMAKE_DL_LIBS})
+add_library(slow_library MODULE support/slow_library.cpp)
+foreach(number 1 2)
+  add_library(plug_in_${number} MODULE)
+  vigil_add_handlers(plug_in_${number} support/plug_in.cu)
+  target_compile_definitions(plug_in_${number} PRIVATE PLUG_IN=${number})
+  # GCC's unique symbols would keep it from being unloaded.
+  target_link_options(plug_in_${number} PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/support/plug_in.map)
+  target_link_libraries(plug_in_${number} PRIVATE vigil::vigil)
+endforeach()
+
 add_executable(vigil-tests
-  buffer_test.cpp channel_test.cpp deadline_test.cpp endurance_test.cpp exit_test.cpp
-  lease_term_test.cpp lease_test.cpp measure_test.cpp pool_test.cpp
-  random_test.cpp setup_test.cpp stale_cell_test.cpp stop_test.cpp team_test.cpp wire_test.cpp)
+  buffer_test.cpp channel_test.cpp client_test.cpp deadline_test.cpp endurance_test.cpp
+  exit_test.cpp lease_rules_test.cpp lease_test.cpp library_test.cpp measure_test.cpp pool_test.cpp
+  random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp wire_test.cpp)
+target_include_directories(vigil-tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_options(vigil-tests PRIVATE $<HOST_LINK:LINKER:--export-dynamic-symbol=while_loading>)
 target_link_libraries(vigil-tests PRIVATE test_support Catch2::Catch2WithMain)
 # A Catch2 from conda-forge needs the C++ library beside it.
 target_link_directories(vigil-tests PRIVATE $<TARGET_FILE_DIR:Catch2::Catch2>)
 # The build takes half as long, and test_support keeps the hot path fully optimised.
 target_compile_options(vigil-tests PRIVATE $<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
-add_dependencies(vigil-tests endings)
+add_dependencies(vigil-tests endings plug_in_1 plug_in_2 slow_library unloader)
+
+add_test(NAME "source: the layers" COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py)
 
 if(VIGIL_BUILD_BENCH)
   target_sources(vigil-tests PRIVATE bench/doctor_test.cpp bench/drift_test.cpp bench/results_test.cpp)
@@ -31,7 +48,7 @@ catch_discover_tests(vigil-tests TEST_SPEC "[host]" TEST_PREFIX "host: "
   PROPERTIES SKIP_RETURN_CODE ${skipped} ENVIRONMENT VIGIL_TEST_DEVICE=host LABELS host)
 
 if(VIGIL_GPU_CODE)
-  target_sources(vigil-tests PRIVATE neighbour_test.cpp support/other_kernels.cu)
+  target_sources(vigil-tests PRIVATE context_test.cpp neighbour_test.cpp support/other_kernels.cu)
   target_link_libraries(vigil-tests PRIVATE CUDA::cublas)
   set(on_gpu SKIP_RETURN_CODE ${skipped} LABELS gpu RESOURCE_LOCK gpu)
   catch_discover_tests(vigil-tests TEST_SPEC "[gpu]" TEST_PREFIX "gpu: "

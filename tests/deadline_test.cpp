@@ -2,24 +2,17 @@
 
 #include <algorithm>
 #include <future>
-#include <optional>
 #include <vector>
 
-#include "../src/errand.hpp"
-#include "../src/launch_thread.hpp"
+#include "cuda/worker.hpp"
 #include "support/fixtures.hpp"
 
 namespace test {
 namespace {
 
 using numbers = vigil::buffer<std::uint32_t>;
-using vigil::detail::run_errand;
 
 constexpr auto too_slow = "longer timeout";
-
-vigil::detail::waiter wait_for(std::chrono::nanoseconds timeout) {
-  return {timeout, vigil::wait_policy::yield};
-}
 
 /// Repeats the copy, because it can finish while its caller is descheduled.
 template <class Copy>
@@ -41,7 +34,10 @@ TEST_CASE("memory operations time out behind one that is stuck, and work after i
   auto local = numbers::on_device(device, 4);
   std::vector<std::uint32_t> data(4, 5);
   std::promise<void> unstick;
-  REQUIRE_FALSE(run_errand(device, 5ms, [stuck = unstick.get_future().share()] { stuck.wait(); }));
+  vigil::detail::cuda_worker::post([stuck = unstick.get_future().share()] {
+    stuck.wait();
+    return std::nullopt;
+  });
 
   CHECK_THROWS_WITH(numbers::mapped(device, 1, 5ms), ContainsSubstring("4 bytes within 0.005 s"));
   CHECK_THROWS_WITH(local.upload(data, 5ms), ContainsSubstring(too_slow));
@@ -85,37 +81,6 @@ TEST_CASE("a copy of several pieces arrives whole", "[host][gpu]") {
   std::vector<std::uint32_t> received(sent.size());
   local.download(received);
   CHECK(std::ranges::equal(received, sent));
-}
-
-TEST_CASE("a launch thread outlasts a timeout and its owner", "[host]") {
-  const auto allowed = std::make_shared<std::atomic<int>>(0);
-  const auto ran = std::make_shared<std::atomic<int>>(0);
-  std::optional<vigil::detail::launch_thread> owner;
-  auto& thread = owner.emplace(where(), vigil::options{.wait = vigil::wait_policy::yield}, [=] {
-    const int number = ++*ran;
-    while (*allowed < number) std::this_thread::sleep_for(100us);
-    if (number <= 2) throw vigil::error{"launch " + std::to_string(number)};
-  });
-
-  auto brief = wait_for(5ms);
-  CHECK_FALSE(thread.run(brief));
-  CHECK_FALSE(thread.wait_until_idle(brief));
-  CHECK_FALSE(vigil::wait_until_freed(5ms));
-
-  *allowed = 3;
-  auto patient = wait_for(20s);
-  REQUIRE(thread.wait_until_idle(patient));
-  CHECK_THROWS_WITH(thread.run(patient), "launch 2");
-  std::this_thread::sleep_for(150ms);  // Until it has stopped spinning.
-  CHECK(thread.run(patient));
-
-  CHECK_FALSE(thread.run(brief));
-  REQUIRE(eventually([&] { return *ran == 4; }));
-  owner.reset();
-  CHECK_FALSE(vigil::wait_until_freed(5ms));
-  *allowed = 4;
-  CHECK(vigil::wait_until_freed(20s));
-  CHECK(ran.use_count() == 1);
 }
 
 TEST_CASE("a launcher's call times out, and its late reply answers no other", "[gpu]") {

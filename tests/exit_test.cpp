@@ -13,10 +13,14 @@
 namespace test {
 namespace {
 
-/// Runs support/endings.cpp, and returns its wait status.
-int run_ending(std::string how) {
+std::string beside_tests(const char* name) {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
+}
+
+/// Runs a program from support/, and returns its wait status.
+int run_ending(std::string how, const char* name = "endings") {
   std::string device = where().is_cuda() ? "cuda" : "host";
-  std::string program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("endings");
+  std::string program = beside_tests(name);
   std::array<char*, 4> arguments{program.data(), how.data(), device.data(), nullptr};
   pid_t child = 0;
   REQUIRE(posix_spawn(&child, program.c_str(), nullptr, nullptr, arguments.data(), environ) == 0);
@@ -44,6 +48,12 @@ TEST_CASE("a process ends with its own status whatever it leaves running", "[hos
 TEST_CASE("a process ends with its own status around a stuck launch", "[gpu][exit]") {
   gpu();
   const int ending = run_ending("launcher");
+  REQUIRE(WIFEXITED(ending));
+  CHECK(WEXITSTATUS(ending) == 7);
+}
+
+TEST_CASE("a plug-in that has used a runtime can be unloaded", "[host][gpu][exit]") {
+  const int ending = run_ending(beside_tests("libplug_in_1.so"), "unloader");
   REQUIRE(WIFEXITED(ending));
   CHECK(WEXITSTATUS(ending) == 7);
 }

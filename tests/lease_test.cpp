@@ -47,6 +47,19 @@ TEST_CASE("a hold ends handovers until its last guard is gone", "[host][gpu]") {
   CHECK_THAT(traffic.finish(), Catch::Matchers::Equals(""));
 }
 
+TEST_CASE("a hold that follows another is in force when it returns", "[host][gpu]") {
+  auto server = start(where(), {.channels = 2, .lease = 200us});
+  int broken = 0;
+  for (int round = 0; round < 400; ++round) {
+    std::this_thread::sleep_for(round % 8 * 25us);
+    const auto hold = server.hold_lease();
+    const std::uint64_t handovers = server.stats().handovers;
+    std::this_thread::sleep_for(1ms);
+    broken += server.stats().handovers != handovers;
+  }
+  CHECK(broken == 0);
+}
+
 TEST_CASE("a hold does not keep a runtime from stopping", "[host][gpu]") {
   auto server = start(where());
   const auto hold = server.hold_lease();

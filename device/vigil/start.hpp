@@ -2,18 +2,13 @@
 
 // For the file that defines handlers. Compile it with nvcc to run them on a GPU.
 
-#include <memory>
-#include <vector>
-#include <vigil/detail/blueprint.hpp>
-#include <vigil/detail/cpu_server.hpp>
-#include <vigil/detail/launch_program.hpp>
-#include <vigil/detail/program.hpp>
-#include <vigil/team.hpp>
 #include <vigil/vigil.hpp>
-#ifdef __CUDACC__
-#include <vigil/detail/gpu_kernel.cuh>
-#include <vigil/detail/gpu_one_shot.cuh>
-#endif
+// That first, because it checks the language's version.
+#include <memory>
+#include <string_view>
+#include <vigil/detail/cpu/server.hpp>
+#include <vigil/detail/entry_points.hpp>
+#include <vigil/handler.hpp>
 
 // What follows differs between compilers, so a program that uses both must not merge them.
 #ifdef __CUDACC__
@@ -24,43 +19,72 @@
 
 namespace vigil::detail::inline VIGIL_DETAIL_COMPILER {
 
-/// All of a program but its code.
-template <class... Requests, class Handler>
-program describe(const Handler& handler) {
-  using plan = blueprint<Handler, Requests...>;
-  program code;
-  code.request_types = {&typeid(Requests)...};
-  code.handler = erased_object::of(std::make_shared<Handler>(handler));
-  if constexpr (plan::has_state) {
-    code.initial_state = erased_object::of(std::make_shared<typename plan::state>());
-  }
-  code.request_cells = plan::request_cells;
-  code.head_cells = plan::head_cells;
-  code.reply_cells = plan::reply_cells;
-  code.lookouts = plan::lookouts;
-  code.batched_kinds = plan::batched_kinds;
-  code.has_grid = plan::has_grid;
-  code.block_threads = plan::threads;
+/// As the compiler spells it, which needs no RTTI.
+template <class T>
+auto type_name() {
+  const std::string_view function = __PRETTY_FUNCTION__;
+  const std::size_t first = function.find("T = ") + 4;
+  return function.substr(first, function.size() - 1 - first);
+}
+
 #ifdef __CUDACC__
-  code.grid_bytes = plan::has_grid ? sizeof(gpu::grid_hall<plan>) : 0;
+template <auto Kernel>
+kernel_symbol symbol_of() {
+  return {reinterpret_cast<const void*>(Kernel),
+          [](cudaKernel_t* kernel, const void* address) -> int {
+            return cudaGetKernel(kernel, address);
+          }};
+}
 #endif
+
+/// Only the kernels that will run are compiled: the resident one, or a launcher's.
+template <bool Resident, class Handler, class... Requests>
+kernel_descriptor describe() {
+  using traits = handler_traits<Handler, Requests...>;
+  kernel_descriptor code{};
+  code.shape = traits::shape;
+  code.threads = traits::threads;
+  code.handler_bytes = sizeof(Handler);
+  code.state_bytes = traits::has_state ? sizeof(typename traits::state) : 0;
+  const auto add_kind = [&]<class Request>() {
+    request_kind& kind = code.kinds[code.kind_count++];
+    type_name<Request>().copy(kind.name, sizeof kind.name - 1);
+    kind.request_bytes = sizeof(Request);
+    kind.response_bytes = sizeof(typename Request::response);
+    kind.team = traits::template runs_on<Request>;
+    kind.batched = traits::template batched<Request>;
+#ifdef __CUDACC__
+    if constexpr (!Resident) kind.one_shot = symbol_of<&gpu::one_shot_kernel<traits, Request>>();
+#endif
+  };
+  (add_kind.template operator()<Requests>(), ...);
+
+#ifdef __CUDACC__
+  code.grid_bytes = traits::has_grid ? sizeof(gpu::grid_mailbox<traits>) : 0;
+  if constexpr (Resident) {
+    code.resident = symbol_of<&gpu::resident_kernel<traits>>();
+    code.shared_bytes = sizeof(gpu::block_memory<traits>);
+  }
+#endif
+  if constexpr (Resident && runs_on_host<Handler>) {
+#ifndef __CUDA_ARCH__
+    code.serve_on_host = &cpu::server<traits>::serve_lease;
+#endif
+  }
   return code;
 }
 
 template <class... Requests, class Handler>
-program compile(const Handler& handler) {
-  using plan [[maybe_unused]] = blueprint<Handler, Requests...>;
-  program code = describe<Requests...>(handler);
-#ifdef __CUDACC__
-  code.kernel = reinterpret_cast<const void*>(&gpu::resident_kernel<plan>);
-  code.shared_bytes = sizeof(gpu::station<plan>);
-#endif
-  if constexpr (runs_on_host<Handler>) {
-#ifndef __CUDA_ARCH__
-    code.serve_on_host = &cpu::server<plan>::serve_lease;
-#endif
+runtime<Requests...> start_with(device where, const Handler& handler, const options& settings,
+                                const overrides& fakes) {
+  if constexpr (check_handler<Handler, Requests...>()) {
+    const auto state = std::make_unique<typename state_of<Handler>::type>();
+    return runtime<Requests...>{start_runtime(
+        {describe<true, Handler, Requests...>(), std::addressof(handler), state.get()}, where,
+        settings, fakes)};
+  } else {
+    return {};
   }
-  return code;
 }
 
 }  // namespace vigil::detail::inline VIGIL_DETAIL_COMPILER
@@ -71,12 +95,7 @@ namespace vigil::inline VIGIL_DETAIL_COMPILER {
 /// Throws `vigil::error`.
 template <class... Requests, class Handler>
 [[nodiscard]] auto start(device where, const Handler& handler, const options& settings = {}) {
-  if constexpr (detail::check_handler<Handler, Requests...>()) {
-    return runtime<Requests...>{
-        detail::start_program(where, detail::compile<Requests...>(handler), settings)};
-  } else {
-    return runtime<Requests...>{};
-  }
+  return detail::start_with<Requests...>(where, handler, settings, {});
 }
 
 /// Prepares to run the same handler by ordinary launches. Of the options, `grid_blocks`, the
@@ -85,15 +104,10 @@ template <class... Requests, class Handler>
 [[nodiscard]] auto make_launcher(device where, const Handler& handler,
                                  const options& settings = {}) {
   if constexpr (detail::check_handler<Handler, Requests...>()) {
-    std::vector<detail::one_shot> kernels;
-#ifdef __CUDACC__
-    using plan = detail::blueprint<Handler, Requests...>;
-    kernels = {{reinterpret_cast<const void*>(&detail::gpu::one_shot_kernel<plan, Requests>),
-                plan::template runs_on<Requests> >= detail::scope::block ? plan::threads : 32,
-                plan::template runs_on<Requests> == detail::scope::grid, sizeof(Requests)}...};
-#endif
-    return launcher<Requests...>{
-        detail::make_launch_pad(where, detail::describe<Requests...>(handler), kernels, settings)};
+    const auto state = std::make_unique<typename detail::state_of<Handler>::type>();
+    return launcher<Requests...>{detail::start_launcher(
+        {detail::describe<false, Handler, Requests...>(), std::addressof(handler), state.get()},
+        where, settings)};
   } else {
     return launcher<Requests...>{nullptr};
   }

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <cstdint>
-#include <type_traits>
 #include <vigil/combine.hpp>
-#include <vigil/detail/control.hpp>
-#include <vigil/detail/cpu_team.hpp>
-#include <vigil/detail/port.hpp>
-#include <vigil/detail/seat.hpp>
 #ifdef __CUDACC__
-#include <vigil/detail/gpu_team.cuh>
+#include <vigil/detail/gpu/collectives.cuh>
+#endif
+#ifndef __CUDACC_RTC__
+#include <vigil/detail/cpu/arch.hpp>
+#include <vigil/detail/cpu/collectives.hpp>
 #endif
 
 namespace vigil {
@@ -18,16 +16,23 @@ namespace vigil {
 template <detail::scope Scope>
 class team {
   using scope = detail::scope;
+#ifdef __CUDA_ARCH__
+  using arch = detail::gpu::arch;
+  using collectives = detail::gpu::collectives<Scope>;
+#else
+  using arch = detail::cpu::arch;
+  using collectives = detail::cpu::collectives;
+#endif
   static constexpr bool alone = Scope == scope::solo;
 
  public:
-  VIGIL_DETAIL_INLINE explicit team(detail::seat me) : me_(me) {}
+  VIGIL_DETAIL_INLINE explicit team(detail::team_context me) : me_(me) {}
 
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t rank() const {
     if constexpr (alone)
       return 0;
     else
-      return detail::port::collectives<Scope>::rank(me_);
+      return collectives::rank(me_);
   }
 
   /// It differs between the back ends: loop in steps of it.
@@ -35,12 +40,12 @@ class team {
     if constexpr (alone)
       return 1;
     else
-      return detail::port::collectives<Scope>::size(me_);
+      return collectives::size(me_);
   }
 
   /// Waits for the whole team, and makes its earlier writes visible to all of it.
   VIGIL_DETAIL_INLINE void sync() const {
-    if constexpr (!alone) detail::port::collectives<Scope>::sync(me_);
+    if constexpr (!alone) collectives::sync(me_);
   }
 
   /// Gives every thread the same combination of all their values, in an order that depends only on
@@ -51,7 +56,7 @@ class team {
     if constexpr (alone)
       return value;
     else
-      return detail::port::collectives<Scope>::reduce(me_, value, combine);
+      return collectives::reduce(me_, value, combine);
   }
 
   /// The sum of the values of all lower ranks.
@@ -61,23 +66,22 @@ class team {
     if constexpr (alone)
       return T{};
     else
-      return detail::port::collectives<Scope>::exclusive_sum(me_, value);
+      return collectives::exclusive_sum(me_, value);
   }
 
   /// Answers this request with `status::failed` once the handler returns. Any thread may call it;
   /// if several do, one of their codes is reported.
   VIGIL_DETAIL_INLINE void fail(int error_code) const {
-    detail::port::store_word(me_.failure,
-                             detail::failure_flag | static_cast<std::uint32_t>(error_code));
+    arch::store_word(me_.failure, detail::failure_flag | static_cast<std::uint32_t>(error_code));
   }
 
   /// Whether the runtime is stopping. It reads the host's memory at most every 100 µs.
   [[nodiscard]] VIGIL_DETAIL_INLINE bool stop_requested() const {
     if (rank() == 0) {
-      const std::uint64_t now = detail::port::nanoseconds();
-      if (now - looked_at_ns_ >= 100'000) {
-        looked_at_ns_ = now;
-        stopping_ = detail::port::load_word(me_.control) == detail::control_stop;
+      const std::uint64_t now = arch::nanoseconds();
+      if (now - read_at_ns_ >= 100'000) {
+        read_at_ns_ = now;
+        stopping_ = arch::load_word(me_.control) == detail::control_stop;
       }
     }
     return reduce(stopping_ ? 1 : 0) != 0;
@@ -104,8 +108,8 @@ class team {
                   "vigil: a team combines trivially copyable values of up to 32 bytes");
   }
 
-  detail::seat me_;
-  mutable std::uint64_t looked_at_ns_ = 0;
+  detail::team_context me_;
+  mutable std::uint64_t read_at_ns_ = 0;
   mutable bool stopping_ = false;
 };
 

@@ -30,9 +30,9 @@ class timed : public Handler {
  private:
   static VIGIL_HOST_DEVICE std::uint64_t ticks() {
 #ifdef __CUDA_ARCH__
-    return detail::port::cycles();
+    return detail::gpu::arch::cycles();
 #else
-    return detail::port::nanoseconds();
+    return detail::arch::nanoseconds();
 #endif
   }
 

@@ -61,8 +61,8 @@ class buffer {
   detail::allocation memory_;
 };
 
-/// Waits until the memory of every destroyed buffer and runtime is freed, as `cudaDeviceReset`
-/// requires. Returns false if some is still in use when the time is up.
-[[nodiscard]] bool wait_until_freed(std::chrono::nanoseconds timeout);
+/// Waits until the memory of every destroyed buffer and runtime is freed. Returns false if some is
+/// still in use when the time is up.
+[[nodiscard]] VIGIL_DETAIL_API bool wait_until_freed(std::chrono::nanoseconds timeout);
 
 }  // namespace vigil

@@ -6,7 +6,7 @@
 #include <memory>
 #include <type_traits>
 #include <utility>
-#include <vigil/detail/client.hpp>
+#include <vigil/detail/typed_client.hpp>
 #include <vigil/result.hpp>
 
 namespace vigil {
@@ -15,7 +15,7 @@ namespace detail {
 class runtime_core;
 
 /// Returns a client to its pool, and keeps the runtime's memory alive until then.
-struct channel_closer {
+struct VIGIL_DETAIL_API channel_closer {
   std::shared_ptr<runtime_core> core;
   void operator()(client* end) const noexcept;
 };
@@ -43,7 +43,7 @@ class channel {
     if constexpr (detail::check_served<Request, Requests...>()) {
       if (client_) {
         detail::waiter wait = client_->wait_for(timeout);
-        client_->call(detail::kind_of<Request, Requests...>, request, wait, out);
+        detail::typed::call(*client_, detail::kind_of<Request, Requests...>, request, wait, out);
       }
     }
     return out;
@@ -58,7 +58,10 @@ class channel {
   template <class Request>
   status submit(const Request& request, std::uint64_t tag = 0) {
     if constexpr (detail::check_served<Request, Requests...>()) {
-      if (client_) return client_->submit(detail::kind_of<Request, Requests...>, request, tag);
+      if (client_) {
+        return client_->submit(detail::kind_of<Request, Requests...>,
+                               detail::typed::bytes_of(request), tag);
+      }
     }
     return status::stopped;
   }
@@ -72,7 +75,11 @@ class channel {
                   "request type; use `const auto&` or vigil::overloaded");
     detail::client* const end = client_.get();
     if (end == nullptr) return 0;
-    return end->poll<Requests...>(visitor, [&] { return client_.get() == end; });
+    const auto complete = [&](std::uint64_t awaited_kind, auto& take) {
+      std::uint32_t kind = 0;
+      return ((kind++ == awaited_kind && detail::typed::complete<Requests>(take, visitor)) || ...);
+    };
+    return end->poll(complete, [&] { return client_.get() == end; });
   }
 
   /// Polls until no completion is owed (`ok`) or the time is up (`timed_out`).

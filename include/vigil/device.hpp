@@ -1,11 +1,12 @@
 #pragma once
 
 #include <string>
+#include <vigil/detail/protocol/portability.hpp>
 
 namespace vigil {
 
 /// Where handlers run. Vigil never falls back from one device to another.
-class device {
+class VIGIL_DETAIL_API device {
  public:
   /// Throws `vigil::error` without a driver or such a GPU.
   [[nodiscard]] static device cuda(int ordinal = 0);

@@ -6,11 +6,3 @@
 #else
 #define VIGIL_HOST_DEVICE
 #endif
-
-#define VIGIL_DETAIL_INLINE VIGIL_HOST_DEVICE inline __attribute__((always_inline))
-
-#ifdef __CUDA_ARCH__
-#define VIGIL_DETAIL_UNROLL _Pragma("unroll")
-#else
-#define VIGIL_DETAIL_UNROLL
-#endif

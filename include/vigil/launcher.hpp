@@ -3,22 +3,18 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
-#include <vigil/detail/client.hpp>
+#include <vigil/detail/typed_client.hpp>
 #include <vigil/options.hpp>
 #include <vigil/result.hpp>
 
 namespace vigil {
 namespace detail {
 
-class launch_pad;
+class launcher_core;
 
-struct launch_outcome {
-  status state;
-  const cell* reply = nullptr;  ///< If the kernel has ended.
-};
-
-launch_outcome launch_and_wait(launch_pad& pad, std::uint32_t kind, const void* request,
-                               optional_timeout timeout);
+VIGIL_DETAIL_API outcome launch_and_wait(launcher_core& core, std::uint32_t kind,
+                                         const void* request, std::span<std::byte> response,
+                                         optional_timeout timeout);
 
 }  // namespace detail
 
@@ -29,7 +25,7 @@ class launcher {
   static_assert((detail::check_request<Requests>() && ...));
 
  public:
-  explicit launcher(std::shared_ptr<detail::launch_pad> pad) : pad_(std::move(pad)) {}
+  explicit launcher(std::shared_ptr<detail::launcher_core> core) : core_(std::move(core)) {}
 
   /// Launches and synchronises. Answers `full` if an earlier call has timed out and its kernel does
   /// not end in time. Throws `vigil::error` on a CUDA error.
@@ -37,22 +33,17 @@ class launcher {
   result<typename Request::response> call(const Request& request, optional_timeout timeout = {}) {
     result<typename Request::response> out;
     if constexpr (detail::check_served<Request, Requests...>()) {
-      if (pad_) {
-        const auto [state, reply] = detail::launch_and_wait(
-            *pad_, detail::kind_of<Request, Requests...>, std::addressof(request), timeout);
-        std::uint32_t unpacked = 0;
-        if (state == status::ok) {
-          detail::client::read_reply(reply, detail::wire_tag::first_stamp, unpacked, out);
-        } else {
-          detail::client::refuse(state, out);
-        }
+      if (core_) {
+        detail::typed::outcome_of(out) = detail::launch_and_wait(
+            *core_, detail::kind_of<Request, Requests...>, std::addressof(request),
+            detail::typed::room_in(out).room, timeout);
       }
     }
     return out;
   }
 
  private:
-  std::shared_ptr<detail::launch_pad> pad_;
+  std::shared_ptr<detail::launcher_core> core_;
 };
 
 }  // namespace vigil

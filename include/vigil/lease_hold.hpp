@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <utility>
+#include <vigil/detail/protocol/portability.hpp>
 
 namespace vigil {
 namespace detail {
@@ -19,7 +20,7 @@ class [[nodiscard]] lease_hold {
     const lease_hold released{std::exchange(core_, std::move(other.core_))};
     return *this;
   }
-  ~lease_hold();
+  VIGIL_DETAIL_API ~lease_hold();
 
  private:
   friend detail::runtime_handle;

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <span>
+#include <vigil/detail/protocol/portability.hpp>
 #include <vigil/host_device.hpp>
+#ifndef __CUDACC_RTC__
+#include <span>
+#endif
 
 namespace vigil {
 namespace detail {
-[[noreturn]] void throw_list_overflow(std::size_t size, std::size_t capacity);
+[[noreturn]] VIGIL_DETAIL_API void throw_list_overflow(std::size_t size, std::size_t capacity);
 }
 
 /// Up to `Capacity` items. As a message, or as its last member, only the items in use travel.
@@ -19,11 +20,13 @@ class list {
   // Leaves the items uninitialised, even in `list{}`: a short list must not pay for its capacity.
   VIGIL_HOST_DEVICE constexpr list() noexcept {}  // NOLINT(modernize-use-equals-default)
 
+#ifndef __CUDACC_RTC__
   /// Throws `vigil::error` if the items do not fit.
   explicit list(std::span<const T> items) {
     if (!resize(items.size())) detail::throw_list_overflow(items.size(), Capacity);
     for (std::size_t i = 0; i < items.size(); ++i) items_[i] = items[i];
   }
+#endif
 
   /// Returns false, and changes nothing, if the list is full. For one thread at a time.
   [[nodiscard]] VIGIL_HOST_DEVICE bool push_back(const T& item) noexcept {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <vigil/detail/client/waiter.hpp>
 
 namespace vigil {
 
@@ -11,11 +12,6 @@ inline constexpr std::chrono::nanoseconds no_timeout = std::chrono::nanoseconds:
 
 /// Unset, the default of the function that takes it.
 using optional_timeout = std::optional<std::chrono::nanoseconds>;
-
-enum class wait_policy : std::uint8_t {
-  spin,   ///< Never leaves the core: the lowest latency.
-  yield,  ///< Spins briefly, then yields: for more threads than cores.
-};
 
 struct options {
   /// 1 to 128. Unset: 4, or 1 for a handler with `state` or a `grid` request.

@@ -4,21 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
-#include <vigil/status.hpp>
+#include <vigil/detail/client/status.hpp>
 
 namespace vigil {
 namespace detail {
-
-class client;
-
-struct outcome {
-  status state = status::stopped;
-  int error_code = 0;
-};
-
-[[noreturn]] void throw_no_value(outcome reason);
-
-}  // namespace detail
+struct typed;
+}
 
 /// A response, or the reason why there is none.
 template <class T>
@@ -41,7 +32,7 @@ class [[nodiscard]] result {
   const T* operator->() const { return &value(); }
 
  private:
-  friend detail::client;
+  friend detail::typed;
 
   // Left uninitialised: a short list must not pay for its capacity.
   alignas(16) alignas(T) std::array<std::byte, sizeof(T)> storage_;
@@ -55,7 +46,7 @@ class completion : public result<typename Request::response> {
   [[nodiscard]] std::uint64_t tag() const noexcept { return tag_; }
 
  private:
-  friend detail::client;
+  friend detail::typed;
 
   std::uint64_t tag_ = 0;
 };

@@ -32,10 +32,10 @@ class runtime {
       detail::waiter wait = handle_.wait_for(timeout);
       status refusal = status::stopped;
       if (detail::client* end = handle_.borrow(wait, refusal)) {
-        end->call(detail::kind_of<Request, Requests...>, request, wait, out);
+        detail::typed::call(*end, detail::kind_of<Request, Requests...>, request, wait, out);
         handle_.give_back(*end);
       } else {
-        detail::client::refuse(refusal, out);
+        detail::typed::outcome_of(out) = {refusal, 0};
       }
     }
     return out;

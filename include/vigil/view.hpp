@@ -1,19 +1,20 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <type_traits>
-#include <vigil/device.hpp>
+#include <vigil/detail/protocol/portability.hpp>
 #include <vigil/host_device.hpp>
+#ifndef __CUDACC_RTC__
+#include <vigil/device.hpp>
 #include <vigil/options.hpp>
 
-namespace vigil {
-namespace detail {
+namespace vigil::detail {
 /// The address under which handlers on `where` reach the array. Throws if they cannot.
-std::uintptr_t checked_address(device where, const void* data, std::size_t count,
-                               std::size_t item_bytes, std::size_t alignment,
-                               optional_timeout timeout);
-}  // namespace detail
+VIGIL_DETAIL_API std::uintptr_t checked_address(device where, const void* data, std::size_t count,
+                                                std::size_t item_bytes, std::size_t alignment,
+                                                optional_timeout timeout);
+}  // namespace vigil::detail
+#endif
+
+namespace vigil {
 
 /// Refers to an array that handlers can reach. Unlike a pointer, it may be part of a message.
 template <class T>
@@ -23,11 +24,13 @@ class view {
 
   view() = default;
 
+#ifndef __CUDACC_RTC__
   /// Refers to the application's own memory. Throws `vigil::error` if `where` cannot reach it,
   /// or after a timeout as for a buffer.
   view(device where, T* data, std::size_t size, optional_timeout timeout = {})
       : address_(detail::checked_address(where, data, size, sizeof(T), alignof(T), timeout)),
         size_(size) {}
+#endif
 
   template <class Mutable>
     requires std::is_same_v<const Mutable, T>

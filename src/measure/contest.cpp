@@ -3,7 +3,7 @@
 #include <thread>
 #include <vigil/measure.hpp>
 
-#include "../fail.hpp"
+#include "os/fail.hpp"
 
 namespace vigil {
 namespace {

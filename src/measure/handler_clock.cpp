@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <vector>
-#include <vigil/detail/control.hpp>
+#include <vigil/detail/protocol/control.hpp>
 #include <vigil/handler_clock.hpp>
 
 namespace vigil {

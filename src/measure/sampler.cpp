@@ -2,7 +2,7 @@
 #include <future>
 #include <vigil/measure.hpp>
 
-#include "../fail.hpp"
+#include "os/fail.hpp"
 
 namespace vigil {
 

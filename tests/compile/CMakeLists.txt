@@ -59,6 +59,17 @@ foreach(arch 75 89 90 120)
   set_tests_properties("compile: PTX for sm_${arch}" PROPERTIES LABELS compile)
 endforeach()
 
+add_executable(nvrtc_check nvrtc.cpp)
+target_link_libraries(nvrtc_check PRIVATE CUDA::nvrtc)
+set(folders ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/device ${CMAKE_CURRENT_SOURCE_DIR})
+foreach(folder IN LISTS CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES)
+  list(APPEND folders ${folder} ${folder}/cccl)
+endforeach()
+list(TRANSFORM folders PREPEND -I)
+add_test(NAME "compile: the kernels with NVRTC"
+  COMMAND nvrtc_check -std=c++20 -arch=sm_90 -default-device ${folders})
+set_tests_properties("compile: the kernels with NVRTC" PROPERTIES LABELS compile)
+
 # The README's example, from its own text.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md)
 file(READ ${PROJECT_SOURCE_DIR}/README.md readme)

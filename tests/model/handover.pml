@@ -1,7 +1,7 @@
 /* The handover: a keeper, leases of two blocks that may overlap, a GPU that may have room for only
  * one block, and a stop. Defining a NO_ name removes a rule. */
 
-#define CHANNELS 2
+#define SERVERS 2
 #define LEASES 3
 #define REQUESTS 2
 
@@ -9,50 +9,50 @@
 #define EXPIRED(lease) (4 * (lease) - 1)
 #define RETIRED(lease) (4 * (lease))
 #ifdef NO_UNSTARTED_RULE
-#define HOLDS_UP(channel, lease) (progress[channel] < EXPIRED(lease))
+#define HOLDS_UP(server, lease) (progress[server] < EXPIRED(lease))
 #else
-#define HOLDS_UP(channel, lease) (progress[channel] % 4 != 0 && progress[channel] < EXPIRED(lease))
+#define HOLDS_UP(server, lease) (progress[server] % 4 != 0 && progress[server] < EXPIRED(lease))
 #endif
 
-byte progress[CHANNELS];
-byte legacy[CHANNELS]; /* The cursor, between leases. */
-byte served[CHANNELS];
-byte invited[LEASES + 1]; /* Blocks of each lease that have let its successor in. */
+byte progress[SERVERS];
+byte carry[SERVERS]; /* The cursor, between leases. */
+byte served[SERVERS];
+byte admitted[LEASES + 1]; /* Blocks of each lease that have let its successor in. */
 byte ended[LEASES + 1];
 byte launched, room;
 bool overlap, overtime, may_stop, stop, stopped;
 
-proctype block(byte lease; byte channel) {
+proctype block(byte lease; byte server) {
   byte cursor;
   atomic {
-    room > 0 && (ended[lease - 1] == CHANNELS || overlap && invited[lease - 1] == CHANNELS) ->
+    room > 0 && (ended[lease - 1] == SERVERS || overlap && admitted[lease - 1] == SERVERS) ->
     room--
   }
 #ifndef NO_TAKE_OVER_WAIT
-  progress[channel] == RETIRED(lease - 1);
+  progress[server] == RETIRED(lease - 1);
 #endif
-  cursor = legacy[channel];
-  d_step { progress[channel] = SERVING(lease); invited[lease]++ }
+  cursor = carry[server];
+  d_step { progress[server] = SERVING(lease); admitted[lease]++ }
 
   do
   :: d_step {
       cursor < REQUESTS ->
-      assert(served[channel] == cursor); /* In order and at most once. */
+      assert(served[server] == cursor); /* In order and at most once. */
       assert(!stopped);                  /* What was reported as stopped never runs. */
-      served[channel]++;
+      served[server]++;
       cursor++
     }
-  :: overtime && progress[channel] == SERVING(lease) -> progress[channel] = EXPIRED(lease)
-  :: progress[channel] == EXPIRED(lease) && !HOLDS_UP(1 - channel, lease) -> break
+  :: overtime && progress[server] == SERVING(lease) -> progress[server] = EXPIRED(lease)
+  :: progress[server] == EXPIRED(lease) && !HOLDS_UP(1 - server, lease) -> break
   :: stop || !overtime -> break
   od;
 
-#ifdef NO_LEGACY_FIRST
-  progress[channel] = RETIRED(lease);
-  legacy[channel] = cursor;
+#ifdef NO_CARRY_FIRST
+  progress[server] = RETIRED(lease);
+  carry[server] = cursor;
 #else
-  legacy[channel] = cursor;
-  progress[channel] = RETIRED(lease);
+  carry[server] = cursor;
+  progress[server] = RETIRED(lease);
 #endif
   d_step { room++; ended[lease]++ }
 }
@@ -61,8 +61,8 @@ proctype block(byte lease; byte channel) {
 init {
   if
   :: room = 1
-  :: room = CHANNELS + 1
-  :: room = 2 * CHANNELS
+  :: room = SERVERS + 1
+  :: room = 2 * SERVERS
   fi;
   if
   :: overlap = true
@@ -76,7 +76,7 @@ init {
   :: overtime = true
   :: overtime = false
   fi;
-  ended[0] = CHANNELS;
+  ended[0] = SERVERS;
 
   do
   :: atomic {
@@ -89,7 +89,7 @@ init {
   :: may_stop -> stop = true; break
   od;
 #ifndef NO_END_BEFORE_STOPPED
-  ended[launched] == CHANNELS;
+  ended[launched] == SERVERS;
 #endif
   stopped = true
 }

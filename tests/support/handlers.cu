@@ -23,6 +23,14 @@ VIGIL_HOST_DEVICE void raise(std::uint32_t& shared) {
 #endif
 }
 
+VIGIL_HOST_DEVICE std::uint64_t nanoseconds() {
+#ifdef __CUDA_ARCH__
+  return vigil::detail::gpu::arch::nanoseconds();
+#else
+  return vigil::detail::arch::nanoseconds();
+#endif
+}
+
 struct Handler {
   static constexpr bool runs_on_host = true;
   vigil::view<const std::uint32_t> held;
@@ -75,8 +83,8 @@ struct Handler {
   }
 
   VIGIL_HOST_DEVICE void operator()(vigil::solo, const Spin& spin, vigil::done&) const {
-    const std::uint64_t began = vigil::detail::port::nanoseconds();
-    while (vigil::detail::port::nanoseconds() - began < spin.nanoseconds) {
+    const std::uint64_t began = nanoseconds();
+    while (nanoseconds() - began < spin.nanoseconds) {
     }
   }
 
@@ -107,8 +115,7 @@ struct GpuOnly {
 
 runtime start(vigil::device where, const vigil::options& settings,
               const vigil::detail::overrides& fakes, vigil::view<const std::uint32_t> held) {
-  return runtime{vigil::detail::start_program(
-      where, vigil::detail::compile<TEST_REQUESTS>(Handler{held}), settings, fakes)};
+  return vigil::detail::start_with<TEST_REQUESTS>(where, Handler{held}, settings, fakes);
 }
 
 vigil::launcher<Wait, Count> make_launcher(vigil::device gpu, const vigil::options& settings) {

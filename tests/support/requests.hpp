@@ -2,7 +2,7 @@
 
 #include <array>
 #include <cstdint>
-#include <vigil/detail/program.hpp>
+#include <vigil/detail/entry_points.hpp>
 #include <vigil/handler_clock.hpp>
 #include <vigil/vigil.hpp>
 

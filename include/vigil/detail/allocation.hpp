@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <vigil/device.hpp>
 #include <vigil/options.hpp>
@@ -13,7 +11,7 @@ enum class memory_kind : std::uint8_t { mapped, device };
 struct memory_block;
 
 /// Zeroed bytes, aligned to 256, that are handed to the reclaimer instead of being freed in place.
-class allocation {
+class VIGIL_DETAIL_API allocation {
  public:
   allocation() = default;
   allocation(device where, memory_kind kind, std::size_t count, std::size_t item_bytes = 1,
@@ -33,12 +31,7 @@ class allocation {
   void download(void* target, std::size_t bytes, optional_timeout timeout = {}) const;
 
  private:
-  /// Checks the size. Returns false if the copy is left to an errand.
-  bool copy_if_mapped(void* target, const void* source, std::size_t bytes) const;
-  /// Moves mapped memory out of this core's cache, where the GPU reaches it slowly.
-  void demote(std::size_t bytes) const;
-
-  /// Shared only with errands that have timed out.
+  /// Shared only with the worker's jobs.
   std::shared_ptr<memory_block> block_;
 };
 

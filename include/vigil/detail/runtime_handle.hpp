@@ -11,7 +11,7 @@
 namespace vigil::detail {
 
 /// The part of `runtime` that does not depend on the request types. Stops the runtime it owns.
-class runtime_handle {
+class VIGIL_DETAIL_API runtime_handle {
  public:
   runtime_handle() = default;
   explicit runtime_handle(std::shared_ptr<runtime_core> core) : core_(std::move(core)) {}

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vigil/detail/arch/x86_64.hpp>
+#include <vigil/detail/server/lease.hpp>
+
+namespace vigil::detail::cpu {
+
+/// The host back end's accesses, under the names that the GPU's have.
+struct arch {
+  static cell load_cell(const cell* source) { return detail::arch::load_cell(source); }
+  static void store_cell_if(bool wanted, cell* target, cell value) {
+    if (wanted) detail::arch::store_cell(target, value);
+  }
+  static std::uint64_t load_word(const std::uint64_t* word) {
+    return detail::arch::load_word(word);
+  }
+  static void store_word(std::uint64_t* word, std::uint64_t value) {
+    detail::arch::store_word(word, value);
+  }
+
+  static void acquire_from_host(const cell* slot) { detail::arch::acquire_system(slot); }
+  static void release_to_host(const cell* slot) { detail::arch::release_system(slot); }
+  // One thread runs all of a server's leases.
+  static void acquire_from_device() {}
+  static void release_to_device() {}
+
+  /// One thread does here what a warp does on a GPU.
+  static bool true_on_all_lanes(bool mine) { return mine; }
+
+  static std::uint64_t nanoseconds() { return detail::arch::nanoseconds(); }
+  /// There is no SM clock to count.
+  static instant now() { return {nanoseconds(), 0}; }
+};
+
+}  // namespace vigil::detail::cpu

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cuda/atomic>
+#include <vigil/detail/server/lease.hpp>
+
+namespace vigil::detail::gpu {
+
+inline constexpr std::uint32_t warp_size = 32;
+inline constexpr std::uint32_t all_lanes = ~0U;
+
+__device__ __forceinline__ std::uint32_t lane() { return threadIdx.x % warp_size; }
+__device__ __forceinline__ std::uint32_t warp_index() { return threadIdx.x / warp_size; }
+
+/// Has the pointer worked out here, where there is time, and not where it is next used.
+template <class T>
+__device__ __forceinline__ void compute_now(T*& pointer) {
+  asm volatile("" : "+l"(pointer));
+}
+
+// For a word that other warps of the block, or other blocks, use without a barrier.
+template <cuda::thread_scope Scope = cuda::thread_scope_block>
+__device__ __forceinline__ std::uint32_t load_relaxed(std::uint32_t& word) {
+  return cuda::atomic_ref<std::uint32_t, Scope>{word}.load(cuda::memory_order_relaxed);
+}
+__device__ __forceinline__ void store_relaxed(std::uint32_t& word, std::uint32_t value) {
+  cuda::atomic_ref<std::uint32_t, cuda::thread_scope_block>{word}.store(value,
+                                                                        cuda::memory_order_relaxed);
+}
+
+/// How a GPU thread touches memory that it shares with the host or with other blocks.
+struct arch {
+  // Only .b128 is one access: the elements of a .v4.u32 are formally four.
+  static __device__ __forceinline__ cell load_cell(const cell* source) {
+    cell value;
+    asm volatile(
+        "{.reg .b128 whole; ld.relaxed.sys.global.b128 whole, [%4];"
+        " mov.b128 {%0, %1, %2, %3}, whole;}"
+        : "=r"(value.words[0]), "=r"(value.words[1]), "=r"(value.words[2]), "=r"(value.tag.bits)
+        : "l"(source)
+        : "memory");
+    return value;
+  }
+
+  static __device__ __forceinline__ void store_cell_if(bool wanted, cell* target, cell value) {
+    asm volatile(
+        "{.reg .b128 whole; .reg .pred wanted; mov.b128 whole, {%1, %2, %3, %4};"
+        " setp.ne.u32 wanted, %5, 0; @wanted st.relaxed.sys.global.b128 [%0], whole;}"
+        :
+        : "l"(target), "r"(value.words[0]), "r"(value.words[1]), "r"(value.words[2]),
+          "r"(value.tag.bits), "r"(static_cast<std::uint32_t>(wanted))
+        : "memory");
+  }
+
+  static __device__ __forceinline__ std::uint64_t load_word(const std::uint64_t* source) {
+    std::uint64_t value;
+    asm volatile("ld.relaxed.sys.u64 %0, [%1];" : "=l"(value) : "l"(source) : "memory");
+    return value;
+  }
+
+  // NOLINTNEXTLINE(readability-non-const-parameter)
+  static __device__ __forceinline__ void store_word(std::uint64_t* target, std::uint64_t value) {
+    asm volatile("st.relaxed.sys.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
+  }
+
+// One-way fences need sm_90, though nvcc 13.0 accepts them silently for older targets.
+#if __CUDA_ARCH__ >= 900
+#define VIGIL_DETAIL_FENCE(order, scope) asm volatile("fence." order "." scope ";" ::: "memory")
+#else
+#define VIGIL_DETAIL_FENCE(order, scope) asm volatile("fence.acq_rel." scope ";" ::: "memory")
+#endif
+  static __device__ __forceinline__ void acquire_from_host() {
+    VIGIL_DETAIL_FENCE("acquire", "sys");
+  }
+  static __device__ __forceinline__ void release_to_host(const cell*) {
+    VIGIL_DETAIL_FENCE("release", "sys");
+  }
+  static __device__ __forceinline__ void acquire_from_device() {
+    VIGIL_DETAIL_FENCE("acquire", "gpu");
+  }
+  static __device__ __forceinline__ void release_to_device() {
+    VIGIL_DETAIL_FENCE("release", "gpu");
+  }
+  static __device__ __forceinline__ void acquire_from_block() {
+    VIGIL_DETAIL_FENCE("acquire", "cta");
+  }
+  static __device__ __forceinline__ void release_to_block() {
+    VIGIL_DETAIL_FENCE("release", "cta");
+  }
+#undef VIGIL_DETAIL_FENCE
+
+  /// Lets the next lease become resident, by programmatic dependent launch.
+  static __device__ __forceinline__ void admit_successor() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  }
+
+  static __device__ __forceinline__ std::uint64_t nanoseconds() {
+    std::uint64_t time;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time) : : "memory");
+    return time;
+  }
+
+  /// Of this SM alone.
+  static __device__ __forceinline__ std::uint64_t cycles() {
+    std::uint64_t time;
+    asm volatile("mov.u64 %0, %%clock64;" : "=l"(time) : : "memory");
+    return time;
+  }
+
+  static __device__ __forceinline__ std::uint32_t short_cycles() {
+    std::uint32_t time;
+    asm volatile("mov.u32 %0, %%clock;" : "=r"(time) : : "memory");
+    return time;
+  }
+
+  static __device__ __forceinline__ instant now() { return {nanoseconds(), cycles()}; }
+
+  static __device__ __forceinline__ bool true_on_all_lanes(bool mine) {
+    return __all_sync(all_lanes, mine);
+  }
+};
+
+}  // namespace vigil::detail::gpu

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <vigil/detail/gpu/block_memory.cuh>
+
+// While requests are pipelined, the whole block reads many slots at once instead of polling one.
+namespace vigil::detail::gpu {
+
+/// Reads `span` slots. Returns how many of them, in a row, hold whole requests of the first's kind.
+template <class Traits>
+__device__ __forceinline__ std::uint32_t fetch_batch(const server<Traits>& self,
+                                                     std::uint32_t cursor, std::uint32_t span) {
+  constexpr std::uint32_t cells = Traits::batch_request_cells;
+  constexpr std::uint32_t threads = Traits::threads;
+  constexpr std::uint32_t rounds = (batch_memory<Traits>::capacity * cells - 1) / threads + 1;
+  batch_memory<Traits>& batch = self.shared.batch;
+
+  cell arrived[rounds] = {};
+#pragma unroll
+  for (std::uint32_t round = 0; round < rounds; ++round) {
+    const std::uint32_t i = round * threads + threadIdx.x;
+    if (i < span * cells)
+      arrived[round] = arch::load_cell(self.wire.request(cursor + i / cells) + i % cells);
+  }
+#pragma unroll
+  for (std::uint32_t round = 0; round < rounds; ++round) {
+    const std::uint32_t i = round * threads + threadIdx.x;
+    if (i < span * cells) {
+      batch.scratches[i / cells].put(i % cells, arrived[round]);
+      batch.tags[i / cells][i % cells] = arrived[round].tag;
+    }
+  }
+  if (threadIdx.x == 0) {
+    batch.ready = span;
+    batch.progress = 0;
+  }
+  arch::acquire_from_host();  // The caller's writes, from the release in client::post.
+  __syncthreads();
+
+  if (threadIdx.x < span) {
+    const wire_tag tag = batch.tags[threadIdx.x][0];
+    bool whole = tag.stamp() == self.wire.stamp(cursor + threadIdx.x) &&
+                 tag.kind() == batch.tags[0][0].kind() &&
+                 (Traits::batched_kinds >> tag.kind() & 1) != 0;
+#pragma unroll
+    for (std::uint32_t i = 1; i < cells; ++i) {
+      if (i < tag.cells() && batch.tags[threadIdx.x][i].bits != tag.bits) whole = false;
+    }
+    if (!whole) atomicMin(&batch.ready, threadIdx.x);
+  }
+  __syncthreads();
+  return batch.ready;
+}
+
+/// Sends the replies `from` to `to` of the batch, with neighbouring cells in neighbouring threads.
+template <class Threads, class Request, class Traits>
+__device__ __forceinline__ void send_batch(const server<Traits>& self, std::uint32_t cursor,
+                                           std::uint32_t from, std::uint32_t to) {
+  constexpr std::uint32_t cells = cells_of<typename Request::response>;
+  const batch_memory<Traits>& batch = self.shared.batch;
+  if (!reply_only<Request>) {
+    arch::release_to_host(nullptr);  // What the handlers wrote, to the acquire in read_reply.
+  }
+  for (std::uint32_t i = from * cells + Threads::rank(); i < to * cells; i += Threads::size()) {
+    cell leaving = batch.scratches[i / cells].reply_cell(i % cells);
+    leaving.tag = batch.reply_tags[i / cells];
+    arch::store_cell_if(i % cells < leaving.tag.cells(),
+                        self.wire.reply(cursor + i / cells) + i % cells, leaving);
+  }
+}
+
+template <class Request, class Traits>
+__device__ __forceinline__ void run_side_by_side(const server<Traits>& self, std::uint32_t cursor,
+                                                 std::uint32_t count) {
+  batch_memory<Traits>& batch = self.shared.batch;
+  if (threadIdx.x < count) {
+    auto& scratch = batch.scratches[threadIdx.x];
+    run_handler<Request>(self.handler, self.context(), scratch, self.shared.state.get());
+    batch.reply_tags[threadIdx.x] =
+        reply_tag<Request>(scratch, self.wire.stamp(cursor + threadIdx.x));
+  }
+  __syncthreads();
+  send_batch<whole_block, Request>(self, cursor, 0, count);
+  __syncthreads();
+}
+
+/// One warp runs the requests while another sends whatever has finished: many replies share a
+/// fence, and none waits for a later handler. Returns how many ran before the lease fell due.
+template <class Request, class Traits>
+__device__ __forceinline__ std::uint32_t run_in_order(const server<Traits>& self,
+                                                      std::uint32_t cursor, std::uint32_t count) {
+  batch_memory<Traits>& batch = self.shared.batch;
+  if (warp_index() == 0) {
+    for (std::uint32_t i = 0, last = 0; last == 0; ++i) {
+      self.template run<Request>(batch.scratches[i]);
+      __syncwarp();
+      last = __any_sync(all_lanes, i + 1 == count || self.shared.lease.due(arch::nanoseconds()));
+      if (lane() == 0) {
+        batch.reply_tags[i] = reply_tag<Request>(batch.scratches[i], self.wire.stamp(cursor + i));
+        arch::release_to_block();  // The response and effects, to the sender's acquire below.
+        store_relaxed(batch.progress, 2 * (i + 1) + last);
+      }
+      __syncwarp();
+    }
+  } else if (warp_index() == 1) {
+    for (std::uint32_t seen = 0; seen % 2 == 0;) {
+      const std::uint32_t progress = __shfl_sync(all_lanes, load_relaxed(batch.progress), 0);
+      if (progress == seen) continue;
+      arch::acquire_from_block();  // The response and effects, from the runner's release above.
+      __syncwarp();
+      send_batch<whole_warp, Request>(self, cursor, seen / 2, progress / 2);
+      seen = progress;
+    }
+  }
+  __syncthreads();
+  return batch.progress / 2;
+}
+
+/// Serves batches until the pipeline runs dry or the lease falls due. Returns the new cursor.
+template <class Traits>
+__device__ __forceinline__ std::uint32_t serve_batches(const server<Traits>& self,
+                                                       std::uint32_t cursor) {
+  // A client that refills a drained ring needs a round trip or two to do so.
+  constexpr std::uint32_t full_patience = 3;
+  constexpr std::uint32_t least_span = 32;
+  batch_memory<Traits>& batch = self.shared.batch;
+  const std::uint32_t most_span = min(batch_memory<Traits>::capacity, self.wire.depth());
+
+  for (std::uint32_t patience = full_patience, span = least_span; patience > 0; --patience) {
+    if (__syncthreads_or(threadIdx.x == 0 && self.shared.lease.due(arch::nanoseconds()))) break;
+    std::uint32_t count = fetch_batch(self, cursor, min(span, most_span));
+    span = max(2 * count, max(span / 2, least_span));
+    if (count == 0) continue;
+
+    if (batch.tags[count - 1][0].queued()) patience = full_patience + 1;
+    Traits::dispatch(batch.tags[0][0].kind(), [&]<class Request>() {
+      if constexpr (Traits::template batched<Request>) {
+        if constexpr (Traits::template side_by_side<Request>) {
+          run_side_by_side<Request>(self, cursor, count);
+        } else {
+          count = run_in_order<Request>(self, cursor, count);
+        }
+      }
+    });
+    if (threadIdx.x < count) batch.scratches[threadIdx.x].wipe(0, 1);
+    cursor += count;
+  }
+  return cursor;
+}
+
+}  // namespace vigil::detail::gpu

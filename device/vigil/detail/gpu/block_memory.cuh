@@ -1,0 +1,97 @@
+#pragma once
+
+#include <vigil/detail/gpu/collectives.cuh>
+#include <vigil/detail/server/handler_traits.hpp>
+#include <vigil/detail/server/ring_progress.hpp>
+#include <vigil/detail/server/serve.hpp>
+#include <vigil/detail/server/state_image.hpp>
+
+namespace vigil::detail::gpu {
+
+/// Who may act on a ring. A turn word is the cursor of the next request, times four, plus this.
+enum turn_mode : std::uint8_t {
+  turn_open,      ///< The lookout that sees the request may claim it.
+  turn_claimed,   ///< One warp has the ring.
+  turn_summoned,  ///< The whole block has it, and does its `job`.
+};
+
+__device__ __forceinline__ std::uint32_t make_turn(std::uint32_t cursor, turn_mode mode) {
+  return cursor << 2 | mode;
+}
+__device__ __forceinline__ std::uint32_t cursor_of(std::uint32_t turn) { return turn >> 2; }
+__device__ __forceinline__ std::uint32_t mode_of(std::uint32_t turn) { return turn & 3; }
+
+/// What a block can be summoned for, besides the request of a given kind.
+inline constexpr std::uint32_t job_batches = max_request_types;
+inline constexpr std::uint32_t job_retire = max_request_types + 1;
+
+/// Room for pipelined requests that are fetched together.
+template <class Traits>
+struct batch_memory {
+  /// With the largest messages too, a block without state fits the 64 KiB of sm_75.
+  static constexpr std::size_t budget_bytes =
+      Traits::has_state ? 4096 : 33 * 1024 - sizeof(typename Traits::main_scratch) / 2;
+  static constexpr std::size_t bytes_each =
+      sizeof(typename Traits::batch_scratch) + sizeof(wire_tag) * Traits::batch_request_cells;
+  static constexpr std::uint32_t capacity =
+      Traits::batched_kinds == 0
+          ? 1
+          : least(least(Traits::threads, 256U), greatest(budget_bytes / bytes_each, 1U));
+
+  typename Traits::batch_scratch scratches[capacity];
+  wire_tag tags[capacity][Traits::batch_request_cells];
+  wire_tag reply_tags[capacity];
+  std::uint32_t ready;
+  std::uint32_t progress;  ///< Twice the requests that have run, plus one if no more will.
+};
+
+/// The shared memory of a server's block.
+template <class Traits>
+struct block_memory {
+  std::uint32_t turn;
+  std::uint32_t job;
+  std::uint32_t first_poll_cycles;
+  std::uint32_t poll_period_cycles;
+  std::uint32_t unused_turn;  ///< The turn word of a ring that has never been used.
+  std::uint32_t posted_jobs;
+  detail::lease<arch> lease;
+  ring_progress<arch> progress;
+  typename Traits::main_scratch scratch;
+  batch_memory<Traits> batch;
+  state_image<typename Traits::state> state;
+};
+
+template <class T>
+__device__ __forceinline__ T& dynamic_shared() {
+  static_assert(alignof(T) <= 256, "vigil: messages and state may be aligned to at most 256 bytes");
+  extern __shared__ __align__(256) std::byte vigil_shared_bytes[];
+  return *reinterpret_cast<T*>(vigil_shared_bytes);
+}
+
+/// What every part of a server needs at hand. It serves the ring of its own number.
+template <class Traits>
+struct server {
+  const lease_params& params;
+  const typename Traits::handler& handler;
+  ring wire;
+  block_memory<Traits>& shared;
+
+  [[nodiscard]] __device__ __forceinline__ team_context context() const {
+    return {nullptr, params.control, nullptr, 0};
+  }
+
+  __device__ __forceinline__ void hand_over() const {
+    shared.progress.save(params.rings, blockIdx.x);
+    shared.lease.hand_over(params, blockIdx.x, arch::nanoseconds());
+  }
+
+  /// Runs a `solo` or `warp` request on this warp, or a `block` request on this block.
+  template <class Request, class Scratch>
+  __device__ __forceinline__ void run(Scratch& scratch) const {
+    if (Traits::template runs_on<Request> != scope::solo || lane() == 0) {
+      run_handler<Request>(handler, context(), scratch, shared.state.get());
+    }
+  }
+};
+
+}  // namespace vigil::detail::gpu

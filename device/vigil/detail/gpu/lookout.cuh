@@ -1,0 +1,193 @@
+#pragma once
+
+#include <vigil/detail/gpu/block_memory.cuh>
+#include <vigil/detail/gpu/grid.cuh>
+
+// A read of host memory takes a microsecond. So several warps, the lookouts, each poll their own
+// copy of the next request in their own time slot, and the first to see it claims and serves it.
+// The first lookout also reviews the lease.
+namespace vigil::detail::gpu {
+
+/// Every release fence on the GPU waits for the polls in flight, so a ring that has never been
+/// used polls only once in this time.
+inline constexpr std::uint32_t unused_period_ns = 8000;
+
+/// Keeps a lookout's polls evenly spaced from the others'.
+class time_slot {
+ public:
+  __device__ time_slot(std::uint32_t first, std::uint32_t period) : next_(first), period_(period) {}
+
+  [[nodiscard]] __device__ bool has_come() const { return next_ - arch::short_cycles() > period_; }
+
+  __device__ void advance() {
+    const std::uint32_t now = arch::short_cycles();
+    next_ = now + period_ - (now - next_) % period_;
+  }
+
+ private:
+  std::uint32_t next_;
+  std::uint32_t period_;
+};
+
+/// For one lane.
+template <class Traits>
+__device__ __forceinline__ bool claim(const server<Traits>& self, std::uint32_t turn) {
+  return atomicCAS(&self.shared.turn, turn, turn | turn_claimed) == turn;
+}
+
+/// For the warp that has the turn: opens it again, or summons the block to do `job`.
+template <class Traits>
+__device__ __forceinline__ void pass_turn(const server<Traits>& self, std::uint32_t cursor,
+                                          turn_mode mode, std::uint32_t job = 0) {
+  __syncwarp();
+  if (lane() == 0) {
+    self.shared.job = job;
+    arch::release_to_block();  // The scratch and effects, to the acquire that follows the next
+                               // claim.
+    store_relaxed(self.shared.turn, make_turn(cursor, mode));
+  }
+  __syncwarp();
+}
+
+/// For the warp that has claimed a request, with one cell of its head in each lane.
+template <class Request, class Traits>
+__device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::uint32_t cursor,
+                                              wire_tag tag, const cell& head, cell* reply) {
+  constexpr scope runs_on = Traits::template runs_on<Request>;
+  // Enough for 4 KiB in one round of reads, where the registers allow.
+  constexpr std::uint32_t most_in_flight = Traits::threads <= 512 ? 11 : 6;
+  constexpr std::uint32_t needed = (cells_of<Request> + warp_size - 1) / warp_size;
+  constexpr std::uint32_t in_flight = needed < most_in_flight ? needed : most_in_flight;
+
+  auto& scratch =
+      runs_on == scope::grid ? grid_mailbox<Traits>::of(self.params).scratch : self.shared.scratch;
+  if (Traits::template fits_poll<Request> || tag.cells() <= Traits::head_cells) {
+    if (lane() < cells_of<Request>) scratch.put(lane(), head);
+  } else if (!receive<arch, whole_warp, in_flight>(self.wire.request(cursor), tag, scratch)) {
+    return pass_turn(self, cursor, turn_open);
+  }
+
+  if constexpr (runs_on == scope::block) {
+    pass_turn(self, cursor, turn_summoned, tag.kind());
+  } else {
+    __syncwarp();
+    if constexpr (runs_on == scope::grid) {
+      run_on_grid(self, tag.kind());
+    } else {
+      self.template run<Request>(scratch);
+    }
+    send_reply<arch, whole_warp, Request>(reply, tag.stamp(), scratch);
+    pass_turn(self, cursor + 1, tag.queued() ? turn_summoned : turn_open, job_batches);
+  }
+}
+
+/// Reads this lookout's copy once, and serves the request if it is there and no other has it.
+/// Returns whether it did.
+template <class Traits>
+__device__ __forceinline__ bool poll(const server<Traits>& self, std::uint32_t turn,
+                                     const cell* copy) {
+  const cell head = arch::load_cell(copy);
+  const std::uint32_t cursor = cursor_of(turn);
+  const std::uint32_t awaited_stamp = self.wire.head_stamp(cursor, warp_index());
+  cell* reply = self.wire.reply(cursor);
+  compute_now(reply);
+
+  const wire_tag seen{__shfl_sync(all_lanes, head.tag.bits, 0)};
+  // The client writes whole lines, so the claim of a one-line head need not wait for the length.
+  const bool needed = Traits::head_cells == cells_per_line || lane() == 0 || lane() < seen.cells();
+  const bool whole = __all_sync(all_lanes, !needed || head.tag.stamp() == awaited_stamp);
+  if (!__any_sync(all_lanes, whole && lane() == 0 && claim(self, turn))) return false;
+
+  const wire_tag tag = seen.with_stamp(self.wire.stamp(cursor));
+  // The caller's writes, from client::post; and the scratch, from pass_turn.
+  arch::acquire_from_host();
+  __syncwarp();
+  Traits::dispatch(
+      tag.kind(), [&]<class Request>() { serve_claimed<Request>(self, cursor, tag, head, reply); });
+  return true;
+}
+
+/// For one lane: waits until another lookout has replied, if that is before the lease runs out.
+/// Returns the turn.
+template <class Traits>
+__device__ __forceinline__ std::uint32_t await_reply(const server<Traits>& self,
+                                                     std::uint32_t turn) {
+  for (;;) {
+    const std::uint32_t now = load_relaxed(self.shared.turn);
+    if ((now != turn && mode_of(now) != turn_claimed) ||
+        self.shared.lease.overdue(arch::nanoseconds()))
+      return now;
+  }
+}
+
+/// For the first lookout. A review reads the host's memory, so the others serve from their copies
+/// meanwhile.
+template <class Traits>
+__device__ __forceinline__ void review_lease(const server<Traits>& self, std::uint32_t turn,
+                                             bool just_replied) {
+  bool over = false;
+  // A handover is best hidden behind a reply's way to the host and the next request's way back.
+  for (bool may_wait = !just_replied && Traits::lookouts > 1;
+       lane() == 0 && mode_of(turn) == turn_open; may_wait = false) {
+    arch::acquire_from_block();  // The effects of earlier requests, from the release in pass_turn.
+    self.shared.progress.report(self.params.rings, self.wire, cursor_of(turn));
+    if (!self.shared.lease.review(self.params, blockIdx.x, arch::now())) break;
+    if (!may_wait) {
+      over = claim(self, turn);
+      break;
+    }
+    turn = await_reply(self, turn);
+  }
+  // With no state to save, the successor need not wait for this block's last polls.
+  if (over && !Traits::has_state) self.hand_over();
+  if (__any_sync(all_lanes, over)) pass_turn(self, cursor_of(turn), turn_summoned, job_retire);
+}
+
+/// A lookout's loop. Returns when the block is summoned.
+template <class Traits>
+__device__ __forceinline__ void poll_until_summoned(const server<Traits>& self) {
+  constexpr bool staggered = Traits::lookouts > 1;
+  block_memory<Traits>& shared = self.shared;
+  const bool first = warp_index() == 0;
+  const std::uint32_t period = shared.poll_period_cycles;
+  time_slot slot{shared.first_poll_cycles + warp_index() * period / Traits::lookouts, period};
+
+  std::uint32_t polled_turn = turn_claimed;
+  for (bool just_replied = true;;) {
+    const std::uint32_t turn = __shfl_sync(all_lanes, load_relaxed(shared.turn), 0);
+    if (mode_of(turn) == turn_summoned) return;
+    const bool open = mode_of(turn) == turn_open;
+    // Asked after reading the turn, so that no request begins once the lease has run out.
+    const std::uint64_t now = arch::nanoseconds();
+    if (open && __any_sync(all_lanes, first ? shared.lease.due(now) : shared.lease.overdue(now))) {
+      if (first) review_lease(self, turn, just_replied);
+      continue;
+    }
+    const bool unused = turn == shared.unused_turn;
+    const cell* copy =
+        self.wire.head(cursor_of(turn), warp_index()) + min(lane(), Traits::head_cells - 1);
+    compute_now(copy);
+
+    // Pipelined requests that come one by one overwrite each other's copies, so the next may be
+    // waiting where only the first lookout looks.
+    const bool hurried = !Traits::all_batched && first && open && turn != polled_turn;
+    // The turn is watched to the last moment: a poll that leaves after a claim delays its fence.
+    bool overtaken = false;
+    for (bool waiting = staggered && !hurried; waiting && !overtaken;) {
+      waiting = __any_sync(all_lanes, !slot.has_come());
+      overtaken = __any_sync(all_lanes, load_relaxed(shared.turn) != turn);
+    }
+    if (overtaken) continue;
+
+    if (open && (!unused || first)) {
+      const std::uint32_t began = arch::short_cycles();
+      just_replied = poll(self, turn, copy);
+      polled_turn = turn;
+      if (!just_replied && threadIdx.x == 0) shared.lease.note_read(arch::short_cycles() - began);
+    }
+    if (unused) __nanosleep(first ? unused_period_ns : unused_period_ns / 8);
+    if (staggered && !hurried) slot.advance();
+  }
+}
+
+}  // namespace vigil::detail::gpu

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vigil/detail/gpu/grid.cuh>
+
+namespace vigil::detail::gpu {
+
+/// Serves one request and ends. The state stays in device memory.
+template <class Traits, class Request>
+__global__ void __launch_bounds__(Traits::threads, 1)
+    one_shot_kernel(const __grid_constant__ launch_params params,
+                    const __grid_constant__ typename Traits::handler handler,
+                    const __grid_constant__ Request request) {
+  constexpr scope runs_on = Traits::template runs_on<Request>;
+  auto* mailbox = static_cast<grid_mailbox<Traits>*>(params.grid_memory);
+  auto* state = static_cast<typename Traits::state*>(params.state);
+
+  // The end of the kernel releases what the handler wrote, so the replies need no fence.
+  if constexpr (runs_on == scope::grid) {
+    const team_context me{nullptr, params.control, &mailbox->collectives, 0};
+    if (threadIdx.x == 0) grid_position() = {blockIdx.x, gridDim.x, 0};
+    __syncthreads();
+    run_handler(handler, me, request, mailbox->scratch, state);
+    collectives<scope::grid>::sync(me);
+    if (blockIdx.x == 0)
+      send_reply<arch, whole_block, Request, false>(params.reply, wire_tag::first_stamp,
+                                                    mailbox->scratch);
+  } else {
+    __shared__ message_scratch<1, cells_of<typename Request::response>, Traits::alignment> shared;
+    shared.wipe(threadIdx.x, blockDim.x);
+    __syncthreads();
+    if (runs_on != scope::solo || threadIdx.x == 0) {
+      run_handler(handler, {nullptr, params.control, nullptr, 0}, request, shared, state);
+    }
+    send_reply<arch, whole_block, Request, false>(params.reply, wire_tag::first_stamp, shared);
+  }
+}
+
+}  // namespace vigil::detail::gpu

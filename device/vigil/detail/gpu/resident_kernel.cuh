@@ -1,0 +1,97 @@
+#pragma once
+
+#include <vigil/detail/gpu/batch.cuh>
+#include <vigil/detail/gpu/block_memory.cuh>
+#include <vigil/detail/gpu/grid.cuh>
+#include <vigil/detail/gpu/lookout.cuh>
+
+namespace vigil::detail::gpu {
+
+template <class Traits>
+__device__ __forceinline__ auto& saved_state(const lease_params& params) {
+  return *static_cast<state_image<typename Traits::state>*>(params.saved_state);
+}
+
+template <class Traits>
+__device__ __forceinline__ void begin_lease(const server<Traits>& self) {
+  block_memory<Traits>& shared = self.shared;
+  shared.scratch.wipe(threadIdx.x, Traits::threads);
+  if (threadIdx.x < batch_memory<Traits>::capacity) shared.batch.scratches[threadIdx.x].wipe(0, 1);
+
+  if (threadIdx.x == 0) {
+    lease<arch>::await_predecessor(self.params, blockIdx.x);
+    const auto progress = ring_progress<arch>::load(self.params.rings, blockIdx.x);
+    shared.lease.take_over(self.params, blockIdx.x, arch::now());
+    shared.progress = progress;
+    shared.turn = make_turn(progress.cursor(self.params.rings), turn_open);
+    shared.unused_turn = blockIdx.x != 0 && progress.served == 0 ? shared.turn : turn_claimed;
+    shared.posted_jobs = 0;
+    // A lookout that is still busy when its slot comes round loses a whole period. On an H200 that
+    // is 8% of slots with a period of 1.5 reads, and 1% with this.
+    shared.poll_period_cycles = shared.lease.carry().read_cycles * 7 / 4;
+    shared.first_poll_cycles = arch::short_cycles();
+  }
+  __syncthreads();
+  // Only now, so that at most two leases are resident.
+  arch::admit_successor();
+  if constexpr (Traits::has_state) {
+    shared.state.copy_from(saved_state<Traits>(self.params), threadIdx.x, Traits::threads);
+    __syncthreads();
+  }
+}
+
+template <class Traits>
+__device__ __forceinline__ void end_lease(const server<Traits>& self) {
+  if constexpr (Traits::has_grid) {
+    if (threadIdx.x == 0) post_job(self, job_retire);
+  }
+  if constexpr (Traits::has_state) {
+    saved_state<Traits>(self.params).copy_from(self.shared.state, threadIdx.x, Traits::threads);
+    __syncthreads();
+    if (threadIdx.x == 0) self.hand_over();
+  }
+}
+
+/// Does what the block was summoned for. Returns the new cursor.
+template <class Traits>
+__device__ __forceinline__ std::uint32_t do_job(const server<Traits>& self, std::uint32_t job,
+                                                std::uint32_t cursor) {
+  if constexpr (Traits::batched_kinds != 0) {
+    if (job == job_batches) return serve_batches(self, cursor);
+  }
+  Traits::dispatch(job, [&]<class Request>() {
+    if constexpr (Traits::template runs_on<Request> == scope::block) {
+      self.template run<Request>(self.shared.scratch);
+      send_reply<arch, whole_block, Request>(self.wire.reply(cursor), self.wire.stamp(cursor),
+                                             self.shared.scratch);
+    }
+  });
+  return cursor + 1;
+}
+
+/// One lease. Each block is a server; a grid team's blocks come after those.
+template <class Traits>
+__global__ void __launch_bounds__(Traits::threads, 1)
+    resident_kernel(const __grid_constant__ lease_params params,
+                    const __grid_constant__ typename Traits::handler handler) {
+  if constexpr (Traits::has_grid) {
+    if (blockIdx.x != 0) return run_posted_jobs<Traits>(params, handler);
+  }
+  auto& shared = dynamic_shared<block_memory<Traits>>();
+  const server<Traits> self{params, handler, params.rings[blockIdx.x], shared};
+
+  begin_lease(self);
+  for (;;) {
+    if (warp_index() < Traits::lookouts) poll_until_summoned(self);
+    __syncthreads();
+    if (shared.job == job_retire) break;
+
+    const std::uint32_t cursor = do_job(self, shared.job, cursor_of(shared.turn));
+    __syncthreads();
+    if (threadIdx.x == 0) shared.turn = make_turn(cursor, turn_open);
+    __syncthreads();
+  }
+  end_lease(self);
+}
+
+}  // namespace vigil::detail::gpu

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <vigil/detail/server/message_scratch.hpp>
+#include <vigil/detail/server/overload_traits.hpp>
+#include <vigil/request.hpp>
+
+namespace vigil::detail {
+
+/// The most cells that a warp reads in one instruction, and so that a poll can carry.
+inline constexpr std::uint32_t max_head_cells = 32;
+inline constexpr std::uint32_t max_lookouts = 8;
+
+template <class Message>
+inline constexpr std::uint32_t cells_of = cells_for(sizeof(Message));
+
+template <class Handler>
+inline constexpr std::uint32_t block_threads_of = 256;
+template <class Handler>
+  requires requires { Handler::block_threads; }
+inline constexpr std::uint32_t block_threads_of<Handler> = Handler::block_threads;
+
+template <class Handler>
+inline constexpr bool runs_on_host = false;
+template <class Handler>
+  requires requires { Handler::runs_on_host; }
+inline constexpr bool runs_on_host<Handler> = Handler::runs_on_host;
+
+template <class Handler, class... Requests>
+consteval bool check_handler() {
+  using state = typename state_of<Handler>::type;
+  constexpr std::uint32_t threads = block_threads_of<Handler>;
+  static_assert(sizeof...(Requests) >= 1 && sizeof...(Requests) <= max_request_types,
+                "vigil: name 1 to 64 request types, as in vigil::start<Request>(...)");
+  static_assert(std::is_trivially_copyable_v<Handler>,
+                "vigil: a handler must be trivially copyable; keep a vigil::view in it, not a "
+                "buffer or a container");
+  static_assert(sizeof(Handler) <= max_handler_bytes,
+                "vigil: a handler is limited to 3 KiB; keep large data in Handler::state or in a "
+                "buffer");
+  static_assert(std::is_trivially_copyable_v<state> && std::is_default_constructible_v<state>,
+                "vigil: Handler::state must be trivially copyable and default constructible");
+  static_assert(threads >= 64 && threads <= 1024 && threads % 32 == 0,
+                "vigil: Handler::block_threads must be a multiple of 32 from 64 to 1024");
+  if constexpr (sizeof...(Requests) >= 1 && (check_request<Requests>() && ...)) {
+    return std::is_trivially_copyable_v<Handler> &&
+           (overload_traits<Handler, Requests>::check() && ...);
+  }
+  return false;
+}
+
+/// All that follows from a handler and its request types at compile time.
+template <class Handler, class... Requests>
+struct handler_traits {
+  using handler = Handler;
+  using state = typename state_of<Handler>::type;
+
+  template <class Request>
+  static constexpr scope runs_on = overload_traits<Handler, Request>::runs_on;
+
+  static constexpr bool has_state = !std::is_same_v<state, no_state>;
+  static constexpr bool has_grid = ((runs_on<Requests> == scope::grid) || ...);
+  static constexpr std::uint32_t threads = block_threads_of<Handler>;
+
+  template <class Request>
+  static constexpr bool fits_poll = cells_of<Request> <= max_head_cells;
+  /// Pipelined requests of this type are fetched many at a time.
+  template <class Request>
+  static constexpr bool batched = runs_on<Request> <= scope::warp && fits_poll<Request> &&
+                                  fits_poll<typename Request::response>;
+  /// Without effects, the requests of a batch can run at once.
+  template <class Request>
+  static constexpr bool side_by_side =
+      runs_on<Request> == scope::solo && reply_only<Request> && !has_state;
+
+  static constexpr std::uint32_t request_cells = greatest(cells_of<Requests>...);
+  static constexpr std::uint32_t reply_cells = greatest(cells_of<typename Requests::response>...);
+  static constexpr std::uint32_t head_cells =
+      whole_lines(greatest((fits_poll<Requests> ? cells_of<Requests> : 1)...));
+  static constexpr std::uint32_t batch_request_cells =
+      greatest((batched<Requests> ? cells_of<Requests> : 1)...);
+  static constexpr std::uint32_t batch_reply_cells =
+      greatest((batched<Requests> ? cells_of<typename Requests::response> : 1)...);
+  static constexpr bool all_batched = (batched<Requests> && ...);
+  static constexpr std::uint64_t batched_kinds =
+      ((std::uint64_t{batched<Requests>} << kind_of<Requests, Requests...>) | ...);
+
+  /// A block must wait for its lookouts' reads, which costs more than staggering them saves, unless
+  /// the rest of a long request is being fetched meanwhile.
+  static constexpr std::uint32_t lookouts =
+      ((runs_on<Requests> == scope::block && fits_poll<Requests>) && ...)
+          ? 1
+          : least(max_lookouts, threads / 32);
+
+  static constexpr ring_shape shape{protocol_version, lookouts, whole_lines(request_cells),
+                                    head_cells, whole_lines(reply_cells)};
+
+  static constexpr std::size_t alignment =
+      greatest(alignof(chunk), alignof(Requests)..., alignof(typename Requests::response)...);
+  using main_scratch = message_scratch<request_cells, reply_cells, alignment>;
+  using batch_scratch = message_scratch<batch_request_cells, batch_reply_cells, alignment>;
+
+  /// Calls `action.template operator()<Request>()` for the request type of this kind.
+  template <class Action>
+  static VIGIL_DETAIL_INLINE void dispatch(std::uint32_t kind, Action action) {
+    constexpr std::uint32_t last = sizeof...(Requests) - 1;
+    static_cast<void>(
+        (((kind_of<Requests, Requests...> == last || kind_of<Requests, Requests...> == kind) &&
+          (action.template operator()<Requests>(), true)) ||
+         ...));
+  }
+};
+
+}  // namespace vigil::detail

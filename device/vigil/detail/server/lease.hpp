@@ -1,0 +1,209 @@
+#pragma once
+
+#include <vigil/detail/protocol/control.hpp>
+
+namespace vigil::detail {
+
+/// The time, and the cycles of the SM that read it.
+struct instant {
+  std::uint64_t ns;
+  std::uint64_t cycles;
+};
+
+/// The rules of one lease on one server, for both back ends. They read no clock. `due` and
+/// `overdue` are for any thread. The rest is for one thread, of the first lookout, which needs the
+/// server's turn only to hand over.
+template <class Arch>
+class lease {
+ public:
+  /// The predecessor never waits for this.
+  static VIGIL_DETAIL_INLINE void await_predecessor(const lease_params& params,
+                                                    std::uint32_t server) {
+    while (Arch::load_word(&params.handovers[server].progress) != retired(params.number - 1)) {
+    }
+    Arch::acquire_from_device();  // The carry, counts, state and effects, from the release in
+                                  // hand_over.
+  }
+
+  /// After `await_predecessor`. The lease's time runs from here.
+  VIGIL_DETAIL_INLINE void take_over(const lease_params& params, std::uint32_t server,
+                                     instant time) {
+    handover& record = params.handovers[server];
+    carry_ = record.carry;
+    const std::uint64_t overrun = Arch::load_word(&params.pace->overrun);
+    const std::uint64_t first_end = Arch::load_word(&params.pace->first_end);
+    Arch::store_word(&record.progress, serving(params.number));
+
+    const std::uint64_t now = time.ns;
+    if (params.number == 1) {
+      carry_.read_cycles = assumed_read_cycles;
+    } else {
+      count_gap(params.reports[server], now - carry_.retired_at_ns);
+    }
+    // Paying back the predecessor's overrun keeps two leases within one handler's time of theirs.
+    std::uint64_t length_ns = params.length_ns - carry_.debt_ns;
+    if (is_of_lease(overrun, params.number - 1)) {
+      length_ns = least(length_ns, params.length_ns - static_cast<std::uint32_t>(overrun));
+    }
+    length_ns = keep_in_step(params, first_end, now, length_ns);
+    ends_at_ns_ = now + length_ns;
+    read_every_ns_ = params.number == 1 ? 0 : least(length_ns / 2, max_read_every_ns);
+    read_at_ns_ = now;
+    read_at_cycles_ = time.cycles;
+    plan_review();
+  }
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool due(std::uint64_t now) const {
+    return is_due_since(now, 0);
+  }
+  /// No request may begin, because the lease has run out or a stop may have been missed.
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool overdue(std::uint64_t now) const {
+    return is_due_since(now, notice_ns);
+  }
+
+  /// Does what is due. Returns true if the lease is over, and again if it is asked again.
+  VIGIL_DETAIL_INLINE bool review(const lease_params& params, std::uint32_t server, instant time) {
+    const std::uint64_t now = time.ns;
+    if (now < read_at_ns_) ends_at_ns_ = now;
+
+    if (now - read_at_ns_ >= read_every_ns_) {
+      const std::uint64_t control = read_control(params, server, time);
+      if (control == control_stop) {
+        carry_.debt_ns = params.length_ns;
+        review_at_ns_ = 0;
+        return true;
+      }
+      if (control_hold::is_hold(control) &&
+          control == control_hold::on_lease(control, params.number)) {
+        ends_at_ns_ = now + params.length_ns;
+        Arch::store_word(&params.reports[server].held, control);
+      }
+      read_every_ns_ = least(params.length_ns / 2, max_read_every_ns);
+    }
+
+    if (now + notice_ns >= ends_at_ns_) {
+      carry_.debt_ns = least(now - least(now, ends_at_ns_), params.length_ns);
+      if (!params.overtime) return true;
+      Arch::store_word(&params.handovers[server].progress, expired(params.number));
+      if (!kernel_is_held_up(params)) return true;
+      // The kernel cannot end yet, so leaving would only leave this server unserved.
+      ends_at_ns_ = now + overtime_step_ns;
+    }
+    plan_review();
+    return false;
+  }
+
+  VIGIL_DETAIL_INLINE void hand_over(const lease_params& params, std::uint32_t server,
+                                     std::uint64_t now) {
+    handover& record = params.handovers[server];
+    carry_.retired_at_ns = now;
+    record.carry = carry_;
+    // The other servers' next lease pays too, if it has not begun.
+    if (carry_.debt_ns > shortest_gap_ns) {
+      Arch::store_word(&params.pace->overrun, params.number << 32 | carry_.debt_ns);
+    }
+    Arch::store_word(&params.reports[server].retired, params.number);
+    Arch::release_to_device();  // The carry, counts, state and effects, to await_predecessor.
+    Arch::store_word(&record.progress, retired(params.number));
+  }
+
+  /// Follows the median, which the rare slow read does not move.
+  VIGIL_DETAIL_INLINE void note_read(std::uint32_t cycles) {
+    std::uint32_t& usual = carry_.read_cycles;
+    const std::uint32_t step = usual / 256 + 1;
+    usual = cycles > usual ? usual + step : usual - step;
+  }
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint64_t ends_at_ns() const { return ends_at_ns_; }
+  [[nodiscard]] VIGIL_DETAIL_INLINE const lease_carry& carry() const { return carry_; }
+
+ private:
+  static constexpr std::uint32_t assumed_read_cycles = 2200;
+  static constexpr std::uint64_t max_read_every_ns = 1'000'000;
+  static constexpr std::uint64_t overtime_step_ns = 20'000;
+  /// Time for the first lookout to finish its poll and the review before the others have to stop.
+  static constexpr std::uint64_t notice_ns = 5000;
+  static constexpr std::uint64_t shortest_gap_ns = 50'000;
+
+  // A server's progress. Zeroed memory says that lease 0 has retired.
+  static VIGIL_DETAIL_INLINE std::uint64_t serving(std::uint64_t number) { return 4 * number - 2; }
+  static VIGIL_DETAIL_INLINE std::uint64_t expired(std::uint64_t number) { return 4 * number - 1; }
+  static VIGIL_DETAIL_INLINE std::uint64_t retired(std::uint64_t number) { return 4 * number; }
+
+  /// Also true if the clock has been set back.
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool is_due_since(std::uint64_t now,
+                                                      std::uint64_t ago_ns) const {
+    const std::uint64_t limit = review_at_ns_ + ago_ns;
+    return limit - now - 1 >= max_read_every_ns + ago_ns;
+  }
+
+  VIGIL_DETAIL_INLINE void plan_review() {
+    review_at_ns_ = least(read_at_ns_ + read_every_ns_, ends_at_ns_ - notice_ns);
+  }
+
+  static VIGIL_DETAIL_INLINE bool is_of_lease(std::uint64_t paced, std::uint64_t number) {
+    return paced >> 32 == static_cast<std::uint32_t>(number);
+  }
+
+  /// Shortens this server's lease towards the end of the first to begin. Left to drift, that one
+  /// would get ahead of the keeper, which follows the last. A little at a time, because a block
+  /// that had to wait for room must still get to serve.
+  static VIGIL_DETAIL_INLINE std::uint64_t keep_in_step(const lease_params& params,
+                                                        std::uint64_t first_end, std::uint64_t now,
+                                                        std::uint64_t length_ns) {
+    const auto own_end = static_cast<std::uint32_t>(now + length_ns);
+    if (!is_of_lease(first_end, params.number)) {
+      Arch::store_word(&params.pace->first_end, params.number << 32 | own_end);
+      return length_ns;
+    }
+    const auto behind_ns =
+        static_cast<std::int32_t>(own_end - static_cast<std::uint32_t>(first_end));
+    return behind_ns <= 0 ? length_ns : length_ns - least(length_ns / 16, behind_ns);
+  }
+
+  /// Whether some server is still in this lease's regular time, or in an earlier lease. A block
+  /// that has not started does not count: it may be waiting for this one's place.
+  static VIGIL_DETAIL_INLINE bool kernel_is_held_up(const lease_params& params) {
+    bool held_up = false;
+    for (std::uint32_t server = 0; server < params.servers; ++server) {
+      const std::uint64_t progress = Arch::load_word(&params.handovers[server].progress);
+      if (progress % 4 != 0 && progress < expired(params.number)) held_up = true;
+    }
+    return held_up;
+  }
+
+  /// Reads the control word, measuring the SM's clock on the way, and reports back.
+  VIGIL_DETAIL_INLINE std::uint64_t read_control(const lease_params& params, std::uint32_t server,
+                                                 instant time) {
+    const auto [now, before] = time;
+    const std::uint64_t control = Arch::load_word(params.control);
+    if (control == control_stop) return control;
+
+    server_report& report = params.reports[server];
+    if (read_every_ns_ != 0) {
+      const float ghz =
+          static_cast<float>(before - read_at_cycles_) / static_cast<float>(now - read_at_ns_);
+      Arch::store_word(&report.clock_khz, static_cast<std::uint64_t>(ghz * 1e6F));
+    }
+    Arch::store_word(&report.heartbeat, now);
+    read_at_ns_ = now;
+    read_at_cycles_ = before;
+    return control;
+  }
+
+  VIGIL_DETAIL_INLINE void count_gap(server_report& report, std::uint64_t gap_ns) {
+    if (static_cast<std::int64_t>(gap_ns) <= static_cast<std::int64_t>(shortest_gap_ns)) return;
+    carry_.longest_gap_ns = greatest(carry_.longest_gap_ns, gap_ns);
+    Arch::store_word(&report.gaps, ++carry_.gaps);
+    Arch::store_word(&report.longest_gap_ns, carry_.longest_gap_ns);
+  }
+
+  lease_carry carry_;
+  std::uint64_t ends_at_ns_;
+  std::uint64_t read_every_ns_;
+  std::uint64_t read_at_ns_;
+  std::uint64_t read_at_cycles_;
+  volatile std::uint64_t review_at_ns_;
+};
+
+}  // namespace vigil::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vigil/detail/protocol/descriptor.hpp>
+
+namespace vigil {
+
+template <detail::scope Scope>
+class team;
+
+namespace detail {
+
+/// The largest value that a team can reduce or sum.
+inline constexpr std::size_t max_collective_bytes = 32;
+
+/// Set in a request's failure word, above the error code, once its handler has failed it.
+inline constexpr std::uint64_t failure_flag = std::uint64_t{1} << 32;
+
+/// What one thread of a team needs to know.
+struct team_context {
+  std::uint64_t* failure;
+  const std::uint64_t* control;
+  void* shared;  ///< A `cpu_team` on the host, a `grid_scratch` on a GPU.
+  std::uint32_t host_rank;
+};
+
+}  // namespace detail
+}  // namespace vigil

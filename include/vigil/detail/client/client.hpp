@@ -1,0 +1,241 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+#include <vigil/detail/client/packing.hpp>
+#include <vigil/detail/client/status.hpp>
+#include <vigil/detail/client/waiter.hpp>
+
+namespace vigil::detail {
+
+/// From `stopped` on, a reply that has not arrived is not waited for.
+enum class phase : std::uint8_t {
+  running,
+  stopping,
+  stopped,
+  faulted,
+  forked,  ///< This process is a child, which must not touch its parent's rings.
+};
+
+/// `ok` while requests are accepted, otherwise why they are not.
+inline status admission_in(phase now) {
+  if (now == phase::running) return status::ok;
+  return now == phase::faulted ? status::faulted : status::stopped;
+}
+
+inline bool read_failure(const cell* slot, std::uint32_t stamp, outcome& out) {
+  const cell first = arch::load_cell(slot);
+  if (first.tag.bits != wire_tag::make(stamp, reply_failure, 1).bits) return false;
+  arch::acquire_system(slot);  // What the handler wrote, from the release in send_reply.
+  out = {status::failed, static_cast<int>(first.words[0])};
+  return true;
+}
+
+/// Fills `response` and `out` from a slot if the whole reply is there. `unpacked` keeps the
+/// progress.
+template <class Response>
+bool read_reply(const cell* slot, std::uint32_t stamp, std::uint32_t& unpacked, Response response,
+                outcome& out) {
+  const wire_tag tag = Response::fixed
+                           ? wire_tag::make(stamp, reply_response, cells_for(response.room.size()))
+                           : arch::load_cell(slot).tag;
+  const bool is_response = tag.stamp() == stamp && tag.kind() == reply_response;
+  if (!(Response::fixed || is_response) || !unpack(slot, tag, unpacked, response.room))
+      [[unlikely]] {
+    return read_failure(slot, stamp, out);
+  }
+  arch::acquire_system(slot);  // What the handler wrote, from the release in send_reply.
+  out = {status::ok, 0};
+  return true;
+}
+
+struct client_settings {
+  ring wire;
+  std::uint64_t first_sequence;
+  std::uint64_t batched_kinds;  ///< A bit for each kind that the server can fetch in batches.
+  const std::atomic<phase>* runtime_phase;
+  std::chrono::nanoseconds timeout;
+  wait_policy wait;
+};
+
+/// The caller's end of a ring, in `request_bytes` and `response_bytes`. It has one user at a time,
+/// and lives as long as the ring, so that a later user cannot mistake an earlier one's replies for
+/// its own.
+class alignas(128) VIGIL_DETAIL_API client {
+ public:
+  explicit client(const client_settings& settings);
+
+  [[nodiscard]] std::chrono::nanoseconds default_timeout() const { return settings_.timeout; }
+  [[nodiscard]] waiter wait_for(std::chrono::nanoseconds timeout) const {
+    return {timeout, settings_.wait};
+  }
+
+  template <class Request>
+  status submit(std::uint32_t kind, Request request, std::uint64_t tag) {
+    // Late replies are left for `poll` to discard, unless they are in the way.
+    if (current_phase() != phase::running || in_flight() > settings_.wire.slot_mask) [[unlikely]] {
+      const status room = find_room();
+      if (room != status::ok) return room;
+    }
+    post(kind, request, {tag, kind});
+    return status::ok;
+  }
+
+  template <class Request, class Response>
+  outcome call(std::uint32_t kind, Request request, Response response, waiter& wait) {
+    status room = find_room();
+    if (room == status::full) [[unlikely]] {
+      room = wait_for_room(wait);
+    }
+    if (room != status::ok) return {room, 0};
+
+    const std::uint64_t sequence = post(kind, request, {0, not_awaited});
+    ++unawaited_;
+    outcome out;
+    for (std::uint32_t unpacked = 0; !collect(settings_.wire, sequence, unpacked, response, out);) {
+      if (!wait.pause()) return {count_timeout(), 0};
+    }
+    if (collected_ == sequence) forget_oldest();
+    return out;
+  }
+
+  /// Calls `complete(kind, take)` for each completion that is owed, oldest first, until that
+  /// returns false. `take(response, outcome, tag)` returns false if the reply has not arrived.
+  /// After it, `complete` may use this client, or give it up: then `still_open` says so, and this
+  /// object is not touched again.
+  template <class Complete, class Predicate>
+  std::size_t poll(Complete complete, Predicate still_open) {
+    const ring wire = settings_.wire;  // A copy, which no fence makes the compiler load again.
+    const auto take = [&](auto response, outcome& out, std::uint64_t& tag) {
+      const std::uint64_t sequence = collected_;
+      std::uint32_t unpacked = 0;
+      if (!collect(wire, sequence, unpacked, response, out)) return false;
+      __builtin_prefetch(wire.reply(sequence + prefetch_slots));
+      tag = pending_[wire.slot(sequence)].tag;
+      collected_ = sequence + 1;
+      return true;
+    };
+    std::size_t count = 0;
+    for (const std::uint64_t limit = submitted(); collected_ < limit;) {
+      const std::uint64_t awaited_kind = pending_[wire.slot(collected_)].awaited_kind;
+      if (awaited_kind == not_awaited) [[unlikely]] {
+        if (discard_oldest()) continue;
+        break;
+      }
+      if (!complete(awaited_kind, take)) break;
+      ++count;
+      if (!still_open()) break;
+    }
+    return count;
+  }
+
+  /// Submitted requests whose completions have not been handed out.
+  [[nodiscard]] std::size_t awaited() const { return in_flight() - unawaited_; }
+  /// Gives up on those completions.
+  void abandon();
+  /// Whether nothing is in flight, once late replies that nobody awaits are discarded.
+  [[nodiscard]] bool settle() { return in_flight() == 0 || discard_late_replies(); }
+  status count_timeout();
+
+  // For any thread.
+  [[nodiscard]] const ring& wire() const { return settings_.wire; }
+  [[nodiscard]] std::uint64_t submitted() const {
+    return submitted_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] std::uint64_t first_sequence() const { return settings_.first_sequence; }
+  [[nodiscard]] std::uint64_t accepted() const { return submitted() - first_sequence(); }
+  [[nodiscard]] std::uint64_t timeouts() const { return timeouts_.load(std::memory_order_relaxed); }
+  [[nodiscard]] status admission() const { return admission_in(current_phase()); }
+
+ private:
+  /// How far ahead a pipelining client fetches lines, which the GPU has had since its last lap.
+  static constexpr std::uint32_t prefetch_slots = 16;
+
+  /// For a `call`, and for a request that has been abandoned.
+  static constexpr std::uint64_t not_awaited = max_request_types;
+
+  struct entry {
+    std::uint64_t tag;
+    std::uint64_t awaited_kind;
+  };
+
+  [[nodiscard]] phase current_phase() const {
+    // Acquires the last replies: pairs with the stores in runtime_core.
+    return settings_.runtime_phase->load(std::memory_order_acquire);
+  }
+
+  [[nodiscard]] std::uint64_t in_flight() const { return submitted() - collected_; }
+  [[nodiscard]] bool oldest_is_awaited() const {
+    return pending_[settings_.wire.slot(collected_)].awaited_kind != not_awaited;
+  }
+  void forget_oldest() {
+    ++collected_;
+    --unawaited_;
+  }
+
+  status find_room() {
+    const status admitted = admission();
+    if (admitted != status::ok) return admitted;
+    if (unawaited_ != 0) [[unlikely]] {
+      discard_late_replies();
+    }
+    return in_flight() < settings_.wire.depth() ? status::ok : status::full;
+  }
+
+  template <class Request>
+  std::uint64_t post(std::uint32_t kind, Request request, entry record) {
+    const ring& wire = settings_.wire;
+    const std::uint64_t sequence = submitted();
+    const std::uint32_t stamp = wire.stamp(sequence);
+    if (wipe_is_due(stamp) || wipe_is_due(copy_stamp(sequence))) [[unlikely]] {
+      wipe(sequence);
+    }
+    const std::uint64_t ahead = sequence - collected_;
+    const bool queued = ahead != 0 && (settings_.batched_kinds >> kind & 1) != 0;
+    const wire_tag tag = wire_tag::make(stamp, kind, cells_for(request.size()), queued);
+    cell* const slot = wire.request(sequence);
+
+    // Before the cells, so that whoever sees the handler run also counts it, and keeps its buffers.
+    submitted_.store(sequence + 1, std::memory_order_relaxed);
+    arch::release_system(slot);  // That and the caller's writes, to the server's acquire.
+    // A whole cycle of stamps ahead, a copy would pass for that of an earlier request.
+    if (queued || ahead >= stamp_laps) {
+      write_request(slot, request, tag);
+      arch::prefetch_to_write(wire.request(sequence + prefetch_slots));
+    } else {
+      write_request_and_copies(wire, sequence, request, tag);
+    }
+
+    pending_[wire.slot(sequence)] = record;
+    return sequence;
+  }
+
+  /// Whether the request's fate is known; if so it is in `out`.
+  template <class Response>
+  bool collect(const ring& wire, std::uint64_t sequence, std::uint32_t& unpacked, Response response,
+               outcome& out) const {
+    // Read before the slot: a reply that is missing after the end will never come.
+    const phase now = current_phase();
+    if (now != phase::forked && read_reply(wire.reply(sequence), wire.stamp(sequence), unpacked,
+                                           response, out)) [[likely]] {
+      return true;
+    }
+    if (now < phase::stopped) return false;
+    out = {admission_in(now), 0};
+    return true;
+  }
+
+  status wait_for_room(waiter& wait);
+  bool discard_oldest();
+  bool discard_late_replies();
+  void wipe(std::uint64_t sequence) const;
+
+  client_settings settings_;
+  std::vector<entry> pending_;
+  std::atomic<std::uint64_t> submitted_;
+  std::uint64_t collected_;
+  std::size_t unawaited_ = 0;
+  std::atomic<std::uint64_t> timeouts_{0};
+};
+
+}  // namespace vigil::detail

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vigil/detail/arch/line.hpp>
+#include <vigil/detail/protocol/ring.hpp>
+
+// Between a message's bytes and its cells.
+namespace vigil::detail {
+
+inline constexpr std::size_t line_payload_bytes = std::size_t{cells_per_line} * cell_payload_bytes;
+
+/// Sizes that are known at compile time, as a C++ type's are, leave the packing without branches.
+/// With `Fixed`, the message always fills its room.
+template <std::size_t Extent = std::dynamic_extent, bool Fixed = false>
+struct request_bytes {
+  std::span<const std::byte, Extent> room;
+  std::size_t used;
+
+  [[nodiscard]] std::size_t size() const { return Fixed ? room.size() : used; }
+};
+
+template <std::size_t Extent = std::dynamic_extent, bool Fixed = false>
+struct response_bytes {
+  static constexpr bool fixed = Fixed;
+  std::span<std::byte, Extent> room;
+};
+
+/// Calls `write(index of the first cell, line)` for the lines that hold the first `size` bytes.
+template <std::size_t Extent, class Write>
+[[gnu::always_inline]] inline void pack(std::span<const std::byte, Extent> room, std::size_t size,
+                                        wire_tag tag, Write write) {
+  const auto next_line = [&](std::size_t offset, std::size_t available) {
+    const std::byte* bytes = room.data() + offset;
+    write(offset / cell_payload_bytes, room.size() <= 2 * line_payload_bytes
+                                           ? arch::pack_fresh_line(bytes, available, tag.bits)
+                                           : arch::pack_line(bytes, available, tag.bits));
+  };
+  const std::size_t rest = room.size() % line_payload_bytes;
+  const std::size_t whole = room.size() - rest;
+  for (std::size_t offset = 0; offset < std::min(size, whole); offset += line_payload_bytes) {
+    next_line(offset, line_payload_bytes);
+  }
+  if (rest != 0 && size > whole) next_line(whole, rest);
+}
+
+template <class Bytes>
+[[gnu::always_inline]] inline void write_request(cell* slot, Bytes request, wire_tag tag) {
+  pack(request.room, request.size(), tag,
+       [slot](std::size_t index, arch::line packed) { arch::store_line(slot + index, packed); });
+}
+
+/// Writes the copies, and then the slot: stores leave in order, and it may have left the cache. The
+/// rest of a long request is written while its head crosses the bus.
+template <class Bytes>
+void write_request_and_copies(const ring& wire, std::uint64_t sequence, Bytes request,
+                              wire_tag tag) {
+  cell* const slot = wire.request(sequence);
+  cell* const copies = wire.copies;
+  const std::size_t copy_cells = wire.copy_cells();
+  const std::size_t pitch = wire.head_pitch;
+
+  // The lookouts' reads have taken these lines, and misses overlap better as prefetches.
+  for (std::size_t copy = 0; copy < copy_cells; copy += pitch) {
+    arch::prefetch_to_write(copies + copy);
+  }
+  arch::prefetch_to_write(slot);
+
+  pack(request.room, std::min(request.size(), pitch * cell_payload_bytes),
+       tag.with_stamp(copy_stamp(sequence)), [&](std::size_t index, arch::line packed) {
+         for (; index < copy_cells; index += pitch) arch::store_line(copies + index, packed);
+       });
+  write_request(slot, request, tag);
+
+  for (std::size_t copy = 0; copy < copy_cells; copy += pitch) arch::demote_line(copies + copy);
+  for (std::uint32_t index = 0; index < tag.cells(); index += cells_per_line) {
+    arch::demote_line(slot + index);
+  }
+}
+
+/// Copies out the lines that have arrived, from cell `next` on. Returns whether that was all.
+template <std::size_t Extent>
+[[gnu::always_inline]] inline bool unpack(const cell* slot, wire_tag tag, std::uint32_t& next,
+                                          std::span<std::byte, Extent> room) {
+  const auto whole = static_cast<std::uint32_t>(room.size() / line_payload_bytes * cells_per_line);
+  const auto unpack_at = [&](std::uint32_t index, std::size_t bytes) {
+    return arch::unpack_line(slot + index, tag.bits, tag.cells() - index,
+                             room.data() + std::size_t{index} * cell_payload_bytes, bytes);
+  };
+  for (const std::uint32_t end = std::min(whole, tag.cells()); next < end; next += cells_per_line) {
+    if (!unpack_at(next, line_payload_bytes)) return false;
+  }
+  const std::size_t rest = room.size() % line_payload_bytes;
+  return rest == 0 || tag.cells() <= whole || unpack_at(whole, rest);
+}
+
+/// Whether the whole message with this stamp is in the slot.
+inline bool has_arrived(const cell* slot, std::uint32_t stamp) {
+  const wire_tag tag = arch::load_cell(slot).tag;
+  if (tag.stamp() != stamp) return false;
+  for (std::uint32_t index = 1; index < tag.cells(); ++index) {
+    if (arch::load_cell(slot + index).tag.bits != tag.bits) return false;
+  }
+  return true;
+}
+
+}  // namespace vigil::detail

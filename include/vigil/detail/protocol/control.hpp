@@ -1,0 +1,99 @@
+#pragma once
+
+#include <vigil/detail/protocol/ring.hpp>
+
+namespace vigil::detail {
+
+inline constexpr std::uint32_t max_grid_blocks = 2048;
+
+/// The control word, which only the host writes: one of these, or a `control_hold`.
+inline constexpr std::uint64_t control_run = 0;
+inline constexpr std::uint64_t control_stop = ~std::uint64_t{0};
+
+/// Asks one lease to go on. Servers echo the whole word, and each hold has a ticket of its own, so
+/// that the echo of one cannot pass for that of the next.
+struct control_hold {
+  static constexpr std::uint64_t lease_mask = (std::uint64_t{1} << 40) - 1;
+
+  /// Names no lease yet.
+  static VIGIL_DETAIL_INLINE std::uint64_t with_ticket(std::uint64_t serial) {
+    return (serial % (1U << 22) + 1) << 40;
+  }
+  static VIGIL_DETAIL_INLINE bool is_hold(std::uint64_t word) {
+    return static_cast<std::int64_t>(word) > 0;
+  }
+  static VIGIL_DETAIL_INLINE std::uint64_t on_lease(std::uint64_t hold, std::uint64_t number) {
+    return (hold & ~lease_mask) | (number & lease_mask);
+  }
+};
+
+/// What a server tells the host, in mapped memory. Only the server writes it.
+struct alignas(128) server_report {
+  std::uint64_t heartbeat;  ///< Changes whenever the server reads the control word.
+  std::uint64_t retired;    ///< The last lease that has ended.
+  std::uint64_t held;       ///< The last hold that the server has obeyed.
+  std::uint64_t gaps;
+  std::uint64_t longest_gap_ns;
+  std::uint64_t clock_khz;
+};
+
+/// What one lease leaves to the next on a server.
+struct lease_carry {
+  std::uint64_t debt_ns;
+  std::uint64_t retired_at_ns;
+  std::uint64_t gaps;
+  std::uint64_t longest_gap_ns;
+  std::uint32_t read_cycles;  ///< How long a read of mapped memory takes.
+};
+
+/// In device memory, one for each server. Whichever lease `progress` names owns all of it, and the
+/// counts of the server's rings.
+struct alignas(128) handover {
+  std::uint64_t progress;
+  lease_carry carry;
+};
+
+/// In device memory. Each word holds a lease's number above 32 bits of nanoseconds. They only
+/// shorten leases, so it does not matter which server's write wins.
+struct lease_pace {
+  std::uint64_t overrun;    ///< By how much a server has overrun the lease.
+  std::uint64_t first_end;  ///< When the lease ends on the server that began it first.
+};
+
+/// A runtime's rings, one after another in mapped memory.
+struct ring_table {
+  ring_layout layout;
+  std::byte* memory;
+  std::uint32_t count;
+  std::uint64_t first_sequence;
+  std::uint64_t* saved_counts;  ///< In device memory: each ring's `served`, between leases.
+
+  VIGIL_DETAIL_INLINE ring operator[](std::uint32_t index) const {
+    return layout.at(memory + index * layout.bytes);
+  }
+};
+
+/// The resident kernel's first parameter. Leases are numbered from 1.
+struct lease_params {
+  std::uint64_t number;
+  std::uint64_t length_ns;
+  std::uint32_t servers;
+  bool overtime;
+  const std::uint64_t* control;
+  server_report* reports;
+  handover* handovers;
+  lease_pace* pace;
+  ring_table rings;
+  void* saved_state;
+  void* grid_memory;
+};
+
+/// The first parameter of a launcher's kernel.
+struct launch_params {
+  const std::uint64_t* control;
+  cell* reply;
+  void* state;
+  void* grid_memory;
+};
+
+}  // namespace vigil::detail

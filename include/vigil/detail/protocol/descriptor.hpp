@@ -1,0 +1,50 @@
+#pragma once
+
+#include <vigil/detail/protocol/control.hpp>
+
+struct CUkern_st;  // What a cudaKernel_t points to.
+
+namespace vigil::detail {
+
+class cpu_team;
+
+/// Kernel parameters are limited to 4 KiB on some targets, and the lease needs its share.
+inline constexpr std::size_t max_handler_bytes = 3072;
+
+/// Which team runs a request.
+enum class scope : std::uint8_t { solo, warp, block, grid };
+
+/// A kernel's address means something only to the copy of the CUDA runtime that it is linked with,
+/// whereas a `cudaKernel_t` is valid in any. Asking for one may block, so the library does it.
+struct kernel_symbol {
+  const void* address;  ///< Null if nvcc did not compile the handler.
+  int (*get_kernel)(CUkern_st** kernel, const void* address);
+};
+
+struct request_kind {
+  char name[128];
+  std::uint32_t request_bytes;
+  std::uint32_t response_bytes;
+  scope team;
+  bool batched;
+  /// For a launcher. It takes `launch_params`, the handler and the request.
+  kernel_symbol one_shot;
+};
+
+/// All that the library knows of a handler and its request types.
+struct kernel_descriptor {
+  ring_shape shape;  ///< First, so that any version finds the version.
+  std::uint32_t threads;
+  std::size_t shared_bytes;
+  std::size_t handler_bytes;
+  std::size_t state_bytes;
+  std::size_t grid_bytes;
+  /// It takes `lease_params` and the handler.
+  kernel_symbol resident;
+  /// Runs one lease of one server. Null unless the handler opts in to the host back end.
+  void (*serve_on_host)(const lease_params&, const void* handler, std::uint32_t server, cpu_team&);
+  std::uint32_t kind_count;
+  request_kind kinds[max_request_types];
+};
+
+}  // namespace vigil::detail

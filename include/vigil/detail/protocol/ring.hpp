@@ -1,0 +1,99 @@
+#pragma once
+
+#include <vigil/detail/protocol/cell.hpp>
+
+namespace vigil::detail {
+
+/// Changes with anything in this folder, and with any class that the inline API shares with the
+/// library. Code of different versions refuses to work together.
+inline constexpr std::uint32_t protocol_version = 1;
+
+/// What a ring takes from the handler and its request types.
+struct ring_shape {
+  std::uint32_t version = protocol_version;
+  std::uint32_t lookouts;
+  // Cells from one slot to the next: whole lines.
+  std::uint32_t request_pitch;
+  std::uint32_t head_pitch;
+  std::uint32_t reply_pitch;
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t copy_cells() const {
+    return (lookouts - 1) * head_pitch;
+  }
+};
+
+/// One caller's slots in mapped memory. Request `sequence` uses slot `sequence % depth`.
+///
+/// The client writes a request, and the server only the reply and `served`. A slot is used again
+/// once the whole reply has arrived.
+///
+/// The first lookout watches the slots. Each other has one copy of a request's head, on the same
+/// lines every time, which therefore stay in the host's cache. A copy only speeds a request up: the
+/// client may leave it out, or overwrite it before it is read.
+struct ring : ring_shape {
+  std::uint32_t slot_mask;  ///< The depth, less one.
+  /// Multiplying by it moves the lap of a sequence to its place in a tag.
+  std::uint32_t stamp_scale;
+  cell* requests;
+  cell* copies;
+  cell* replies;
+  std::uint64_t* served;  ///< How many requests have finished, as of the server's last review.
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t depth() const { return slot_mask + 1; }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t slot(std::uint64_t sequence) const {
+    return static_cast<std::uint32_t>(sequence) & slot_mask;
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t stamp(std::uint64_t sequence) const {
+    return (static_cast<std::uint32_t>(sequence) * stamp_scale & wire_tag::stamp_mask) |
+           wire_tag::first_stamp;
+  }
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell* request(std::uint64_t sequence) const {
+    return requests + std::size_t{slot(sequence) * request_pitch};
+  }
+  /// Where `lookout` looks for the request, and for which stamp.
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell* head(std::uint64_t sequence,
+                                               std::uint32_t lookout) const {
+    return lookout == 0 ? request(sequence) : copies + std::size_t{(lookout - 1) * head_pitch};
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t head_stamp(std::uint64_t sequence,
+                                                             std::uint32_t lookout) const {
+    return lookout == 0 ? stamp(sequence) : copy_stamp(sequence);
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell* reply(std::uint64_t sequence) const {
+    return replies + std::size_t{slot(sequence) * reply_pitch};
+  }
+};
+
+/// A ring without addresses, which therefore means the same in every process that maps it.
+struct ring_layout {
+  ring_shape shape;
+  std::uint32_t slot_mask;
+  std::uint32_t stamp_scale;
+  // Offsets in bytes. The requests come first.
+  std::size_t copies;
+  std::size_t replies;
+  std::size_t served;
+  std::size_t bytes;
+
+  static VIGIL_DETAIL_INLINE ring_layout of(const ring_shape& shape, std::uint32_t depth) {
+    const auto room = [](std::size_t cells) { return round_up(cells * sizeof(cell), 256); };
+    const std::size_t copies = room(std::size_t{depth} * shape.request_pitch);
+    const std::size_t replies = copies + room(shape.copy_cells());
+    const std::size_t served = replies + room(std::size_t{depth} * shape.reply_pitch);
+    return {shape, depth - 1, wire_tag::one_lap / depth, copies, replies, served, served + room(1)};
+  }
+
+  /// The ring in zeroed memory that starts at `base`.
+  [[nodiscard]] VIGIL_DETAIL_INLINE ring at(std::byte* base) const {
+    return {shape,
+            slot_mask,
+            stamp_scale,
+            reinterpret_cast<cell*>(base),
+            reinterpret_cast<cell*>(base + copies),
+            reinterpret_cast<cell*>(base + replies),
+            reinterpret_cast<std::uint64_t*>(base + served)};
+  }
+};
+
+}  // namespace vigil::detail

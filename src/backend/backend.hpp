@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/handler_copy.hpp"
+
+namespace vigil::detail {
+
+struct activity {
+  bool running = false;
+  std::string fault;  ///< Empty unless a lease has died.
+};
+
+/// What runs leases. After construction only the keeper's thread uses it.
+class backend {
+ public:
+  backend() = default;
+  backend(const backend&) = delete;
+  backend& operator=(const backend&) = delete;
+  virtual ~backend() = default;
+
+  /// Queues a lease behind the earlier ones. Throws `vigil::error`.
+  virtual void launch(const lease_params& params) = 0;
+  virtual activity query() = 0;
+};
+
+/// Both throw `vigil::error` if the handler cannot run there. It must outlive the back end.
+std::unique_ptr<backend> make_cuda_backend(device gpu, const handler_copy& handler,
+                                           const options& settings);
+std::unique_ptr<backend> make_host_backend(const handler_copy& handler);
+
+}  // namespace vigil::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <vector>
+#include <vigil/detail/entry_points.hpp>
+
+#include "os/fail.hpp"
+
+namespace vigil::detail {
+
+/// The library's own copy of a handler, which may outlive the code that started it.
+struct handler_copy {
+  explicit handler_copy(const handler_ref& given)
+      : code(checked(given.code)),
+        initial_state(static_cast<const std::byte*>(given.initial_state),
+                      static_cast<const std::byte*>(given.initial_state) + code.state_bytes) {
+    std::memcpy(storage.data(), given.object, code.handler_bytes);
+  }
+
+  [[nodiscard]] std::span<const std::byte> object() const {
+    return std::span{storage}.first(code.handler_bytes);
+  }
+  [[nodiscard]] std::span<const request_kind> kinds() const {
+    return {code.kinds, code.kind_count};
+  }
+  [[nodiscard]] bool has_grid() const {
+    return std::ranges::count(kinds(), scope::grid, &request_kind::team) > 0;
+  }
+
+  alignas(256) std::array<std::byte, max_handler_bytes> storage{};
+  kernel_descriptor code;
+  std::vector<std::byte> initial_state;
+
+ private:
+  static const kernel_descriptor& checked(const kernel_descriptor& given) {
+    if (given.shape.version != protocol_version) {
+      fail(
+          "the handler was compiled for version {} of the protocol, and this library has version "
+          "{}; rebuild it with this library's headers",
+          given.shape.version, protocol_version);
+    }
+    return given;
+  }
+};
+
+}  // namespace vigil::detail

@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <vector>
+#include <vigil/detail/cpu/team.hpp>
+
+#include "backend/backend.hpp"
+#include "os/fail.hpp"
+#include "os/thread.hpp"
+
+namespace vigil::detail {
+namespace {
+
+/// A thread for each server stands in for its block, and serves one lease after another.
+class host_backend final : public backend {
+ public:
+  explicit host_backend(const handler_copy& handler) : handler_(handler) {}
+
+  ~host_backend() override {
+    {
+      const std::scoped_lock lock{mutex_};
+      closing_ = true;
+    }
+    launched_.notify_all();
+    for (const pthread_t thread : threads_) pthread_join(thread, nullptr);
+  }
+
+  void launch(const lease_params& params) override {
+    const std::scoped_lock lock{mutex_};
+    finished_.resize(params.servers);
+    while (threads_.size() < params.servers) {
+      const auto server = static_cast<std::uint32_t>(threads_.size());
+      threads_.push_back(start_thread("vigil-host", [this, server] { serve(server); }));
+    }
+    newest_ = params;
+    launched_.notify_all();
+  }
+
+  activity query() override {
+    const std::scoped_lock lock{mutex_};
+    return {std::ranges::any_of(finished_, [&](auto done) { return done < newest_.number; }),
+            fault_};
+  }
+
+ private:
+  static constexpr std::uint64_t dead = ~std::uint64_t{0};
+
+  void serve(std::uint32_t server) {
+    cpu_team team;
+    std::unique_lock lock{mutex_};
+    for (std::uint64_t& finished = finished_[server];;) {
+      launched_.wait(lock, [&] { return closing_ || finished < newest_.number; });
+      if (closing_) return;
+      lease_params params = newest_;
+      params.number = finished + 1;
+
+      lock.unlock();
+      const std::string fault = serve_lease(params, server, team);
+      lock.lock();
+      finished = fault.empty() ? params.number : dead;
+      if (fault_.empty()) fault_ = fault;
+    }
+  }
+
+  std::string serve_lease(const lease_params& params, std::uint32_t server, cpu_team& team) const {
+    try {
+      handler_.code.serve_on_host(params, handler_.storage.data(), server, team);
+      return {};
+    } catch (const std::exception& thrown) {
+      return fmt::format("a handler threw \"{}\"; report errors with team.fail", thrown.what());
+    } catch (...) {
+      return "a handler threw; report errors with team.fail";
+    }
+  }
+
+  const handler_copy& handler_;
+  std::mutex mutex_;
+  std::condition_variable launched_;
+  lease_params newest_{};
+  std::vector<std::uint64_t> finished_;
+  std::string fault_;
+  bool closing_ = false;
+  std::vector<pthread_t> threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend> make_host_backend(const handler_copy& handler) {
+  if (handler.code.serve_on_host == nullptr) {
+    fail(
+        "this handler does not run on the host back end; mark its operator() VIGIL_HOST_DEVICE "
+        "and add `static constexpr bool runs_on_host = true;`, or use vigil::device::cuda()");
+  }
+  return std::make_unique<host_backend>(handler);
+}
+
+}  // namespace vigil::detail

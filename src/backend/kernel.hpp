@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vigil/detail/protocol/descriptor.hpp>
+#include <vigil/device.hpp>
+#include <vigil/options.hpp>
+
+namespace vigil::detail {
+
+struct launch_shape {
+  unsigned blocks;
+  unsigned threads;
+  std::size_t shared_bytes;
+};
+
+enum class launch_mode : std::uint8_t {
+  plain,
+  cooperative,  ///< Nothing else guarantees that blocks make progress together.
+  overlapping,  ///< It may become resident before the kernel ahead of it ends.
+};
+
+/// A kernel in the current context.
+class loaded_kernel {
+ public:
+  /// Throws, with the numbers, unless all its blocks can be resident at once. `option` names the
+  /// option that sets their number.
+  loaded_kernel(device gpu, const kernel_symbol& symbol, launch_shape shape,
+                std::string_view option);
+
+  void launch(launch_mode mode, cudaStream_t stream, std::array<const void*, 3> arguments) const;
+
+ private:
+  cudaKernel_t kernel_ = nullptr;
+  launch_shape shape_;
+};
+
+/// Blocks in a grid team.
+unsigned grid_team_blocks(device gpu, const options& settings);
+
+}  // namespace vigil::detail

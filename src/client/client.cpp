@@ -1,0 +1,60 @@
+#include <vigil/detail/client/client.hpp>
+
+namespace vigil::detail {
+
+client::client(const client_settings& settings)
+    : settings_(settings),
+      pending_(settings.wire.depth()),
+      submitted_(settings.first_sequence),
+      collected_(settings.first_sequence) {}
+
+void client::abandon() {
+  for (std::uint64_t sequence = collected_; sequence != submitted(); ++sequence) {
+    pending_[settings_.wire.slot(sequence)].awaited_kind = not_awaited;
+  }
+  unawaited_ = in_flight();
+}
+
+status client::count_timeout() {
+  timeouts_.store(timeouts() + 1, std::memory_order_relaxed);
+  return status::timed_out;
+}
+
+status client::wait_for_room(waiter& wait) {
+  status room = status::full;
+  // Only `poll` can free a slot whose completion is owed, so that is not waited for.
+  while (room == status::full && !oldest_is_awaited() && wait.pause()) {
+    room = find_room();
+  }
+  return room;
+}
+
+bool client::discard_oldest() {
+  const ring& wire = settings_.wire;
+  // After the end no slot is used again, so its reply need not be waited for.
+  const bool free = current_phase() >= phase::stopped ||
+                    has_arrived(wire.reply(collected_), wire.stamp(collected_));
+  if (free) forget_oldest();
+  return free;
+}
+
+bool client::discard_late_replies() {
+  while (in_flight() != 0) {
+    if (oldest_is_awaited() || !discard_oldest()) return false;
+  }
+  return true;
+}
+
+void client::wipe(std::uint64_t sequence) const {
+  const ring& wire = settings_.wire;
+  const auto zero = [](cell* cells, std::uint32_t count) {
+    for (std::uint32_t i = 0; i < count; ++i) arch::store_cell(cells + i, {});
+  };
+  if (wipe_is_due(copy_stamp(sequence))) zero(wire.copies, wire.copy_cells());
+  if (wipe_is_due(wire.stamp(sequence))) {
+    zero(wire.reply(sequence), wire.reply_pitch);
+    zero(wire.request(sequence), wire.request_pitch);
+  }
+}
+
+}  // namespace vigil::detail

@@ -1,0 +1,41 @@
+#include <vigil/detail/client/status.hpp>
+#include <vigil/list.hpp>
+
+#include "os/fail.hpp"
+
+namespace vigil {
+
+std::string_view to_string(status value) noexcept {
+  switch (value) {
+    case status::ok: return "ok";
+    case status::full: return "full";
+    case status::timed_out: return "timed_out";
+    case status::stopped: return "stopped";
+    case status::faulted: return "faulted";
+    case status::failed: return "failed";
+  }
+  return "invalid";
+}
+
+void detail::throw_no_value(outcome reason) {
+  switch (reason.state) {
+    case status::full:
+      fail(
+          "no response (full): no channel or slot was free; poll the channel, close one, or raise "
+          "options::channels or options::depth");
+    case status::timed_out:
+      fail(
+          "no response (timed_out): the request may still run; allow a longer timeout, or see "
+          "what runtime::stop reports");
+    case status::faulted: fail("no response (faulted): runtime::fault() names the cause");
+    case status::failed:
+      fail("no response (failed): the handler reported error code {}", reason.error_code);
+    default: fail("no response (stopped): the runtime is not running");
+  }
+}
+
+void detail::throw_list_overflow(std::size_t size, std::size_t capacity) {
+  fail("{} items do not fit a list of capacity {}; raise it, or send a view", size, capacity);
+}
+
+}  // namespace vigil

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "cuda/context.hpp"
+
+namespace vigil::detail {
+
+/// The error's name and description, and what to do about it.
+std::string explain(cudaError_t error);
+
+/// Throws "cannot `action`" unless the call succeeded.
+void check(cudaError_t error, std::string_view action);
+inline void check(CUresult error, std::string_view action) {
+  check(static_cast<cudaError_t>(error), action);  // The two share their numbers.
+}
+
+struct stream_deleter {
+  void operator()(cudaStream_t stream) const noexcept { cudaStreamDestroy(stream); }
+};
+using stream_handle = std::unique_ptr<std::remove_pointer_t<cudaStream_t>, stream_deleter>;
+
+/// Non-blocking and of top priority, in the current context.
+stream_handle make_stream();
+/// Unless it has gone with its context.
+void destroy_stream(const context& home, cudaStream_t stream) noexcept;
+
+int attribute(device gpu, cudaDeviceAttr which);
+
+}  // namespace vigil::detail

@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <cstring>
+#include <vigil/buffer.hpp>
+#include <vigil/detail/arch/x86_64.hpp>
+
+#include "cuda/worker.hpp"
+#include "memory/memory_block.hpp"
+#include "memory/memory_timeout.hpp"
+#include "memory/reclaimer.hpp"
+#include "os/fail.hpp"
+
+namespace vigil::detail {
+namespace {
+
+using cuda_worker::caller;
+
+void retire(memory_block* block) noexcept {
+  if (block->generation != fork_generation()) return;
+  const std::unique_ptr<memory_block> owned{block};
+  if (block->data != nullptr) reclaimer::instance().retire(std::move(*block));
+}
+
+void allocate(memory_block& block) {
+  reclaimer& retired = reclaimer::instance();
+  if (!block.try_allocate()) {
+    poll_until(deadline_after(std::chrono::seconds{1}), [&] { return !retired.free_some(); });
+    if (!block.try_allocate()) {
+      fail(
+          "cannot allocate {} bytes of {} memory on {}; ask for less, or free some (destroyed "
+          "buffers are not freed while a lease is held)",
+          block.bytes, block.kind == memory_kind::mapped ? "mapped" : "device",
+          block.home.where.name());
+    }
+  }
+  retired.note_allocated(block);
+  block.zero();
+}
+
+/// Checks the size. Returns false if the copy is left to the worker.
+bool copy_if_mapped(const memory_block* block, void* target, const void* source,
+                    std::size_t bytes) {
+  const std::size_t room = block != nullptr ? block->bytes : 0;
+  if (bytes > room) {
+    fail("cannot copy {} bytes to or from a buffer of {}; pass fewer items", bytes, room);
+  }
+  if (bytes == 0) return true;
+  if (block->kind != memory_kind::mapped) return false;
+  std::memmove(target, source, bytes);
+
+  // The GPU is slow to reach this core's own cache, which earlier bytes have left by themselves.
+  const std::size_t cached = block->home.where.is_cuda() ? std::size_t{2} << 20 : 0;
+  for (std::size_t at = bytes - std::min(bytes, cached); at < bytes; at += 64) {
+    arch::demote_line(static_cast<const std::byte*>(block->data) + at);
+  }
+  return true;
+}
+
+/// Calls `step(caller, stage, part of the block, offset, bytes)` for each piece. Each is a job of
+/// its own, so that other threads' jobs need not wait for the whole copy.
+template <class Step>
+void copy_in_pieces(const std::shared_ptr<memory_block>& block, std::size_t bytes,
+                    const memory_timeout& limit, std::string_view action, Step step) {
+  for (std::size_t at = 0; at < bytes; at += copy_stage::capacity) {
+    const std::size_t count = std::min(bytes - at, copy_stage::capacity);
+    limit.run(action, block->home, [=](caller& waiting) {
+      step(waiting, *block->stage, static_cast<std::byte*>(block->data) + at, at, count);
+    });
+  }
+}
+
+}  // namespace
+
+allocation::allocation(device where, memory_kind kind, std::size_t count, std::size_t item_bytes,
+                       optional_timeout timeout) {
+  if (count > max_allocation_bytes / item_bytes) {
+    fail("cannot allocate {} items of {} bytes; check the size", count, item_bytes);
+  }
+  const context home = context::of_caller(where);
+  block_ = {new memory_block{home, kind, count * item_bytes}, retire};
+  if (bytes() == 0) return;
+  memory_timeout{timeout, bytes()}.run("allocate", home,
+                                       [block = block_](caller&) { allocate(*block); });
+}
+
+std::size_t allocation::bytes() const noexcept { return block_ ? block_->bytes : 0; }
+
+void* allocation::data() const noexcept { return block_ ? block_->data : nullptr; }
+
+void* allocation::host_data() const {
+  if (block_ && block_->kind != memory_kind::mapped) {
+    fail(
+        "the host cannot touch a buffer in device memory; use upload and download, or make it "
+        "with buffer::mapped");
+  }
+  return data();
+}
+
+void allocation::upload(const void* source, std::size_t bytes, optional_timeout timeout) {
+  if (copy_if_mapped(block_.get(), data(), source, bytes)) return;
+  const auto* from = static_cast<const std::byte*>(source);
+  copy_in_pieces(
+      block_, bytes, {timeout, bytes}, "upload",
+      [from](caller& waiting, copy_stage& stage, void* part, std::size_t at, std::size_t count) {
+        void* staged = stage.data();
+        if (waiting.if_waiting([&] { std::memcpy(staged, from + at, count); })) {
+          stage.copy(part, staged, count);
+        }
+      });
+}
+
+void allocation::download(void* target, std::size_t bytes, optional_timeout timeout) const {
+  if (copy_if_mapped(block_.get(), target, data(), bytes)) return;
+  auto* to = static_cast<std::byte*>(target);
+  copy_in_pieces(
+      block_, bytes, {timeout, bytes}, "download",
+      [to](caller& waiting, copy_stage& stage, void* part, std::size_t at, std::size_t count) {
+        stage.copy(stage.data(), part, count);
+        waiting.if_waiting([&] { std::memcpy(to + at, stage.data(), count); });
+      });
+}
+
+}  // namespace vigil::detail
+
+bool vigil::wait_until_freed(std::chrono::nanoseconds timeout) {
+  using namespace detail;
+  return poll_until(deadline_after(timeout),
+                    [] { return cuda_worker::is_idle() && reclaimer::instance().is_empty(); });
+}

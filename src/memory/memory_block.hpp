@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vigil/detail/allocation.hpp>
+
+#include "cuda/context.hpp"
+#include "memory/copy_stage.hpp"
+#include "os/fork.hpp"
+
+namespace vigil::detail {
+
+/// Zeroed memory from a back end. Only the worker allocates and frees it.
+struct memory_block {
+  context home;
+  memory_kind kind;
+  std::size_t bytes;
+  unsigned generation = fork_generation();
+  void* data = nullptr;
+  std::shared_ptr<copy_stage> stage{};  ///< Of a block in device memory.
+
+  /// With its context current. Returns false if there is not enough memory.
+  [[nodiscard]] bool try_allocate();
+  void zero() const;
+  /// May wait for every kernel on the GPU.
+  void free() noexcept;
+};
+
+}  // namespace vigil::detail

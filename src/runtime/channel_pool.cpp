@@ -1,0 +1,83 @@
+#include "runtime/channel_pool.hpp"
+
+#include <array>
+
+#include "runtime/settings.hpp"
+
+namespace vigil::detail {
+
+channel_pool::channel_pool(const ring_table& rings, std::span<const request_kind> kinds,
+                           const std::atomic<phase>& runtime_phase, const options& settings)
+    : owners_(rings.count), never_used_(rings.count), lagging_(rings.count) {
+  std::uint64_t batched = 0;
+  for (std::size_t i = 0; i < kinds.size(); ++i) batched |= std::uint64_t{kinds[i].batched} << i;
+  for (std::uint32_t i = 0; i < rings.count; ++i) {
+    clients_.emplace_back(client_settings{rings[i], rings.first_sequence, batched, &runtime_phase,
+                                          settings.timeout, settings.wait});
+    free_lists_.push_back(std::make_unique<free_list>(rings.count));
+  }
+  // Channel 0 goes on top: it is the one that is polled at full rate from the start.
+  for (std::size_t i = clients_.size(); i > 0; --i) never_used_.bounded_push(&clients_[i - 1]);
+}
+
+channel_pool::free_list& channel_pool::own_list() {
+  // Not thread_local, whose first use in a loaded library allocates.
+  const std::thread::id me = std::this_thread::get_id();
+  for (std::size_t i = 0; i < owners_.size(); ++i) {
+    if (owners_[i].load(std::memory_order_relaxed) == me) return *free_lists_[i];
+  }
+  const std::size_t next = newcomers_.fetch_add(1, std::memory_order_relaxed) % owners_.size();
+  owners_[next].store(me, std::memory_order_relaxed);
+  return *free_lists_[next];
+}
+
+client* channel_pool::take(waiter& wait, status& refusal) {
+  if (waiting_.load(std::memory_order_relaxed) == 0) {
+    if (client* end = try_take()) return end;
+  } else {
+    // Or a thread that calls without a break would always beat them to the client it returns.
+    wait.give_way();
+  }
+
+  ++waiting_;
+  client* end = try_take();
+  while (end == nullptr && clients_.front().admission() == status::ok && open != clients_.size() &&
+         wait.pause()) {
+    end = try_take();
+  }
+  --waiting_;
+  const status admission = clients_.front().admission();
+  refusal = admission == status::ok ? status::full : admission;
+  return end;
+}
+
+client* channel_pool::try_take() {
+  client* end = nullptr;
+  if (own_list().pop(end) || never_used_.pop(end)) return end;
+  for (const auto& other : free_lists_) {
+    if (other->pop(end)) return end;
+  }
+  return take_lagging();
+}
+
+client* channel_pool::take_lagging() {
+  std::array<client*, max_channels> behind;
+  std::size_t count = 0;
+  client* end = nullptr;
+  bool caught_up = false;
+  while (!caught_up && lagging_.pop(end)) {
+    caught_up = end->settle();
+    if (!caught_up) behind[count++] = end;
+  }
+  // A borrowed client is back within microseconds, so a lagging one is the last resort.
+  if (!caught_up) end = count > 0 && count + open >= clients_.size() ? behind[--count] : nullptr;
+  while (count > 0) lagging_.bounded_push(behind[--count]);
+  return end;
+}
+
+void channel_pool::put_back(client& end) {
+  // Every list has room for all clients, so the push cannot fail.
+  (end.settle() ? own_list() : lagging_).bounded_push(&end);
+}
+
+}  // namespace vigil::detail

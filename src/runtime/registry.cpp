@@ -1,0 +1,78 @@
+#include "runtime/registry.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "os/deadline.hpp"
+#include "os/thread.hpp"
+
+namespace vigil::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::atomic<bool> exiting{false};
+
+struct runtime_registry {
+  std::mutex mutex;
+  std::vector<registered*> runtimes;
+  std::set<const void*> kernels;
+};
+
+runtime_registry& registry() {
+  static runtime_registry& all = *new runtime_registry;  // It serves static destructors too.
+  [[maybe_unused]] static const int once =
+      pthread_atfork([] { all.mutex.lock(); }, [] { all.mutex.unlock(); },
+                     [] {
+                       for (registered* runtime : all.runtimes) runtime->disown();
+                       all.runtimes.clear();
+                       all.mutex.unlock();
+                     });
+  return all;
+}
+
+void stop_everything() {
+  if (exiting) return;
+  // On the host, nvcc turns a `__device__` function into a silent call of `exit`.
+  if (on_library_thread()) {
+    static_cast<void>(std::fputs(
+        "vigil: a handler ended the process. With runs_on_host, mark it and all that it calls "
+        "VIGIL_HOST_DEVICE, not __device__.\n",
+        stderr));
+  }
+  const auto all_ended = [&all = registry()] {
+    const std::scoped_lock lock{all.mutex};
+    for (registered* runtime : all.runtimes) runtime->request_stop();
+    return std::ranges::none_of(all.runtimes, &registered::has_keeper);
+  };
+  poll_until(deadline_after(500ms), all_ended);
+  exiting = true;
+  poll_until(deadline_after(100ms), all_ended);
+}
+
+}  // namespace
+
+void register_runtime(registered& runtime, const void* kernel) {
+  runtime_registry& all = registry();
+  const std::scoped_lock lock{all.mutex};
+  all.runtimes.push_back(&runtime);
+  // Exit handlers run last first, so this one now runs before that of the kernel's CUDA runtime.
+  if (all.kernels.insert(kernel).second) static_cast<void>(std::atexit(stop_everything));
+}
+
+void unregister_runtime(registered& runtime) {
+  runtime_registry& all = registry();
+  const std::scoped_lock lock{all.mutex};
+  std::erase(all.runtimes, &runtime);
+}
+
+bool process_is_exiting() { return exiting; }
+
+}  // namespace vigil::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+namespace vigil::detail {
+
+/// What the end of a process, and `fork`, need of a runtime.
+class registered {
+ public:
+  virtual void request_stop() = 0;
+  [[nodiscard]] virtual bool has_keeper() const = 0;
+  /// In a child of fork.
+  virtual void disown() = 0;
+
+ protected:
+  ~registered() = default;
+};
+
+/// `kernel` tells apart the copies of the CUDA runtime, each of which shuts down by itself.
+void register_runtime(registered& runtime, const void* kernel);
+void unregister_runtime(registered& runtime);
+
+/// Whether CUDA is about to shut down, so that keepers must stay out of it.
+[[nodiscard]] bool process_is_exiting();
+
+}  // namespace vigil::detail

@@ -1,0 +1,157 @@
+#include "runtime/runtime_core.hpp"
+
+#include <cstdlib>
+#include <nvtx3/nvtx3.hpp>
+#include <utility>
+
+#include "cuda/calls.hpp"
+#include "os/fail.hpp"
+#include "os/thread.hpp"
+#include "runtime/in_flight_report.hpp"
+
+namespace vigil::detail {
+
+runtime_core::runtime_core(device where, handler_copy handler, const options& settings,
+                           const overrides& fakes)
+    : handler_(std::move(handler)),
+      where_(where),
+      settings_(settings),
+      backend_(where.is_cuda() ? make_cuda_backend(where, handler_, settings)
+                               : make_host_backend(handler_)),
+      memory_(where, handler_, settings, fakes.first_sequence),
+      control_(memory_.control(), where.is_cuda()),
+      pool_(memory_.params().rings, handler_.kinds(), phase_, settings),
+      display_watchdog_(fakes.display_watchdog ||
+                        (where.is_cuda() && attribute(where, cudaDevAttrKernelExecTimeout) != 0)) {}
+
+runtime_core::~runtime_core() {
+  // The keeper's own thread gets here if it outlives everyone else.
+  if (keeper_ && generation_ == fork_generation()) pthread_detach(*keeper_);
+  unregister_runtime(*this);
+}
+
+void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
+  if (process_is_exiting()) {
+    fail("cannot start a runtime while the process exits; start it earlier");
+  }
+  has_keeper_ = kernel_may_run_ = true;
+  register_runtime(*this, where_.is_cuda() ? handler_.code.resident.address : nullptr);
+  reclaimer::instance().add_user(*this);
+  try {
+    keeper_ = start_thread("vigil-keeper", std::move(keep));
+  } catch (const error&) {
+    reclaimer::instance().remove_user(*this);
+    throw;
+  }
+
+  if (!poll_until(end, [&] {
+        return phase_ != phase::running || memory_.least_reported(&server_report::heartbeat) != 0;
+      })) {
+    declare_fault(
+        "the kernel did not start within options::setup_timeout, as other work fills the "
+        "GPU; start before that work, ask for fewer blocks, or allow more time");
+  }
+  if (phase_ == phase::faulted) throw error{fault_};
+}
+
+status runtime_core::stop(std::chrono::nanoseconds timeout) {
+  if (phase_ == phase::forked) return status::ok;
+  const nvtx3::scoped_range range{"vigil stop"};
+  request_stop();
+  if (!poll_until(deadline_after(process_is_exiting() ? timeout * 0 : timeout),
+                  [&] { return !kernel_may_run_; })) {
+    declare_fault(
+        "the kernel had not ended when stop timed out, so its memory stays allocated "
+        "until it does; let long handlers return when team.stop_requested()");
+    stop_timed_out_ = true;
+    return status::timed_out;
+  }
+  std::unique_lock lock{mutex_};
+  const std::optional<pthread_t> ended = std::exchange(keeper_, {});
+  lock.unlock();
+  if (ended) pthread_join(*ended, nullptr);
+  return phase_ == phase::stopped ? status::ok : status::faulted;
+}
+
+void runtime_core::begin_hold() {
+  if (display_watchdog_) {
+    fail(
+        "cannot hold the lease: a display watchdog would kill the kernel on this GPU; do without "
+        "the hold, or use a GPU that drives no display");
+  }
+  const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
+  if (where_.is_cuda() && blocking != nullptr && std::string_view{blocking} == "1") {
+    fail(
+        "cannot hold the lease: with CUDA_LAUNCH_BLOCKING=1 the held launch would block every "
+        "CUDA call of the process; unset it, or do without the hold");
+  }
+  if (admission() != status::ok) fail("cannot hold the lease: the runtime is not running");
+  control_.add_hold();
+  const bool in_time = poll_until(deadline_after(settings_.setup_timeout), [&] {
+    const std::uint64_t hold = control_.load();
+    return phase_ != phase::running ||
+           (control_hold::is_hold(hold) && memory_.least_reported(&server_report::held) == hold &&
+            memory_.most_reported(&server_report::held) == hold);
+  });
+  if (in_time && phase_ == phase::running) return;
+  end_hold();
+  fail("cannot hold the lease: {}",
+       in_time ? "the runtime is not running"
+               : "a handler or a driver call outlasted options::setup_timeout; allow more time");
+}
+
+void runtime_core::end_hold() {
+  if (generation_ == fork_generation()) control_.remove_hold();
+}
+
+vigil::stats runtime_core::stats() const {
+  vigil::stats total;
+  for (const client& end : pool_.clients()) {
+    total.requests += end.accepted();
+    total.timeouts += end.timeouts();
+  }
+  if (phase_ == phase::forked) return total;
+  total.handovers = memory_.least_reported(&server_report::retired);
+  total.gaps = memory_.most_reported(&server_report::gaps);
+  total.longest_gap =
+      std::chrono::nanoseconds{memory_.most_reported(&server_report::longest_gap_ns)};
+  total.sm_clock_mhz = static_cast<double>(memory_.reported(0, &server_report::clock_khz)) / 1e3;
+  return total;
+}
+
+void runtime_core::declare_fault(std::string_view cause) {
+  const std::scoped_lock lock{mutex_};
+  if (phase_ >= phase::stopped) return;
+  control_.stop();
+  fault_ = fmt::format("{}{}. {}", error_prefix, cause, report_in_flight(pool_, handler_.kinds()));
+  phase_ = phase::faulted;
+}
+
+void runtime_core::note_kernel_ended() {
+  backend_.reset();
+  reclaimer::instance().remove_user(*this);
+  const std::scoped_lock lock{mutex_};
+  if (phase_ == phase::stopping) phase_ = phase::stopped;
+  kernel_may_run_ = false;
+}
+
+memory_user::counts runtime_core::accepted() const {
+  counts each;
+  for (const client& end : pool_.clients()) each.push_back(end.accepted());
+  return each;
+}
+
+memory_user::counts runtime_core::served() const {
+  counts each;
+  for (const client& end : pool_.clients()) each.push_back(arch::load_word(end.wire().served));
+  return each;
+}
+
+void runtime_core::request_stop() {
+  const std::scoped_lock lock{mutex_};
+  if (phase_ != phase::running) return;
+  control_.stop();
+  phase_ = phase::stopping;
+}
+
+}  // namespace vigil::detail

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vigil/stats.hpp>
+
+#include "backend/backend.hpp"
+#include "cuda/holds.hpp"
+#include "memory/reclaimer.hpp"
+#include "os/deadline.hpp"
+#include "runtime/channel_pool.hpp"
+#include "runtime/registry.hpp"
+#include "runtime/runtime_memory.hpp"
+
+namespace vigil::detail {
+
+/// A runtime's memory and lifecycle. The runtime, its channels, its holds and its keeper share it,
+/// so the memory stays for as long as any of them, or the kernel, may use it.
+class runtime_core final : memory_user, registered {
+ public:
+  /// For the worker, with the context current. `settings` are checked.
+  runtime_core(device where, handler_copy handler, const options& settings, const overrides& fakes);
+  runtime_core(const runtime_core&) = delete;
+  runtime_core& operator=(const runtime_core&) = delete;
+  ~runtime_core();
+
+  /// Starts the keeper's thread, and waits for every server's first sign of life.
+  void begin_serving(std::function<void()> keep, deadline end);
+  status stop(std::chrono::nanoseconds timeout);
+  [[nodiscard]] bool stop_has_timed_out() const { return stop_timed_out_; }
+  void begin_hold();
+  void end_hold();
+
+  [[nodiscard]] const options& settings() const { return settings_; }
+  [[nodiscard]] channel_pool& pool() { return pool_; }
+  [[nodiscard]] status admission() const { return admission_in(phase_); }
+  [[nodiscard]] vigil::stats stats() const;
+  [[nodiscard]] std::string fault() const { return phase_ == phase::faulted ? fault_ : ""; }
+
+  // For the keeper.
+  [[nodiscard]] backend& leases() { return *backend_; }
+  [[nodiscard]] const runtime_memory& memory() const { return memory_; }
+  [[nodiscard]] control_word& control() { return control_; }
+  void declare_fault(std::string_view cause);
+  void note_kernel_ended();
+  void note_keeper_left() { has_keeper_ = false; }
+
+ private:
+  [[nodiscard]] std::span<const std::byte> handler_object() const override {
+    return handler_.object();
+  }
+  [[nodiscard]] counts accepted() const override;
+  [[nodiscard]] counts served() const override;
+  [[nodiscard]] bool may_be_stuck() const override {
+    return where_.is_cuda() && phase_ == phase::faulted;
+  }
+
+  void request_stop() override;
+  [[nodiscard]] bool has_keeper() const override { return has_keeper_; }
+  void disown() override { phase_ = phase::forked; }
+
+  /// Read by every request, so nothing that changes shares its line. A store releases the replies
+  /// of an ended kernel, to the load in client::current_phase.
+  alignas(128) std::atomic<phase> phase_{phase::running};
+  handler_copy handler_;
+  device where_;
+  options settings_;
+  std::unique_ptr<backend> backend_;
+  runtime_memory memory_;
+  control_word control_;
+  channel_pool pool_;
+  bool display_watchdog_;
+  unsigned generation_ = fork_generation();
+
+  std::atomic<bool> has_keeper_{false};
+  std::atomic<bool> kernel_may_run_{false};
+  std::atomic<bool> stop_timed_out_{false};
+  /// Orders the changes of phase. The keeper takes it only at a fault and at the end.
+  std::mutex mutex_;
+  std::optional<pthread_t> keeper_;
+  std::string fault_;  ///< Written once, before the phase says so.
+};
+
+}  // namespace vigil::detail

@@ -1,0 +1,73 @@
+#include <vigil/detail/runtime_handle.hpp>
+
+#include "os/fail.hpp"
+#include "runtime/runtime_core.hpp"
+
+namespace vigil::detail {
+
+runtime_handle& runtime_handle::operator=(runtime_handle&& other) noexcept {
+  const runtime_handle stopped{std::exchange(core_, std::move(other.core_))};
+  return *this;
+}
+
+runtime_handle::~runtime_handle() {
+  // Whoever has been told that a handler is stuck need not wait for it again.
+  if (core_ && !core_->stop_has_timed_out()) static_cast<void>(stop({}));
+}
+
+waiter runtime_handle::wait_for(std::optional<std::chrono::nanoseconds> timeout) const noexcept {
+  if (!core_) return {{}, wait_policy::spin};
+  return {timeout.value_or(core_->settings().timeout), core_->settings().wait};
+}
+
+client* runtime_handle::borrow(waiter& wait, status& refusal) const noexcept {
+  return core_ ? core_->pool().take(wait, refusal) : nullptr;
+}
+
+void runtime_handle::give_back(client& end) const noexcept { core_->pool().put_back(end); }
+
+open_client runtime_handle::open_channel() const {
+  runtime_core& core = started();
+  waiter wait{core.settings().setup_timeout, wait_policy::yield};
+  status refusal = core.admission();
+  client* end = refusal == status::ok ? borrow(wait, refusal) : nullptr;
+  if (end == nullptr && refusal == status::full) {
+    fail("cannot open a channel: all {} are in use; close one, or raise options::channels",
+         core.pool().clients().size());
+  }
+  if (end == nullptr) fail("cannot open a channel: the runtime has {}", to_string(refusal));
+  ++core.pool().open;
+  return {end, {core_}};
+}
+
+void channel_closer::operator()(client* end) const noexcept {
+  end->abandon();
+  --core->pool().open;
+  core->pool().put_back(*end);
+}
+
+status runtime_handle::stop(std::optional<std::chrono::nanoseconds> timeout) const noexcept {
+  return core_ ? core_->stop(timeout.value_or(core_->settings().setup_timeout)) : status::ok;
+}
+
+lease_hold runtime_handle::hold_lease() const {
+  started().begin_hold();
+  return lease_hold{core_};
+}
+
+vigil::stats runtime_handle::stats() const noexcept {
+  return core_ ? core_->stats() : vigil::stats{};
+}
+
+std::string runtime_handle::fault() const { return core_ ? core_->fault() : std::string{}; }
+
+runtime_core& runtime_handle::started() const {
+  if (!core_) fail("this runtime is empty or was moved from; assign it the result of vigil::start");
+  return *core_;
+}
+
+}  // namespace vigil::detail
+
+vigil::lease_hold::~lease_hold() {
+  if (core_) core_->end_hold();
+}

@@ -1,0 +1,80 @@
+#include "runtime/runtime_memory.hpp"
+
+#include <algorithm>
+#include <vigil/detail/arch/x86_64.hpp>
+
+namespace vigil::detail {
+namespace {
+
+/// Lays out regions one after another, aligned as an allocation is.
+class layout {
+ public:
+  std::size_t add(std::size_t bytes) {
+    const std::size_t offset = bytes_;
+    bytes_ += round_up(bytes, 256);
+    return offset;
+  }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+ private:
+  std::size_t bytes_ = 0;
+};
+
+template <class T>
+T* region(const allocation& memory, std::size_t offset) {
+  return reinterpret_cast<T*>(static_cast<std::byte*>(memory.data()) + offset);
+}
+
+}  // namespace
+
+runtime_memory::runtime_memory(device where, const handler_copy& handler, const options& settings,
+                               std::uint64_t first_sequence) {
+  params_.length_ns = static_cast<std::uint64_t>(std::chrono::nanoseconds{settings.lease}.count());
+  params_.overtime = settings.overtime;
+  ring_table& rings = params_.rings;
+  rings.layout = ring_layout::of(handler.code.shape, settings.depth);
+  rings.first_sequence = first_sequence;
+  params_.servers = rings.count = settings.channels.value_or(1);
+
+  layout mapped;
+  const std::size_t control = mapped.add(sizeof(std::uint64_t));
+  const std::size_t reports = mapped.add(params_.servers * sizeof(server_report));
+  const std::size_t slots = mapped.add(rings.count * rings.layout.bytes);
+  mapped_ = allocation{where, memory_kind::mapped, mapped.bytes()};
+  params_.control = control_ = region<std::uint64_t>(mapped_, control);
+  params_.reports = region<server_report>(mapped_, reports);
+  rings.memory = region<std::byte>(mapped_, slots);
+
+  // The state comes first, because an upload begins at the start.
+  layout local;
+  const std::size_t state = local.add(handler.initial_state.size());
+  const std::size_t handovers = local.add(params_.servers * sizeof(handover));
+  const std::size_t counts = local.add(rings.count * sizeof(std::uint64_t));
+  const std::size_t pace = local.add(sizeof(lease_pace));
+  const std::size_t grid = local.add(handler.code.grid_bytes);
+  on_device_ = allocation{where, memory_kind::device, local.bytes()};
+  on_device_.upload(handler.initial_state.data(), handler.initial_state.size());
+  params_.saved_state = region<void>(on_device_, state);
+  params_.handovers = region<handover>(on_device_, handovers);
+  rings.saved_counts = region<std::uint64_t>(on_device_, counts);
+  params_.pace = region<lease_pace>(on_device_, pace);
+  params_.grid_memory = region<void>(on_device_, grid);
+}
+
+std::uint64_t runtime_memory::reported(std::uint32_t server, report_field field) const {
+  return arch::load_word(&(params_.reports[server].*field));
+}
+
+std::uint64_t runtime_memory::least_reported(report_field field) const {
+  std::uint64_t least = reported(0, field);
+  for (std::uint32_t i = 1; i < params_.servers; ++i) least = std::min(least, reported(i, field));
+  return least;
+}
+
+std::uint64_t runtime_memory::most_reported(report_field field) const {
+  std::uint64_t most = 0;
+  for (std::uint32_t i = 0; i < params_.servers; ++i) most = std::max(most, reported(i, field));
+  return most;
+}
+
+}  // namespace vigil::detail

@@ -1,0 +1,56 @@
+#include "runtime/settings.hpp"
+
+#include <bit>
+#include <chrono>
+
+#include "os/fail.hpp"
+
+namespace vigil::detail {
+
+using namespace std::chrono_literals;
+
+void check_waiting_options(const options& given) {
+  if (given.timeout <= 0ns || given.setup_timeout <= 0ns) {
+    fail("options::timeout and options::setup_timeout must be positive");
+  }
+  if (given.wait != wait_policy::spin && given.wait != wait_policy::yield) {
+    fail("options::wait is not a wait_policy; choose spin or yield");
+  }
+}
+
+options checked_options(device where, const handler_copy& handler, options given) {
+  constexpr unsigned default_channels = 4;
+  constexpr unsigned max_depth = 65536;
+
+  const bool one_channel = handler.has_grid() || !handler.initial_state.empty();
+  const unsigned channels = given.channels.value_or(one_channel ? 1 : default_channels);
+  if (channels < 1 || channels > max_channels) {
+    fail("options::channels is {}; choose 1 to {}", channels, max_channels);
+  }
+  if (one_channel && channels != 1) {
+    fail(
+        "options::channels is {}, but a handler with state or a grid request has one channel; "
+        "leave it unset",
+        channels);
+  }
+  if (!std::has_single_bit(given.depth) || given.depth > max_depth) {
+    fail("options::depth is {}; choose a power of two from 1 to {}", given.depth, max_depth);
+  }
+  if (given.grid_blocks && (*given.grid_blocks == 0 || !handler.has_grid())) {
+    fail("options::grid_blocks is {}{}; leave it unset", *given.grid_blocks,
+         handler.has_grid() ? "" : ", but no request runs on a vigil::grid");
+  }
+  // Two leases must stay well below a display watchdog's two seconds.
+  if (given.lease < 200us || given.lease > 500ms) {
+    fail("options::lease is {} µs; choose 200 µs to 500 ms, and use hold_lease for longer",
+         given.lease.count());
+  }
+  check_waiting_options(given);
+
+  given.channels = channels;
+  // The host back end's servers need the cores that spinning would take.
+  if (!where.is_cuda()) given.wait = wait_policy::yield;
+  return given;
+}
+
+}  // namespace vigil::detail

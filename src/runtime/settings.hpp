@@ -1,0 +1,15 @@
+#pragma once
+
+#include "backend/handler_copy.hpp"
+
+namespace vigil::detail {
+
+/// Throws for a bad timeout or wait policy.
+void check_waiting_options(const options& given);
+
+inline constexpr unsigned max_channels = 128;
+
+/// Checks the options against their limits and the handler, and fills in `channels`.
+options checked_options(device where, const handler_copy& handler, options given);
+
+}  // namespace vigil::detail

@@ -1,0 +1,69 @@
+#include <memory>
+#include <nvtx3/nvtx3.hpp>
+#include <optional>
+#include <utility>
+#include <vigil/detail/entry_points.hpp>
+
+#include "os/fail.hpp"
+#include "runtime/keeper.hpp"
+#include "runtime/launcher_core.hpp"
+#include "runtime/settings.hpp"
+
+namespace vigil::detail {
+namespace {
+
+/// Has the worker construct a `Core`, because loading a kernel waits for those that run.
+template <class Core, class... Extra>
+std::shared_ptr<Core> set_up(device where, const handler_copy& handler, const options& settings,
+                             const Extra&... extra) {
+  std::shared_ptr<Core> result;
+  const auto paused = where.is_cuda() ? std::make_shared<holds_paused>() : nullptr;
+  const auto make = [=, &result, paused = paused](cuda_worker::caller& waiting) {
+    auto made = std::make_shared<Core>(where, handler, settings, extra...);
+    waiting.if_waiting([&] { result = std::move(made); });
+  };
+  if (!cuda_worker::run(context::of_caller(where), settings.setup_timeout, make) && !result) {
+    fail(
+        "set-up did not finish within options::setup_timeout, as other work keeps the GPU or its "
+        "driver busy; start before that work, or allow more time");
+  }
+  return result;
+}
+
+}  // namespace
+
+runtime_handle start_runtime(const handler_ref& handler, device where, const options& settings,
+                             const overrides& fakes) {
+  const nvtx3::scoped_range range{"vigil start"};
+  if (const char* feature = arch::missing_feature()) {
+    fail("this CPU has no {}, without which 16-byte accesses may tear; use a newer one", feature);
+  }
+  const handler_copy copy{handler};
+  const options checked = checked_options(where, copy, settings);
+  const deadline end = deadline_after(checked.setup_timeout);
+  // The first launch may wait for running kernels too.
+  std::optional<holds_paused> paused;
+  if (where.is_cuda()) paused.emplace();
+
+  const auto core = set_up<runtime_core>(where, copy, checked, fakes);
+  core->begin_serving([core] { keeper{*core}.run(); }, end);
+  return runtime_handle{core};
+}
+
+std::shared_ptr<launcher_core> start_launcher(const handler_ref& handler, device where,
+                                              const options& settings) {
+  const handler_copy copy{handler};
+  if (!where.is_cuda() || copy.kinds().front().one_shot.address == nullptr) {
+    fail("a launcher needs a GPU and a handler compiled with nvcc; use vigil::start on the host");
+  }
+  check_waiting_options(settings);
+  auto* core = new std::shared_ptr{set_up<launcher_core>(where, copy, settings)};
+  // A kernel that is still running keeps the core, and a child of fork leaves it alone.
+  return {core->get(), [core](launcher_core* closing) {
+            if (closing->is_inherited()) return;
+            closing->close();
+            delete core;
+          }};
+}
+
+}  // namespace vigil::detail

@@ -1,0 +1,140 @@
+// The client against a ring that the test reads and answers itself, so that no race hides a match.
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <csignal>
+#include <numeric>
+#include <vector>
+#include <vigil/detail/typed_client.hpp>
+#include <vigil/list.hpp>
+
+namespace test::bare_client {
+
+using namespace vigil::detail;
+
+struct Numbered {
+  std::uint32_t number;
+  vigil::list<std::uint32_t, 20> padding;
+  using response = vigil::list<std::uint32_t, 20>;
+};
+
+constexpr std::uint32_t pitch = 2 * cells_per_line;
+constexpr std::uint32_t lookouts = 3;
+
+struct bare_channel {
+  bare_channel(std::uint32_t depth, bool batched)
+      : layout(ring_layout::of({protocol_version, lookouts, pitch, pitch, pitch}, depth)),
+        wire(layout.at(static_cast<std::byte*>(mmap(nullptr, layout.bytes, PROT_READ | PROT_WRITE,
+                                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)))),
+        end{{wire, 0, batched ? 1U : 0U, &state, {}, {}}} {}
+  bare_channel(const bare_channel&) = delete;
+  bare_channel& operator=(const bare_channel&) = delete;
+  ~bare_channel() { munmap(wire.requests, layout.bytes); }
+
+  bool submit(bool is_long) {
+    Numbered request{static_cast<std::uint32_t>(end.submitted()), {}};
+    return request.padding.resize(is_long ? 20 : 0) &&
+           end.submit(0, typed::bytes_of(request), 0) == vigil::status::ok;
+  }
+
+  bool answer(std::uint64_t sequence, std::uint32_t cells) {
+    const wire_tag tag = wire_tag::make(wire.stamp(sequence), reply_response, cells);
+    std::fill_n(wire.reply(sequence), cells, cell{{}, tag});
+    const auto ignore = [](const auto&) {};
+    const auto complete = [&](auto, auto& take) { return typed::complete<Numbered>(take, ignore); };
+    return end.poll(complete, [] { return true; }) == 1;
+  }
+
+  /// How many lookouts would take one of their cells to be of this request.
+  [[nodiscard]] std::uint32_t sightings(std::uint64_t sequence) const {
+    std::uint32_t count = 0;
+    for (std::uint32_t lookout = 0; lookout < lookouts; ++lookout) {
+      count += has_stamp(wire.head(sequence, lookout), wire.head_stamp(sequence, lookout));
+    }
+    return count;
+  }
+
+  static bool has_stamp(const cell* cells, std::uint32_t stamp) {
+    return std::any_of(cells, cells + pitch, [&](cell one) { return one.tag.stamp() == stamp; });
+  }
+
+  ring_layout layout;
+  std::atomic<phase> state{phase::running};
+  ring wire;
+  client end;
+};
+
+TEST_CASE("the tail of a long message never passes for a later one's", "[host]") {
+  const std::uint32_t depth = GENERATE(1, 4);
+  const std::uint64_t long_one = GENERATE(0, 2046, 2047, 2048);
+  bare_channel channel{depth, true};
+  for (std::uint64_t next = 0; next < 2ULL * depth * stamp_laps; ++next) {
+    REQUIRE(channel.sightings(next) == 0);
+    REQUIRE(channel.submit(next == long_one));
+    REQUIRE(channel.sightings(next) == lookouts);
+    REQUIRE_FALSE(bare_channel::has_stamp(channel.wire.reply(next), channel.wire.stamp(next)));
+    REQUIRE(channel.answer(next, next == long_one ? 7 : 1));
+  }
+}
+
+TEST_CASE("a copy that a long pipeline leaves alone never passes for a later one", "[host]") {
+  bare_channel channel{2 * stamp_laps, true};
+  for (std::uint64_t next = 0; next < channel.wire.depth(); ++next) {
+    REQUIRE(channel.sightings(next) == 0);
+    REQUIRE(channel.submit(false));
+    REQUIRE(channel.sightings(next) == (next == 0 ? lookouts : 1));
+  }
+}
+
+TEST_CASE("a copy never passes for that of an earlier request that is still waiting", "[host]") {
+  bare_channel channel{2 * stamp_laps, false};
+  for (std::uint64_t next = 0; next < channel.wire.depth(); ++next) {
+    REQUIRE(channel.submit(false));
+    if (next < stamp_laps) {
+      REQUIRE(channel.sightings(next) == lookouts);
+    } else {
+      REQUIRE(channel.sightings(next - stamp_laps) == 1);
+    }
+  }
+}
+
+TEST_CASE("a request is counted before its first cell is written", "[host]") {
+  static bare_channel channel{1, false};
+  static std::uint64_t counted = 0;
+  struct sigaction on_write{};
+  on_write.sa_handler = [](int) {
+    counted = channel.end.submitted();
+    mprotect(channel.wire.requests, channel.layout.bytes, PROT_READ | PROT_WRITE);
+  };
+  struct sigaction before{};
+  REQUIRE(sigaction(SIGSEGV, &on_write, &before) == 0);
+  mprotect(channel.wire.requests, channel.layout.bytes, PROT_READ);
+  const bool sent = channel.submit(false);
+  REQUIRE(sigaction(SIGSEGV, &before, nullptr) == 0);
+  CHECK((sent && counted == 1));
+}
+
+TEST_CASE("messages whose size is known only at run time arrive whole", "[host]") {
+  bare_channel channel{1, false};
+  for (std::size_t size = 1; size <= std::size_t{pitch} * cell_payload_bytes; ++size) {
+    std::vector<std::uint8_t> sent(size);
+    std::iota(sent.begin(), sent.end(), size);
+    REQUIRE(channel.end.submit(0, request_bytes<>{std::as_bytes(std::span{sent}), size}, size) ==
+            vigil::status::ok);
+    std::copy_n(channel.wire.request(0), pitch, channel.wire.reply(0));  // Kind 0 is a response.
+
+    std::vector<std::uint8_t> received(size);
+    outcome ending;
+    std::uint64_t tag = 0;
+    const auto complete = [&](auto, auto& take) {
+      return take(response_bytes<>{std::as_writable_bytes(std::span{received})}, ending, tag);
+    };
+    REQUIRE(channel.end.poll(complete, [] { return true; }) == 1);
+    REQUIRE((ending.state == vigil::status::ok && tag == size && received == sent));
+  }
+}
+
+}  // namespace test::bare_client

@@ -1,0 +1,53 @@
+// Vigil and the application's CUDA contexts. CTest gives each case a process of its own.
+
+#include <cuda_runtime_api.h>
+
+#include <vector>
+
+#include "support/fixtures.hpp"
+
+namespace test {
+namespace {
+
+/// Whether memory that the application allocates now is still its own a little later.
+bool new_memory_stays() {
+  std::vector<void*> blocks(16);
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    const auto error = i % 2 == 0 ? cudaMalloc(&blocks[i], 4096) : cudaMallocHost(&blocks[i], 4096);
+    REQUIRE(error == cudaSuccess);
+  }
+  REQUIRE(vigil::wait_until_freed(20s));
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    if ((i % 2 == 0 ? cudaFree(blocks[i]) : cudaFreeHost(blocks[i])) != cudaSuccess) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+TEST_CASE("the device may be reset as soon as everything is destroyed", "[gpu][fatal]") {
+  for (int round = 0; round < 4; ++round) {
+    {
+      auto counter = vigil::buffer<std::uint64_t>::on_device(gpu(), 512);
+      counter.upload(std::vector<std::uint64_t>{41});
+      auto launches = make_launcher(gpu());
+      CHECK(*start(gpu()).call(Count{counter.view()}) == 42);
+      CHECK(*launches.call(Count{counter.view()}) == 43);
+    }
+    REQUIRE(cudaDeviceReset() == cudaSuccess);
+    CHECK(new_memory_stays());
+  }
+}
+
+TEST_CASE("a buffer that outlives a reset frees nothing of the application's", "[gpu][fatal]") {
+  auto local = vigil::buffer<char>::on_device(gpu(), 4096);
+  REQUIRE(cudaDeviceReset() == cudaSuccess);
+  void* own = nullptr;
+  REQUIRE(cudaMalloc(&own, 4096) == cudaSuccess);
+  CHECK_THROWS_WITH(local.upload(std::vector<char>(1)), ContainsSubstring("reset or destroyed"));
+  local = {};
+  REQUIRE(vigil::wait_until_freed(20s));
+  CHECK(cudaFree(own) == cudaSuccess);
+}
+
+}  // namespace test

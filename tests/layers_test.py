@@ -1,0 +1,59 @@
+"""No include points against the layers, none forms a cycle, and x86 stays in its folder."""
+
+import re
+import sys
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+API = "include/vigil"
+PROTOCOL = [f"{API}/detail/arch", f"{API}/detail/protocol"]
+HOST = [*PROTOCOL, f"{API}/detail/client", API]
+SERVER = "device/vigil/detail/server"
+GPU = "device/vigil/detail/gpu"
+CPU = "device/vigil/detail/cpu"
+LIBRARY = ["src/os", "src/client", "src/cuda", "src/memory", "src/backend", "src/runtime"]
+
+# What each folder may include, besides itself.
+ALLOWED = {
+    **{layer: HOST[:i] for i, layer in enumerate(HOST)},
+    SERVER: [PROTOCOL[1], f"{API}/request.hpp"],
+    GPU: [PROTOCOL[1], SERVER],
+    CPU: [*PROTOCOL, SERVER],
+    "device/vigil": [*HOST, SERVER, GPU, CPU],
+    **{layer: HOST + LIBRARY[:i] for i, layer in enumerate(LIBRARY)},
+    "src/measure": [*HOST, "src/os"],
+}
+ALLOWED["src/backend"].append(f"{CPU}/team.hpp")
+X86 = re.compile(r"mmintrin|\b_mm_|__m128|__x86_64__|__builtin_cpu|cldemote|prefetchw")
+
+
+def layer_of(path):
+    return max((layer for layer in ALLOWED if path.startswith(layer + "/")), key=len)
+
+
+def includes_of(text):
+    for name in re.findall(r'#include [<"](.+)[>"]', text):
+        paths = (f"{top}/{name}" for top in ("include", "device", "src"))
+        yield from (path for path in paths if (ROOT / path).is_file())
+
+
+def faults():
+    graph = {}
+    for top in ("include", "device", "src"):
+        for file in (ROOT / top).rglob("*.[ch][pu][ph]"):
+            path, text = str(file.relative_to(ROOT)), file.read_text()
+            layer = layer_of(path)
+            graph[path] = list(includes_of(text))
+            for included in graph[path]:
+                if not {included, layer_of(included)} & {layer, *ALLOWED[layer]}:
+                    yield f"{path} includes {included}, which lies in a later layer"
+            if '#include "..' in text:
+                yield f"{path} has a relative include"
+            if layer != PROTOCOL[0] and X86.search(text):
+                yield f"{path} has x86 code, which belongs in {PROTOCOL[0]}"
+    assert len(graph) > 50
+    TopologicalSorter(graph).prepare()
+
+
+sys.exit("\n".join(faults()) or 0)

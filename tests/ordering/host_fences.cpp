@@ -1,0 +1,34 @@
+// Passes plain memory both ways through the host back end, for ThreadSanitizer to watch.
+
+#include <vigil/start.hpp>
+
+namespace {
+
+struct Double {
+  vigil::view<int> number;
+  bool fail;
+  using response = int;
+};
+
+struct Doubler {
+  static constexpr bool runs_on_host = true;
+  void operator()(vigil::solo team, const Double& request, int& /*out*/) const {
+    request.number[0] *= 2;
+    if (request.fail) team.fail(1);
+  }
+};
+
+}  // namespace
+
+int main() {
+  auto number = vigil::buffer<int>::mapped(vigil::device::host(), 1);
+  auto runtime = vigil::start<Double>(vigil::device::host(), Doubler{});
+  auto lane = runtime.open_channel();
+  for (int i = 0; i < 100; ++i) {
+    number.span()[0] = i;
+    const bool fail = i % 2 == 0;
+    const vigil::status ending = lane.call(Double{number.view(), fail}).status();
+    if (ending != (fail ? vigil::status::failed : vigil::status::ok)) return 1;
+    if (number.span()[0] != 2 * i) return 1;
+  }
+}
