@@ -4,12 +4,13 @@
 #include <vigil/host_device.hpp>
 #ifndef __CUDACC_RTC__
 #include <span>
+
+namespace vigil::detail {
+[[noreturn]] VIGIL_DETAIL_API void throw_list_overflow(std::size_t size, std::size_t capacity);
+}
 #endif
 
 namespace vigil {
-namespace detail {
-[[noreturn]] VIGIL_DETAIL_API void throw_list_overflow(std::size_t size, std::size_t capacity);
-}
 
 /// Up to `Capacity` items. As a message, or as its last member, only the items in use travel.
 template <class T, std::size_t Capacity>

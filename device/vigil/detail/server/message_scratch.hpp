@@ -4,10 +4,10 @@
 
 namespace vigil::detail {
 
-using word [[gnu::may_alias]] = std::uint32_t;
+using word __attribute__((may_alias)) = std::uint32_t;
 
 /// The unit in which memory is wiped and state is copied.
-struct alignas(16) [[gnu::may_alias]] chunk {
+struct __attribute__((aligned(16), may_alias)) chunk {
   std::uint64_t halves[2];
 };
 
