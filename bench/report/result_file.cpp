@@ -8,14 +8,21 @@
 #include <cstring>
 #include <fstream>
 #include <stdexcept>
+#include <system_error>
+
+#include "printable.hpp"
 
 namespace bench {
 namespace {
 
 namespace fs = std::filesystem;
 
+/// Copying and printing JSON recurse. A file of schema 1 is five levels deep.
+constexpr int deepest_nesting = 64;
+constexpr std::size_t longest_parser_message = 240;
+
 [[noreturn]] void refuse(const fs::path& path, std::string_view defect) {
-  throw std::runtime_error{fmt::format("{}: {}", path.string(), defect)};
+  throw std::runtime_error{fmt::format("{}: {}", printable(path.string()), printable(defect))};
 }
 
 /// Writes `text` beside the file, where a rename can replace it in one step.
@@ -38,17 +45,43 @@ fs::path write_draft(const fs::path& path, const std::string& text) {
   return draft;
 }
 
-bool is_comparable(const json& result) {
-  const auto positive = [&](const char* key) {
-    return result.contains(key) && result[key].is_number() && result[key] > 0;
+json parse_file(const fs::path& path) {
+  std::error_code reported_by_open;
+  if (fs::is_directory(path, reported_by_open)) refuse(path, "a folder, not a result file");
+  std::ifstream file{path};
+  if (!file) refuse(path, fmt::format("cannot read: {}", std::strerror(errno)));
+
+  try {
+    return json::parse(file, [&](int depth, json::parse_event_t, const json&) {
+      if (depth <= deepest_nesting) return true;
+      refuse(path, fmt::format("nested more than {} deep, so not a result file", deepest_nesting));
+    });
+  } catch (const json::parse_error& defect) {
+    // It quotes the last token, which may be the rest of the file.
+    const auto message = std::string_view{defect.what()}.substr(0, longest_parser_message);
+    refuse(path, fmt::format("truncated, or not JSON in UTF-8: {}", message));
+  } catch (const json::out_of_range&) {
+    refuse(path, "a number in it is too large");
+  }
+}
+
+void check_comparable(const fs::path& path, const json& result, std::size_t position) {
+  const auto need = [&](const char* key, const char* kind, auto fits) {
+    if (result.contains(key) && fits(result[key])) return;
+    refuse(path, fmt::format("result {} needs {} for {}", position, kind, key));
   };
-  const auto text = [&](const char* key) {
-    return result.contains(key) && result[key].is_string();
-  };
-  return text("scenario") && text("method") && positive("payload_bytes") && positive("clients") &&
-         (result.contains("p50_us") ? positive("p50_us") : positive("requests_per_s")) &&
-         (!result.contains("condition") || text("condition")) &&
-         (!result.contains("spread") || result["spread"].is_number());
+  const auto text = [](const json& value) { return value.is_string(); };
+  const auto number = [](const json& value) { return value.is_number(); };
+  const auto positive = [](const json& value) { return value.is_number() && value > 0; };
+
+  for (const char* key : {"scenario", "method"}) need(key, "text", text);
+  const char* const figure =
+      result.contains("requests_per_s") && !result.contains("p50_us") ? "requests_per_s" : "p50_us";
+  for (const char* key : {"payload_bytes", "clients", figure}) {
+    need(key, "a positive number", positive);
+  }
+  if (result.contains("condition")) need("condition", "text", text);
+  if (result.contains("spread")) need("spread", "a number", number);
 }
 
 }  // namespace
@@ -61,22 +94,12 @@ void write_result_file(const fs::path& path, const json& document) {
 }
 
 json read_result_file(const fs::path& path) {
-  if (fs::is_directory(path)) refuse(path, "a folder, not a result file");
-  std::ifstream file{path};
-  if (!file) refuse(path, fmt::format("cannot read: {}", std::strerror(errno)));
-
-  json document;
-  try {
-    document = json::parse(file);
-  } catch (const json::parse_error& defect) {
-    // The parser's own message quotes the file, whose bytes may not be text.
-    refuse(path, fmt::format("truncated, or not JSON in UTF-8, at byte {}", defect.byte));
-  } catch (const json::out_of_range&) {
-    refuse(path, "a number in it is too large");
-  }
+  json document = parse_file(path);
   const char* const foreign = "not a vigil-bench result file; make one with --json";
-  if (!document.contains("schema") || !document["schema"].is_number() || document["schema"] < 1) {
-    refuse(path, foreign);
+  if (!document.contains("schema")) refuse(path, foreign);
+  if (!document["schema"].is_number() || document["schema"] < 1) {
+    refuse(path,
+           "not a vigil-bench result file: schema must be a number from 1 up, without quotes");
   }
   if (document["schema"] > schema_version) {
     refuse(path, fmt::format("schema {} is newer than this vigil-bench reads ({}); upgrade it",
@@ -86,10 +109,7 @@ json read_result_file(const fs::path& path) {
     refuse(path, foreign);
   }
   for (std::size_t i = 0; i < document["results"].size(); ++i) {
-    if (is_comparable(document["results"][i])) continue;
-    refuse(path, fmt::format("result {} needs text for scenario and method, and positive numbers "
-                             "for payload_bytes, clients, and p50_us or requests_per_s",
-                             i + 1));
+    check_comparable(path, document["results"][i], i + 1);
   }
   return document;
 }
