@@ -55,8 +55,8 @@ int run(int count, char** arguments) {
   doctor->fallthrough()->excludes(scenario)->excludes(json);
   std::string older;
   std::string newer;
-  auto* compare =
-      app.add_subcommand("compare", "Compare two result files; exit 1 if any is slower");
+  auto* compare = app.add_subcommand(
+      "compare", "Compare two result files; exit 1 if any is slower, 2 if inconclusive");
   compare->excludes(scenario)->excludes(json);
   compare->add_option("OLD", older, "The reference")->required();
   compare->add_option("NEW", newer, "The run to judge")->required();
@@ -71,7 +71,8 @@ int run(int count, char** arguments) {
     const bench::json before = bench::read_result_file(older);
     const bench::comparison found = bench::compare(before, bench::read_result_file(newer));
     bench::say(found.text);
-    return found.slower > 0 ? exit_regression : 0;
+    if (found.slower > 0) return exit_regression;
+    return found.conclusive ? 0 : exit_error;
   }
   if (*doctor) {
     bench::run_doctor(choose_device(host, ordinal));

@@ -12,6 +12,9 @@ struct comparison {
   std::size_t faster = 0;
   std::size_t same = 0;
   std::size_t slower = 0;
+  std::size_t not_judged = 0;
+  /// False if a run is incomplete, or one of Vigil's own results was not judged.
+  bool conclusive = true;
 };
 
 /// Compares the medians or rates of two documents from `read_result_file`. Throws if they have no
