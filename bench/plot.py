@@ -3,21 +3,39 @@
 
 import argparse
 import json
+import math
+import sys
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from matplotlib import rcParams
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+try:
+    from matplotlib import rcParams
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
+except ImportError as absence:
+    print(f"plot.py needs matplotlib; install it for {sys.executable} ({absence})", file=sys.stderr)
+    sys.exit(2)
 
 Document = dict[str, Any]
 
 SCHEMA = 1
 METHODS = ["vigil", "vigil-ordered", "floor", "ping", "textbook"]
 METHODS += ["launch", "launch-flag", "stream", "graph"]
+
+
+def printable(text: str) -> str:
+    """Escapes control codes, which spoil an SVG and reach the terminal in matplotlib's warnings."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def number(value: object, name: str) -> float:
+    """Matplotlib would draw text as a category, and leave out what is not finite."""
+    if not isinstance(value, int | float) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r:.40}")
+    return value
 
 
 def results_of(document: Document, scenario: str) -> list[dict[str, Any]]:
@@ -27,8 +45,11 @@ def results_of(document: Document, scenario: str) -> list[dict[str, Any]]:
 def draw_method(axes: Axes, method: str, points: list[tuple[float, float]]) -> None:
     colour = f"C{METHODS.index(method)}" if method in METHODS else "black"
     ours = method.startswith("vigil")
-    x, y = zip(*points, strict=True)
-    axes.plot(x, y, label=method, color=colour, linewidth=2.5 if ours else 1.2)
+    if not points:
+        raise ValueError(f"{method!r} has no points to draw")
+    x = [number(place, f"a size or time of {method!r}") for place, _ in points]
+    y = [number(latency, f"a latency of {method!r}") for _, latency in points]
+    axes.plot(x, y, label=printable(method), color=colour, linewidth=2.5 if ours else 1.2)
 
 
 def label_latency(axes: Axes, label: str) -> None:
@@ -42,9 +63,15 @@ def label_latency(axes: Axes, label: str) -> None:
 def draw_tail(axes: Axes, document: Document) -> None:
     results = results_of(document, "latency")
     for result in results:
-        points = [(1 / (1 - share), latency) for share, latency in result["tail"]]
+        for share, _ in result["tail"]:
+            if not 0 <= number(share, "a quantile") <= 1:
+                raise ValueError(f"a quantile must be from 0 to 1, not {share}")
+        # On this axis, a quantile of 1 is infinitely far to the right.
+        points = [(1 / (1 - share), latency) for share, latency in result["tail"] if share < 1]
         draw_method(axes, result["method"], points)
-    title = f"Round trip of {results[0]['payload_bytes']} bytes each way"
+    title = (
+        f"Round trip of {number(results[0]['payload_bytes'], 'payload_bytes'):.0f} bytes each way"
+    )
     axes.set(xscale="log", xlabel="percentile", title=title)
     axes.set_xticks([1, 2, 10, 100, 1000, 10000], ["best", "50", "90", "99", "99.9", "99.99"])
     axes.set_xlim(1, 10000)
@@ -59,17 +86,21 @@ def draw_sizes(axes: Axes, document: Document) -> None:
         draw_method(axes, method, points)
     sizes = sorted({result["payload_bytes"] for result in results})
     axes.set(xscale="log", xlabel="bytes each way", title="Median by size")
-    axes.set_xticks(sizes, [f"{size // 1024} Ki" if size >= 1024 else str(size) for size in sizes])
+    names = [f"{size // 1024:.0f} Ki" if size >= 1024 else f"{size:.0f}" for size in sizes]
+    axes.set_xticks(sizes, names)
     axes.tick_params(axis="x", which="minor", bottom=False)
     label_latency(axes, "p50, µs")
 
 
 def draw_drift(axes: Axes, document: Document) -> None:
     windows = document["drift"]["windows"]
-    for method in windows[0]["p50_us"]:
+    # The order of keys does not survive every JSON tool.
+    for method in sorted(
+        windows[0]["p50_us"], key=lambda name: (not name.startswith("vigil"), name)
+    ):
         draw_method(axes, method, [(w["seconds"], w["p50_us"][method]) for w in windows])
     axes.set_xlabel("seconds")
-    axes.set_title(textwrap.fill(document["drift"]["verdict"], 100), fontsize="medium")
+    axes.set_title(textwrap.fill(printable(document["drift"]["verdict"]), 100), fontsize="medium")
     label_latency(axes, "p50, µs")
 
 
@@ -80,9 +111,10 @@ def draw_clock_and_power(axes: Axes, document: Document) -> None:
         (axes, "sm_mhz", "SM clock, MHz", "black"),
         (axes.twinx(), "power_w", "power, W", "C3"),
     ]:
-        side.plot(seconds, [window[key] for window in windows], color=colour)
+        readings = [None if w[key] is None else number(w[key], key) for w in windows]
+        side.plot(seconds, [math.nan if r is None else r for r in readings], color=colour)
         side.set_ylabel(label, color=colour)
-        side.set_ylim(0, 1.1 * max(1, *(window[key] or 0 for window in windows)))
+        side.set_ylim(0, 1.1 * max(1, *(reading or 0 for reading in readings)))
     axes.set_xlabel("seconds")
 
 
@@ -98,7 +130,7 @@ def choose_panels(document: Document, only: str | None) -> list[Callable[[Axes, 
 
 
 def draw(document: Document, only: str | None) -> Figure:
-    if document["schema"] > SCHEMA:
+    if number(document["schema"], "schema") > SCHEMA:
         raise ValueError(f"schema {document['schema']} is newer than this script; upgrade it")
     panels = choose_panels(document, only)
     if not panels:
@@ -106,12 +138,17 @@ def draw(document: Document, only: str | None) -> Figure:
     # Names from the file are text, not formulas.
     rcParams["text.parse_math"] = False
     figure = Figure(figsize=(9, 0.5 + 3.6 * len(panels)), layout="constrained")
-    figure.suptitle(document["environment"]["gpu"] or "Host back end (no GPU)")
+    figure.suptitle(printable(document["environment"]["gpu"] or "Host back end (no GPU)"))
     for row, panel in enumerate(panels):
         axes = figure.add_subplot(len(panels), 1, row + 1)
         axes.grid(alpha=0.3)
         panel(axes, document)
     return figure
+
+
+def refuse(path: Path, defect: object) -> NoReturn:
+    print(f"{printable(str(path))}: {printable(str(defect))}", file=sys.stderr)
+    sys.exit(2)
 
 
 def main() -> None:
@@ -122,16 +159,20 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         figure = draw(json.loads(arguments.results.read_bytes()), arguments.only)
-    except json.JSONDecodeError as defect:
-        parser.exit(2, f"{arguments.results}: truncated, or not JSON ({defect})\n")
-    except (AttributeError, KeyError, TypeError):
-        parser.exit(2, f"{arguments.results}: not a vigil-bench result file\n")
-    except (OSError, ValueError) as defect:
-        parser.exit(2, f"{arguments.results}: {defect}\n")
+    except (json.JSONDecodeError, UnicodeDecodeError) as defect:
+        refuse(arguments.results, f"truncated, or not JSON in UTF-8 ({defect})")
+    except RecursionError:
+        refuse(arguments.results, "nested too deeply to be a result file")
+    except KeyError as key:
+        refuse(arguments.results, f"not a vigil-bench result file: {key} is missing")
+    except (AttributeError, TypeError) as defect:
+        refuse(arguments.results, f"not a vigil-bench result file ({defect})")
+    except (OSError, OverflowError, ValueError) as defect:
+        refuse(arguments.results, defect)
     try:
         figure.savefig(arguments.picture, dpi=110)
-    except (OSError, ValueError) as defect:
-        parser.exit(2, f"{arguments.picture}: {defect}\n")
+    except (OSError, OverflowError, ValueError) as defect:
+        refuse(arguments.picture, defect)
 
 
 if __name__ == "__main__":
