@@ -8,7 +8,8 @@ install(TARGETS vigil vigil_measure EXPORT vigil_targets
 install(DIRECTORY include/vigil device/vigil TYPE INCLUDE)
 install(EXPORT vigil_targets NAMESPACE vigil:: FILE vigil-targets.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(vigil-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/vigil-config.cmake ${PROJECT_BINARY_DIR}/vigil-config-version.cmake
+install(FILES cmake/vigil-config.cmake cmake/CudaStandard.cmake
+  ${PROJECT_BINARY_DIR}/vigil-config-version.cmake
   DESTINATION ${package_dir})
 
 if(TARGET vigil-bench)

@@ -1,6 +1,10 @@
 find_package(Threads REQUIRED)
 # Header-only packages of Boost come without a CMake configuration.
-find_path(VIGIL_BOOST_INCLUDE_DIR boost/lockfree/stack.hpp REQUIRED)
+find_path(VIGIL_BOOST_INCLUDE_DIR boost/lockfree/stack.hpp)
+if(NOT VIGIL_BOOST_INCLUDE_DIR)
+  message(FATAL_ERROR "Vigil needs the headers of Boost. Install libboost-dev (Debian, Ubuntu), "
+    "boost-devel (Fedora) or libboost-headers (conda-forge), or add them to CMAKE_PREFIX_PATH.")
+endif()
 find_package(fmt 9 REQUIRED)
 
 option(VIGIL_STATIC "Build a static library, for a program that has Vigil in one place only" OFF)
@@ -51,10 +55,11 @@ target_link_libraries(vigil
             $<$<OR:$<STREQUAL:${chosen},STATIC>,$<STREQUAL:${chosen},>>:CUDA::cudart_static>
   PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)
 
-# Left as warnings, calls across execution spaces make nvcc drop a handler's body. The standard is
-# a flag because CMake before 3.25.2 does not know cuda_std_20.
+# Left as warnings, calls across execution spaces make nvcc drop a handler's body.
 target_compile_options(vigil INTERFACE
-  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20;--expt-relaxed-constexpr;--diag-error=20011,20013,20014,20015>")
+  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--expt-relaxed-constexpr;--diag-error=20011,20013,20014,20015>")
+include(../cmake/CudaStandard.cmake)
+vigil_require_cuda_20(vigil)
 
 set_target_properties(vigil_measure PROPERTIES EXPORT_NAME measure)
 target_include_directories(vigil_measure PRIVATE .)

@@ -4,7 +4,8 @@ include(Catch)
 set(skipped 4) # Catch2's exit status when every test was skipped.
 
 add_library(test_support STATIC support/checked_traffic.cpp)
-vigil_add_handlers(test_support support/handlers.cu support/team_handlers.cu)
+vigil_add_handlers(test_support support/handlers.cu support/response_handlers.cu
+  support/team_handlers.cu)
 set_target_properties(test_support PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(test_support PUBLIC vigil::measure)
 
@@ -25,9 +26,9 @@ foreach(number 1 2)
 endforeach()
 
 add_executable(vigil-tests
-  buffer_test.cpp channel_test.cpp client_test.cpp deadline_test.cpp endurance_test.cpp
+  buffer_test.cpp call_all_test.cpp channel_test.cpp client_test.cpp deadline_test.cpp endurance_test.cpp
   exit_test.cpp lease_rules_test.cpp lease_test.cpp library_test.cpp measure_test.cpp pool_test.cpp
-  random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp wire_test.cpp)
+  placement_test.cpp random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp wire_test.cpp)
 target_include_directories(vigil-tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_options(vigil-tests PRIVATE $<HOST_LINK:LINKER:--export-dynamic-symbol=while_loading>)
 target_link_libraries(vigil-tests PRIVATE test_support Catch2::Catch2WithMain)
@@ -42,13 +43,21 @@ add_test(NAME "source: the layers" COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/l
 if(VIGIL_BUILD_BENCH)
   target_sources(vigil-tests PRIVATE bench/doctor_test.cpp bench/drift_test.cpp bench/results_test.cpp)
   target_link_libraries(vigil-tests PRIVATE bench_analysis)
+  add_test(NAME "host: the commit of a build"
+    COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/bench/version_test.py ${CMAKE_COMMAND})
 endif()
 
 catch_discover_tests(vigil-tests TEST_SPEC "[host]" TEST_PREFIX "host: "
   PROPERTIES SKIP_RETURN_CODE ${skipped} ENVIRONMENT VIGIL_TEST_DEVICE=host LABELS host)
+add_test(NAME "host: threads stay within taskset's mask"
+  COMMAND sh -c "taskset -c $(grep -oP 'Cpus_allowed_list:\\s*\\K\\d+' /proc/self/status) \"$0\" [mask]"
+          $<TARGET_FILE:vigil-tests>)
 
 if(VIGIL_GPU_CODE)
-  target_sources(vigil-tests PRIVATE context_test.cpp neighbour_test.cpp support/other_kernels.cu)
+  target_sources(test_support PRIVATE
+    support/constant_handlers.cu support/cuda_handlers.cu support/other_kernels.cu)
+  target_sources(vigil-tests PRIVATE
+    context_test.cpp cuda_handler_test.cpp neighbour_test.cpp view_test.cpp)
   target_link_libraries(vigil-tests PRIVATE CUDA::cublas)
   set(on_gpu SKIP_RETURN_CODE ${skipped} LABELS gpu RESOURCE_LOCK gpu)
   catch_discover_tests(vigil-tests TEST_SPEC "[gpu]" TEST_PREFIX "gpu: "
@@ -64,11 +73,19 @@ if(VIGIL_GPU_CODE)
   # These tests allocate before they start: memcheck knows only the memory older than a launch.
   find_program(VIGIL_COMPUTE_SANITIZER compute-sanitizer HINTS ${CUDAToolkit_BIN_DIR})
   if(VIGIL_COMPUTE_SANITIZER)
-    add_test(NAME "gpu: memcheck"
-      COMMAND ${VIGIL_COMPUTE_SANITIZER} --error-exitcode 1 $<TARGET_FILE:vigil-tests> "[memcheck]")
-    set_tests_properties("gpu: memcheck" PROPERTIES ${on_gpu} ENVIRONMENT VIGIL_TEST_DEVICE=cuda
-      SKIP_REGULAR_EXPRESSION "there is no GPU")
+    foreach(tool memcheck racecheck)
+      add_test(NAME "gpu: ${tool}" COMMAND ${VIGIL_COMPUTE_SANITIZER} --tool ${tool}
+        --error-exitcode 1 $<TARGET_FILE:vigil-tests> "[${tool}]")
+      set_tests_properties("gpu: ${tool}" PROPERTIES ${on_gpu} ENVIRONMENT VIGIL_TEST_DEVICE=cuda
+        SKIP_REGULAR_EXPRESSION "there is no GPU")
+    endforeach()
   endif()
+
+  add_executable(early_start support/early_start.cpp)
+  target_link_libraries(early_start PRIVATE test_support)
+  add_test(NAME "gpu: a start before main names the cause" COMMAND early_start)
+  set_tests_properties("gpu: a start before main names the cause" PROPERTIES ${on_gpu}
+    PASS_REGULAR_EXPRESSION "static initialiser" SKIP_REGULAR_EXPRESSION "cannot find a GPU")
 
   add_library(traffic MODULE support/traffic_library.cpp)
   target_link_libraries(traffic PRIVATE test_support)

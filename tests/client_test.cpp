@@ -6,6 +6,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <csignal>
+#include <functional>
 #include <numeric>
 #include <vector>
 #include <vigil/detail/typed_client.hpp>
@@ -40,9 +41,13 @@ struct bare_channel {
            end.submit(0, typed::bytes_of(request), 0) == vigil::status::ok;
   }
 
-  bool answer(std::uint64_t sequence, std::uint32_t cells) {
+  void reply(std::uint64_t sequence, std::uint32_t cells) const {
     const wire_tag tag = wire_tag::make(wire.stamp(sequence), reply_response, cells);
     std::fill_n(wire.reply(sequence), cells, cell{{}, tag});
+  }
+
+  bool answer(std::uint64_t sequence, std::uint32_t cells) {
+    reply(sequence, cells);
     const auto ignore = [](const auto&) {};
     const auto complete = [&](auto, auto& take) { return typed::complete<Numbered>(take, ignore); };
     return end.poll(complete, [] { return true; }) == 1;
@@ -65,6 +70,30 @@ struct bare_channel {
   std::atomic<phase> state{phase::running};
   ring wire;
   client end;
+};
+
+/// Runs an action just before the first write to a page.
+class on_first_write {
+ public:
+  on_first_write(void* first_byte, std::function<void()> what) {
+    page = first_byte;
+    action = std::move(what);
+    struct sigaction handler{};
+    handler.sa_handler = [](int) {
+      action();
+      mprotect(page, 1, PROT_READ | PROT_WRITE);
+    };
+    sigaction(SIGSEGV, &handler, &before_);
+    mprotect(page, 1, PROT_READ);
+  }
+  on_first_write(const on_first_write&) = delete;
+  on_first_write& operator=(const on_first_write&) = delete;
+  ~on_first_write() { sigaction(SIGSEGV, &before_, nullptr); }
+
+ private:
+  static inline void* page;
+  static inline std::function<void()> action;
+  struct sigaction before_{};
 };
 
 TEST_CASE("the tail of a long message never passes for a later one's", "[host]") {
@@ -102,19 +131,22 @@ TEST_CASE("a copy never passes for that of an earlier request that is still wait
 }
 
 TEST_CASE("a request is counted before its first cell is written", "[host]") {
-  static bare_channel channel{1, false};
-  static std::uint64_t counted = 0;
-  struct sigaction on_write{};
-  on_write.sa_handler = [](int) {
-    counted = channel.end.submitted();
-    mprotect(channel.wire.requests, channel.layout.bytes, PROT_READ | PROT_WRITE);
-  };
-  struct sigaction before{};
-  REQUIRE(sigaction(SIGSEGV, &on_write, &before) == 0);
-  mprotect(channel.wire.requests, channel.layout.bytes, PROT_READ);
-  const bool sent = channel.submit(false);
-  REQUIRE(sigaction(SIGSEGV, &before, nullptr) == 0);
-  CHECK((sent && counted == 1));
+  bare_channel channel{1, false};
+  std::uint64_t counted = 0;
+  const on_first_write watch{channel.wire.requests, [&] { counted = channel.end.submitted(); }};
+  REQUIRE(channel.submit(false));
+  CHECK(counted == 1);
+}
+
+TEST_CASE("a call takes a reply that came while its time ran out", "[host]") {
+  bare_channel channel{1, false};
+  const bare_channel spare_page{1, false};
+  auto* wait = new (spare_page.wire.requests) waiter{{}, {}};
+  // As if the thread had been suspended between its look at the slot and that at the clock.
+  const on_first_write watch{wait, [&] { channel.reply(0, 1); }};
+  vigil::result<Numbered::response> out;
+  typed::call(channel.end, 0, Numbered{}, *wait, out);
+  CHECK(out);
 }
 
 TEST_CASE("messages whose size is known only at run time arrive whole", "[host]") {

@@ -1,9 +1,9 @@
 // Vigil and the application's CUDA contexts. CTest gives each case a process of its own.
 
-#include <cuda_runtime_api.h>
-
 #include <vector>
 
+#include "support/cuda_requests.hpp"
+#include "support/driver.hpp"
 #include "support/fixtures.hpp"
 
 namespace test {
@@ -48,6 +48,30 @@ TEST_CASE("a buffer that outlives a reset frees nothing of the application's", "
   local = {};
   REQUIRE(vigil::wait_until_freed(20s));
   CHECK(cudaFree(own) == cudaSuccess);
+}
+
+TEST_CASE("a thread with a context of its own gets everything in that one", "[gpu][fatal]") {
+  const vigil::device device = gpu();
+  set_global(1);
+  CUcontext own = nullptr;
+  CUDA_OK(DRIVER(cuCtxCreate, 11040)(&own, nullptr, 0, 0, device.ordinal()));
+  {
+    set_global(2);
+    CHECK(*start_global_reader(device).call(ReadGlobal{}) == 2);
+
+    auto counter = vigil::buffer<std::uint64_t>::on_device(device, 1);
+    CUcontext home = nullptr;
+    CUDA_OK(DRIVER(cuPointerGetAttribute, 4000)(
+        &home, CU_POINTER_ATTRIBUTE_CONTEXT, reinterpret_cast<CUdeviceptr>(counter.view().data())));
+    CHECK(home == own);
+    auto launches = make_launcher(device);
+    CHECK(*launches.call(Count{counter.view()}) == 1);
+    CHECK(*launches.call(Count{{device, counter.view().data(), 1}}, vigil::no_timeout) == 2);
+    CUDA_OK(DRIVER(cuCtxGetCurrent, 4000)(&home));
+    CHECK(home == own);
+  }
+  CUDA_OK(DRIVER(cuCtxDestroy, 4000)(own));
+  CHECK(*start_global_reader(device).call(ReadGlobal{}) == 1);
 }
 
 }  // namespace test

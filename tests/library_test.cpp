@@ -6,6 +6,7 @@
 #include <functional>
 #include <future>
 
+#include "cuda/worker.hpp"
 #include "support/fixtures.hpp"
 
 namespace test {
@@ -16,6 +17,14 @@ std::function<void()> on_load;
 void* load_library(const std::string& name) {
   const auto path = std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
   return dlopen(path.c_str(), RTLD_NOW);
+}
+
+/// Runs the action inside a library's constructor.
+void during_dlopen(std::function<void()> action) {
+  on_load = std::move(action);
+  void* library = load_library("libslow_library.so");
+  REQUIRE(library != nullptr);
+  dlclose(library);
 }
 
 int ask(void* plug_in, vigil::device device, int question) {
@@ -51,15 +60,42 @@ TEST_CASE("requests flow while a buffer is destroyed during another thread's dlo
   }};
 
   bool flowed = true;
-  on_load = [&] {
+  during_dlopen([&] {
     go.set_value();
     for (const auto first = server.stats().handovers; server.stats().handovers < first + 50;) {
       flowed = static_cast<bool>(server.call(Echo{}));
       if (!flowed) break;
     }
-  };
-  CHECK(load_library("libslow_library.so") != nullptr);
+  });
   CHECK(flowed);
+}
+
+TEST_CASE("a runtime starts while a library loads", "[host][gpu]") {
+  void* plug_in = load_library("libplug_in_1.so");
+  REQUIRE(plug_in != nullptr);
+  const vigil::device device = where();
+  std::string outcome;
+  during_dlopen([&] {
+    try {
+      outcome = std::to_string(ask(plug_in, device, 10));
+    } catch (const vigil::error& refusal) {
+      outcome = refusal.what();
+    }
+  });
+  CHECK(outcome == "11");
+}
+
+TEST_CASE("a timeout while a library loads is put down to that", "[host]") {
+  std::promise<void> unstick;
+  vigil::detail::cuda_worker::post([stuck = unstick.get_future().share()] {
+    stuck.wait();
+    return std::nullopt;
+  });
+  const auto start_briefly = [] { start(where(), {.setup_timeout = 5ms}); };
+  during_dlopen(
+      [&] { CHECK_THROWS_WITH(start_briefly(), ContainsSubstring("library's constructors")); });
+  CHECK_THROWS_WITH(start_briefly(), ContainsSubstring("driver busy"));
+  unstick.set_value();
 }
 
 }  // namespace test

@@ -3,15 +3,15 @@
 
 #include <algorithm>
 #include <array>
+#include <catch2/generators/catch_generators.hpp>
 #include <cstdio>
 #include <future>
 #include <vector>
 
+#include "support/driver.hpp"
 #include "support/fixtures.hpp"
 #include "support/other_kernels.hpp"
 #include "support/team_requests.hpp"
-
-#define CUDA_OK(call) REQUIRE((call) == cudaSuccess)
 
 namespace test {
 namespace {
@@ -104,13 +104,28 @@ TEST_CASE("other kernels launch under traffic", "[gpu][neighbours]") {
   for (cudaStream_t stream : streams) CUDA_OK(cudaStreamDestroy(stream));
 }
 
+TEST_CASE("a kernel that needs every SM at once ends", "[gpu][neighbours]") {
+  beside_traffic process;
+  const auto second = GENERATE(false, true) ? start(gpu()) : runtime{};
+  process.returns("a barrier over every SM", 2, [&] {
+    CUDA_OK(cudaMemsetAsync(process.word, 0, sizeof(int), process.stream));
+    const int blocks = launch_barrier_on_every_sm(process.word, process.stream);
+    CUDA_OK(cudaStreamSynchronize(process.stream));
+    CHECK(process.stored() == blocks);
+  });
+}
+
 TEST_CASE("a graph capture survives handovers and the library's own calls", "[gpu][neighbours]") {
   beside_traffic process;
+  auto launches = make_launcher(gpu());
+  auto counter = vigil::buffer<std::uint64_t>::mapped(gpu(), 1);
   CUDA_OK(cudaStreamBeginCapture(process.stream, cudaStreamCaptureModeGlobal));
   launch_store(process.word, 5, process.stream);
   CHECK(vigil::buffer<int>::on_device(gpu(), 100).size() == 100);
   CHECK(start(gpu()).call(Echo{}));
-  std::this_thread::sleep_for(50ms);
+  const auto launch = [&] { return *launches.call(Count{counter.view()}, vigil::no_timeout); };
+  CHECK(std::async(std::launch::async, launch).get() == 1);
+  std::this_thread::sleep_for(300ms);
   cudaGraph_t graph = nullptr;
   CUDA_OK(cudaStreamEndCapture(process.stream, &graph));
 

@@ -20,6 +20,8 @@ if torch.cuda.device_count() == 0:
 
 library = ctypes.CDLL(sys.argv[1])
 library.traffic_worst_microseconds.restype = ctypes.c_double
+library.traffic_increment.argtypes = (ctypes.c_void_p, ctypes.c_size_t)
+library.traffic_increment.restype = ctypes.c_bool
 library.traffic_finish.restype = ctypes.c_bool
 
 
@@ -46,8 +48,20 @@ def cache_a_block():
     torch.empty(1 << 24, device="cuda")
 
 
+def view_a_tensor():
+    words = torch.zeros(30_000_000, dtype=torch.int32, device="cuda")
+    torch.cuda.synchronize()
+    assert library.traffic_increment(words.data_ptr(), words.numel())
+    assert words.sum().item() == 1000
+
+
 library.traffic_start()
 returns("first use", 1, first_use)
 returns("synchronize", 20, torch.cuda.synchronize)
 returns("empty_cache", 20, torch.cuda.empty_cache, cache_a_block)
+view_a_tensor()
+torch.cuda.empty_cache()
+torch.cuda.memory._set_allocator_settings("expandable_segments:True")
+view_a_tensor()
+assert any(segment["is_expandable"] for segment in torch.cuda.memory_snapshot())
 assert library.traffic_finish()

@@ -1,9 +1,3 @@
-#include <pthread.h>
-#include <sched.h>
-
-#include <filesystem>
-#include <fstream>
-
 #include "support/fixtures.hpp"
 #include "support/team_requests.hpp"
 
@@ -63,31 +57,11 @@ TEST_CASE("an empty runtime answers without crashing", "[host]") {
   CHECK_THROWS_WITH(empty.open_channel(), ContainsSubstring("moved from"));
 }
 
-TEST_CASE("the keeper stays off the core of a pinned caller", "[host][gpu]") {
-  const vigil::device device = where();
-  cpu_set_t cores;
-  REQUIRE(sched_getaffinity(0, sizeof cores, &cores) == 0);
-  if (CPU_COUNT(&cores) < 2) SKIP("needs two cores");
-  runtime server;
-  int pinned_to = 0;
-  std::thread{[&] {
-    pinned_to = sched_getcpu();
-    CPU_ZERO(&cores);
-    CPU_SET(pinned_to, &cores);
-    sched_setaffinity(0, sizeof cores, &cores);
-    server = start(device);
-  }}.join();
-
-  int keepers = 0;
-  for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
-    std::string name;
-    std::ifstream{task.path() / "comm"} >> name;
-    if (name != "vigil-keeper") continue;
-    ++keepers;
-    REQUIRE(sched_getaffinity(std::stoi(task.path().filename()), sizeof cores, &cores) == 0);
-    CHECK_FALSE(CPU_ISSET(pinned_to, &cores));
-  }
-  CHECK(keepers == 1);
+TEST_CASE("a handler from another version of the headers is refused", "[host]") {
+  vigil::detail::kernel_descriptor code{};
+  ++code.shape.version;
+  CHECK_THROWS_WITH(vigil::detail::start_runtime({code, &code, nullptr}, where(), {}, {}),
+                    ContainsSubstring("rebuild"));
 }
 
 }  // namespace test

@@ -81,6 +81,31 @@ TEST_CASE("a long handler sees the stop and what waits behind it never runs", "[
   CHECK(server.fault().empty());
 }
 
+TEST_CASE("the destructor raises the stop and runs what was accepted", "[host][gpu]") {
+  auto counter = vigil::buffer<std::uint64_t>::mapped(where(), 1);
+  gate shut{where()};
+  {
+    auto server = start(where(), {.lease = 200us});
+    auto lane = server.open_channel();
+    REQUIRE(lane.submit(shut.request(true)) == status::ok);
+    for (int i = 0; i < 30; ++i) {
+      REQUIRE(lane.submit(Spin{300'000}) == status::ok);
+      REQUIRE(lane.submit(Count{counter.view()}) == status::ok);
+    }
+  }
+  CHECK(counter.span()[0] == 30);
+}
+
+TEST_CASE("the destructor gives up on accepted requests at its timeout", "[host][gpu]") {
+  auto warm = start(where());  // So that the short timeout need not cover CUDA's start.
+  auto server = start(where(), {.setup_timeout = 1s});
+  gate held{where()};
+  auto lane = server.open_channel();
+  REQUIRE(lane.submit(held.request()) == status::ok);
+  server = {};
+  CHECK(lane.poll([](const auto& done) { CHECK(done.status() == status::faulted); }) == 1);
+}
+
 TEST_CASE("stop keeps its deadline and names the handler that is stuck", "[host][gpu]") {
   auto server = start(where());
   gate held{where()};

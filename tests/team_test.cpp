@@ -1,8 +1,9 @@
+#include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 #include <vector>
 
 #include "support/fixtures.hpp"
-#include "support/team_requests.hpp"
+#include "support/response_requests.hpp"
 
 namespace test {
 namespace {
@@ -18,6 +19,17 @@ bool saw_rightly(const sighting& saw, std::uint64_t seed, std::uint32_t rank, st
          saw.largest == seed + size - 1 && saw.neighbour == seed + (rank + size / 2) % size &&
          saw.warp_sum == series(seed, warp_begins, warp_begins + saw.warp_size) &&
          saw.block_before == (saw.block_size == 0 ? 0 : rank % saw.block_size);
+}
+
+template <class Server>
+void check_initialisers(Server& server) {
+  for (const int index : {5, -2, -2}) {
+    const found expected{std::max(index, -1), 3, 1};
+    CHECK(*server.call(Find<team_kind::solo>{index}) == expected);
+    CHECK(*server.call(Find<team_kind::warp>{index}) == expected);
+    CHECK(*server.call(Find<team_kind::block>{index}) == expected);
+    CHECK(*server.call(Find<team_kind::grid>{index}) == expected);
+  }
 }
 
 class collector {
@@ -69,7 +81,20 @@ TEST_CASE("a grid has the blocks that were asked for", "[gpu]") {
   CHECK(teams.check<team_kind::grid>(server, 1) == blocks * 256);
 }
 
-TEST_CASE("a launcher gives the same answers", "[gpu][memcheck]") {
+TEST_CASE("a response starts value-initialised", "[host][gpu]") {
+  auto server = start_finder(where());
+  check_initialisers(server);
+  const auto check = [](const auto& done) { REQUIRE(*done == found{-1, 3, 1}); };
+  CHECK(server.call_all(std::vector<Find<team_kind::solo>>(500, {-1}), check) == status::ok);
+  CHECK(server.call_all(std::vector<Find<team_kind::warp>>(500, {-1}), check) == status::ok);
+  CHECK(zero_initialisers_cost_nothing());
+  if (where().is_cuda()) {
+    auto launches = launch_finder(where());
+    check_initialisers(launches);
+  }
+}
+
+TEST_CASE("a launcher gives the same answers", "[gpu][memcheck][racecheck]") {
   auto launches = launch_teams(gpu());
   collector teams;
   for (std::uint64_t i = 0; i < 5; ++i) teams.check_all(launches, i);

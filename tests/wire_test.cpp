@@ -1,3 +1,5 @@
+#include <emmintrin.h>
+
 #include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 #include <numeric>
@@ -178,6 +180,19 @@ TEST_CASE("what each side wrote beforehand is visible to the other", "[host][gpu
     REQUIRE(std::ranges::count(out.span(), i + 1) == 300);
     lane.poll(ignore);
   }
+}
+
+TEST_CASE("a streaming store is visible to the request that follows it", "[host][gpu]") {
+  auto word = vigil::buffer<std::uint32_t>::mapped(where(), 1);
+  auto server = start(where(), {}, {}, word.view());
+  auto lane = server.open_channel();
+  auto* target = reinterpret_cast<int*>(word.span().data());
+  int stale = 0;
+  for (std::uint32_t i = 1; i <= scaled(40'000); ++i) {
+    _mm_stream_si32(target, static_cast<int>(i));
+    stale += *lane.call(Peek{}) != i;
+  }
+  CHECK(stale == 0);
 }
 
 }  // namespace test

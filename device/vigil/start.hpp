@@ -2,13 +2,13 @@
 
 // For the file that defines handlers. Compile it with nvcc to run them on a GPU.
 
-#include <vigil/vigil.hpp>
-// That first, because it checks the language's version.
+#include <algorithm>
 #include <memory>
 #include <string_view>
 #include <vigil/detail/cpu/server.hpp>
 #include <vigil/detail/entry_points.hpp>
 #include <vigil/handler.hpp>
+#include <vigil/vigil.hpp>
 
 // What follows differs between compilers, so a program that uses both must not merge them.
 #ifdef __CUDACC__
@@ -27,6 +27,13 @@ auto type_name() {
   return function.substr(first, function.size() - 1 - first);
 }
 
+template <class Response>
+bool starts_as_zeros() {
+  alignas(Response) std::byte bytes[sizeof(Response)] = {};
+  initialise<Response>(bytes);
+  return std::ranges::all_of(bytes, [](std::byte one) { return one == std::byte{}; });
+}
+
 #ifdef __CUDACC__
 template <auto Kernel>
 kernel_symbol symbol_of() {
@@ -39,14 +46,19 @@ kernel_symbol symbol_of() {
 
 /// Only the kernels that will run are compiled: the resident one, or a launcher's.
 template <bool Resident, class Handler, class... Requests>
-kernel_descriptor describe() {
+kernel_descriptor describe([[maybe_unused]] device where) {
   using traits = handler_traits<Handler, Requests...>;
   kernel_descriptor code{};
   code.shape = traits::shape;
   code.threads = traits::threads;
+  code.fixed_constants = fixed_constants<Handler>;
+  code.shared_bytes = traits::scratch_bytes;
   code.handler_bytes = sizeof(Handler);
   code.state_bytes = traits::has_state ? sizeof(typename traits::state) : 0;
   const auto add_kind = [&]<class Request>() {
+    if (!starts_as_zeros<typename Request::response>()) {
+      code.initialised_kinds |= std::uint64_t{1} << code.kind_count;
+    }
     request_kind& kind = code.kinds[code.kind_count++];
     type_name<Request>().copy(kind.name, sizeof kind.name - 1);
     kind.request_bytes = sizeof(Request);
@@ -60,10 +72,12 @@ kernel_descriptor describe() {
   (add_kind.template operator()<Requests>(), ...);
 
 #ifdef __CUDACC__
+  // This file's CUDA runtime loads the driver here: the worker cannot while a library is loading.
+  if (int count = 0; where.is_cuda()) static_cast<void>(cudaGetDeviceCount(&count));
   code.grid_bytes = traits::has_grid ? sizeof(gpu::grid_mailbox<traits>) : 0;
   if constexpr (Resident) {
     code.resident = symbol_of<&gpu::resident_kernel<traits>>();
-    code.shared_bytes = sizeof(gpu::block_memory<traits>);
+    code.shared_bytes = gpu::block_memory_offset<traits> + sizeof(gpu::block_memory<traits>);
   }
 #endif
   if constexpr (Resident && runs_on_host<Handler>) {
@@ -80,7 +94,7 @@ runtime<Requests...> start_with(device where, const Handler& handler, const opti
   if constexpr (check_handler<Handler, Requests...>()) {
     const auto state = std::make_unique<typename state_of<Handler>::type>();
     return runtime<Requests...>{start_runtime(
-        {describe<true, Handler, Requests...>(), std::addressof(handler), state.get()}, where,
+        {describe<true, Handler, Requests...>(where), std::addressof(handler), state.get()}, where,
         settings, fakes)};
   } else {
     return {};
@@ -99,15 +113,16 @@ template <class... Requests, class Handler>
 }
 
 /// Prepares to run the same handler by ordinary launches. Of the options, `grid_blocks`, the
-/// timeouts and `wait` apply. Throws `vigil::error`, as it does for the host back end.
+/// timeouts, `wait` and `cores` apply. Throws `vigil::error`, as it does for the host back end.
 template <class... Requests, class Handler>
 [[nodiscard]] auto make_launcher(device where, const Handler& handler,
                                  const options& settings = {}) {
   if constexpr (detail::check_handler<Handler, Requests...>()) {
     const auto state = std::make_unique<typename detail::state_of<Handler>::type>();
-    return launcher<Requests...>{detail::start_launcher(
-        {detail::describe<false, Handler, Requests...>(), std::addressof(handler), state.get()},
-        where, settings)};
+    return launcher<Requests...>{
+        detail::start_launcher({detail::describe<false, Handler, Requests...>(where),
+                                std::addressof(handler), state.get()},
+                               where, settings)};
   } else {
     return launcher<Requests...>{nullptr};
   }

@@ -81,7 +81,7 @@ class team {
       const std::uint64_t now = arch::nanoseconds();
       if (now - read_at_ns_ >= 100'000) {
         read_at_ns_ = now;
-        stopping_ = arch::load_word(me_.control) == detail::control_stop;
+        stopping_ = arch::load_word(me_.control) >= detail::control_finish;
       }
     }
     return reduce(stopping_ ? 1 : 0) != 0;

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 #include <vigil/detail/typed_client.hpp>
+#include <vigil/options.hpp>
 #include <vigil/result.hpp>
 
 namespace vigil {
@@ -54,6 +55,25 @@ class channel {
     return call(request, default_timeout());
   }
 
+  /// Pipelines a range of requests, and calls `visitor(const completion<Request>&)` for each that
+  /// was sent, in order and with its index as the tag. Returns `ok` only if all ran and none
+  /// failed, and `timed_out` when the next reply takes longer than `timeout`. Answers `full`, and
+  /// sends nothing, if earlier completions are still owed. To the visitor, this channel is closed.
+  template <class Range, class Visitor>
+  status call_all(Range&& requests, Visitor&& visitor, optional_timeout timeout = {}) {
+    struct lent_client {
+      detail::open_client& owner;
+      detail::open_client end = std::move(owner);
+      ~lent_client() {
+        if (!owner) owner = std::move(end);
+      }
+    };
+    lent_client lent{client_};
+    if (!lent.end) return status::stopped;
+    return detail::typed::call_all<Requests...>(*lent.end, requests, visitor,
+                                                timeout.value_or(lent.end->default_timeout()));
+  }
+
   /// Sends a request without waiting. If this returns `ok`, exactly one completion follows.
   template <class Request>
   status submit(const Request& request, std::uint64_t tag = 0) {
@@ -88,10 +108,13 @@ class channel {
     if (!client_) return status::ok;
     detail::waiter wait = client_->wait_for(timeout);
     for (bool in_time = wait.in_time();;) {
-      const bool visited = poll(visitor) > 0;
+      const std::size_t owed = in_flight();
+      const std::size_t visited = poll(visitor);
       if (in_flight() == 0) return status::ok;
-      in_time = in_time && (visited ? wait.in_time() : wait.pause());
       if (!in_time) return client_->count_timeout();
+      // Replies may have come since that look, so one more follows, unless the visitor adds work.
+      in_time = visited > 0 ? wait.in_time() : wait.pause();
+      if (!in_time && in_flight() + visited > owed) return client_->count_timeout();
     }
   }
 

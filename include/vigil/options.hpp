@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <vector>
 #include <vigil/detail/client/waiter.hpp>
 
 namespace vigil {
@@ -25,12 +26,15 @@ struct options {
   /// Keeps the other channels serving while a slow handler outlasts the lease. In return, other
   /// CUDA calls may wait for up to four slow handlers in a row, not one.
   bool overtime = false;
-  /// For a `call` or `drain` that is not given one.
+  /// For a `call`, `call_all` or `drain` that is not given one.
   std::chrono::nanoseconds timeout = std::chrono::seconds{5};
   /// For `start`, `make_launcher`, `open_channel`, `hold_lease`, the destructor, and a `stop` that
   /// is not given one.
   std::chrono::nanoseconds setup_timeout = std::chrono::seconds{10};
   wait_policy wait = wait_policy::spin;
+  /// The cores for Vigil's threads. Empty: those of the calling thread; or, if that is pinned to
+  /// one, the others that the process started with.
+  std::vector<unsigned> cores{};
 };
 
 }  // namespace vigil

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
+#include <type_traits>
 #include <vigil/detail/client/status.hpp>
+#include <vigil/request.hpp>
 
 namespace vigil {
 namespace detail {
@@ -22,14 +24,25 @@ class [[nodiscard]] result {
   [[nodiscard]] int error_code() const noexcept { return outcome_.error_code; }
 
   /// Throws `vigil::error` unless the status is `ok`, as `*` and `->` do.
-  [[nodiscard]] const T& value() const& {
-    if (!*this) detail::throw_no_value(outcome_);
-    return *std::launder(reinterpret_cast<const T*>(storage_.data()));
-  }
+  [[nodiscard]] const T& value() const& { return *operator->(); }
   [[nodiscard]] T value() const&& { return value(); }
+  // With nothing to return, it is called only to throw.
+  const T& value() const&
+    requires std::is_same_v<T, done>
+  {  // NOLINT(modernize-use-nodiscard)
+    return *operator->();
+  }
+  T value() const&&
+    requires std::is_same_v<T, done>
+  {
+    return value();
+  }  // NOLINT(modernize-use-nodiscard)
   const T& operator*() const& { return value(); }
   T operator*() const&& { return value(); }
-  const T* operator->() const { return &value(); }
+  const T* operator->() const {
+    if (!*this) detail::throw_no_value(outcome_);
+    return std::launder(reinterpret_cast<const T*>(storage_.data()));
+  }
 
  private:
   friend detail::typed;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,7 +14,8 @@
 namespace vigil {
 
 /// A resident kernel that serves `Requests`, made by `start`. Any thread may use it.
-/// Its destructor stops it. Where a timeout is left out, that of its `options` applies.
+/// Its destructor runs the requests that were accepted, and stops it. Where a timeout is left out,
+/// that of its `options` applies.
 template <class... Requests>
 class runtime {
   static_assert((detail::check_request<Requests>() && ...));
@@ -39,6 +41,19 @@ class runtime {
       }
     }
     return out;
+  }
+
+  /// Borrows a channel that is not open, for `channel::call_all`.
+  template <class Range, class Visitor>
+  status call_all(Range&& requests, Visitor&& visitor, optional_timeout timeout = {}) const {
+    detail::waiter wait = handle_.wait_for(timeout);
+    status refusal = status::stopped;
+    const auto give_back = [this](detail::client* end) { handle_.give_back(*end); };
+    const std::unique_ptr<detail::client, decltype(give_back)> end{handle_.borrow(wait, refusal),
+                                                                   give_back};
+    if (!end) return refusal;
+    return detail::typed::call_all<Requests...>(*end, requests, visitor,
+                                                timeout.value_or(end->default_timeout()));
   }
 
   /// Takes a channel out of the pool until it is destroyed. Throws if all are open.

@@ -7,10 +7,19 @@
 #include <vigil/options.hpp>
 
 namespace vigil::detail {
+
+struct array_ref {
+  const void* data;
+  std::size_t count;
+  std::size_t item_bytes;
+  std::size_t alignment;
+  bool writable;
+};
+
 /// The address under which handlers on `where` reach the array. Throws if they cannot.
-VIGIL_DETAIL_API std::uintptr_t checked_address(device where, const void* data, std::size_t count,
-                                                std::size_t item_bytes, std::size_t alignment,
+VIGIL_DETAIL_API std::uintptr_t checked_address(device where, const array_ref& array,
                                                 optional_timeout timeout);
+
 }  // namespace vigil::detail
 #endif
 
@@ -28,7 +37,8 @@ class view {
   /// Refers to the application's own memory. Throws `vigil::error` if `where` cannot reach it,
   /// or after a timeout as for a buffer.
   view(device where, T* data, std::size_t size, optional_timeout timeout = {})
-      : address_(detail::checked_address(where, data, size, sizeof(T), alignof(T), timeout)),
+      : address_(detail::checked_address(
+            where, {data, size, sizeof(T), alignof(T), !std::is_const_v<T>}, timeout)),
         size_(size) {}
 #endif
 

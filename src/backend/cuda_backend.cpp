@@ -3,6 +3,7 @@
 #include "backend/backend.hpp"
 #include "backend/kernel.hpp"
 #include "cuda/calls.hpp"
+#include "os/deadline.hpp"
 #include "os/fail.hpp"
 
 namespace vigil::detail {
@@ -18,34 +19,65 @@ class cuda_backend final : public backend {
                      (handler.has_grid() ? grid_team_blocks(gpu, settings) : 0),
                  handler.code.threads, handler.code.shared_bytes},
                 handler.has_grid() ? "options::grid_blocks" : "options::channels") {
+    if (kernel_.constant_bytes() != 0 && !handler.code.fixed_constants) {
+      fail(
+          "the handler's file has {} bytes of __constant__ data, and a resident kernel does not "
+          "see it change; keep what changes in a vigil::buffer or in the request, and for the rest "
+          "add `static constexpr bool fixed_constants = true;` to the handler",
+          kernel_.constant_bytes());
+    }
     if (handler.has_grid()) {
       mode_ = launch_mode::cooperative;
     } else if (attribute(gpu, cudaDevAttrComputeCapabilityMajor) >= 9) {
       // The successor becomes resident early, before a busy neighbour can take its place.
       mode_ = launch_mode::overlapping;
+      canary_stream_ = make_stream(false);
     }
   }
 
-  ~cuda_backend() override { destroy_stream(home_, stream_.release()); }
+  ~cuda_backend() override {
+    destroy_stream(home_, stream_.release());
+    if (canary_stream_) destroy_stream(home_, canary_stream_.release());
+  }
 
   void launch(const lease_params& params) override {
     if (!on_keeper_) on_keeper_.emplace(home_);
-    kernel_.launch(mode_, stream_.get(), {&params, handler_.storage.data()});
+    const bool make_room = canary_stream_ && other_work_is_stuck();
+    kernel_.launch(make_room ? launch_mode::plain : mode_, stream_.get(),
+                   {&params, handler_.storage.data()});
   }
 
   activity query() override {
     if (!on_keeper_) return {};
     const cudaError_t state = cudaStreamQuery(stream_.get());
+    // Unlike a query, this prints what handlers have passed to printf or assert.
+    if (state != cudaErrorNotReady) static_cast<void>(cudaStreamSynchronize(stream_.get()));
     if (state == cudaSuccess || state == cudaErrorNotReady) return {state == cudaErrorNotReady, {}};
     return {false, "the kernel died of " + explain(state)};
   }
 
  private:
+  /// Overlapping leases never free their SMs, so a kernel that needs every SM at once would wait
+  /// for ever. While it does, the GPU places nothing of lower priority, such as this empty canary.
+  bool other_work_is_stuck() {
+    if (steady_clock::now() < next_look_) return false;
+    next_look_ = deadline_after(canary_period);
+    if (cudaStreamQuery(canary_stream_.get()) == cudaErrorNotReady) return true;
+    const lease_params no_lease{};
+    kernel_.launch_one_warp(canary_stream_.get(), {&no_lease, handler_.storage.data()});
+    return false;
+  }
+
+  /// Longer than ordinary kernels keep the canary waiting.
+  static constexpr std::chrono::milliseconds canary_period{250};
+
   context home_;
   const handler_copy& handler_;
   loaded_kernel kernel_;
   launch_mode mode_ = launch_mode::plain;
   stream_handle stream_ = make_stream();
+  stream_handle canary_stream_;
+  deadline next_look_ = deadline_after(canary_period);
   std::optional<context_scope> on_keeper_;
 };
 

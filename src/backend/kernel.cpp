@@ -23,18 +23,25 @@ unsigned grid_team_blocks(device gpu, const options& settings) {
 loaded_kernel::loaded_kernel(device gpu, const kernel_symbol& symbol, launch_shape shape,
                              std::string_view option)
     : shape_(shape) {
-  check(static_cast<cudaError_t>(symbol.get_kernel(&kernel_, symbol.address)),
-        "find the handler's kernel");
+  const auto found = static_cast<cudaError_t>(symbol.get_kernel(&kernel_, symbol.address));
+  if (found == cudaErrorInvalidDeviceFunction || found == cudaErrorInvalidResourceHandle) {
+    fail(
+        "CUDA does not know the handler's kernel yet, because a static initialiser has run before "
+        "that of the handler's file; start from main, or in a function's static variable");
+  }
+  check(found, "find the handler's kernel");
   cudaFuncAttributes kernel{};
   check(cudaFuncGetAttributes(&kernel, kernel_), "load the handler's kernel");
+  constant_bytes_ = kernel.constSizeBytes;
 
   const auto shared_limit =
       static_cast<std::size_t>(attribute(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin));
   const std::size_t shared_bytes = shape.shared_bytes + kernel.sharedSizeBytes;
   if (shared_bytes > shared_limit) {
     fail(
-        "the handler needs {} bytes of shared memory for its state and messages, and a block of "
-        "this GPU has {}; move {} bytes of the state to a vigil::buffer",
+        "the handler needs {} bytes of shared memory for its state, scratch and messages, and a "
+        "block of "
+        "this GPU has {}; move {} bytes to a vigil::buffer",
         shared_bytes, shared_limit, shared_bytes - shared_limit);
   }
   check(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -70,6 +77,12 @@ void loaded_kernel::launch(launch_mode mode, cudaStream_t stream,
       shape_.blocks, shape_.threads, shape_.shared_bytes,
       stream,        &extra,         mode == launch_mode::plain ? 0U : 1U};
   check(cudaLaunchKernelExC(&config, kernel_, const_cast<void**>(arguments.data())),
+        "launch the handler's kernel");
+}
+
+void loaded_kernel::launch_one_warp(cudaStream_t stream,
+                                    std::array<const void*, 3> arguments) const {
+  check(cudaLaunchKernel(kernel_, 1, 32, const_cast<void**>(arguments.data()), 0, stream),
         "launch the handler's kernel");
 }
 

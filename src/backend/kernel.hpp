@@ -33,10 +33,16 @@ class loaded_kernel {
                 std::string_view option);
 
   void launch(launch_mode mode, cudaStream_t stream, std::array<const void*, 3> arguments) const;
+  /// The same as one warp without dynamic shared memory, which fits wherever anything does.
+  void launch_one_warp(cudaStream_t stream, std::array<const void*, 3> arguments) const;
+
+  /// Of its whole file.
+  [[nodiscard]] std::size_t constant_bytes() const { return constant_bytes_; }
 
  private:
   cudaKernel_t kernel_ = nullptr;
   launch_shape shape_;
+  std::size_t constant_bytes_ = 0;
 };
 
 /// Blocks in a grid team.

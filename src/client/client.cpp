@@ -1,3 +1,4 @@
+#include <tuple>
 #include <vigil/detail/client/client.hpp>
 
 namespace vigil::detail {
@@ -20,12 +21,16 @@ status client::count_timeout() {
   return status::timed_out;
 }
 
+bool client::all_answered() const {
+  const std::uint64_t last = submitted() - 1;
+  return last + 1 == first_sequence() || has_arrived(wire().reply(last), wire().stamp(last));
+}
+
 status client::wait_for_room(waiter& wait) {
   status room = status::full;
   // Only `poll` can free a slot whose completion is owed, so that is not waited for.
-  while (room == status::full && !oldest_is_awaited() && wait.pause()) {
-    room = find_room();
-  }
+  std::ignore =
+      wait.until([&] { return (room = find_room()) != status::full || oldest_is_awaited(); });
   return room;
 }
 

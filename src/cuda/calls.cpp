@@ -27,7 +27,23 @@ std::string_view remedy(cudaError_t error) {
     case cudaErrorAssert:
       return "a kernel of this process went wrong, and CUDA works again only in a new process; "
              "compute-sanitizer finds the place";
-    default: return "check the GPU with nvidia-smi";
+    case cudaErrorCudartUnloading: return "the process is exiting; do this before main returns";
+    case cudaErrorContextIsDestroyed:
+    case cudaErrorDeviceUninitialized:
+    case cudaErrorInvalidResourceHandle:
+      return "the CUDA context has been reset or destroyed; destroy Vigil's objects before that";
+    case cudaErrorLaunchOutOfResources:
+    case cudaErrorCooperativeLaunchTooLarge:
+      return "lower options::grid_blocks or Handler::block_threads";
+    case cudaErrorDevicesUnavailable:
+      return "another process has this GPU in exclusive mode; end it, or use another GPU";
+    case cudaErrorSystemDriverMismatch:
+      return "the driver was updated without a reboot; reboot, or reload its kernel module";
+    case cudaErrorECCUncorrectable:
+    case cudaErrorNvlinkUncorrectable:
+    case cudaErrorSystemNotReady:
+    case cudaErrorUnknown: return "check the GPU with nvidia-smi";
+    default: return "see that name in CUDA's list of errors";
   }
 }
 
@@ -42,12 +58,14 @@ void check(cudaError_t error, std::string_view action) {
   if (error != cudaSuccess) fail("cannot {}: {}", action, explain(error));
 }
 
-stream_handle make_stream() {
+stream_handle make_stream(bool top_priority) {
   int least = 0;
   int greatest = 0;
   check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "create a stream");
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, greatest), "create a stream");
+  check(
+      cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, top_priority ? greatest : least),
+      "create a stream");
   return stream_handle{stream};
 }
 

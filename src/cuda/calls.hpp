@@ -25,8 +25,8 @@ struct stream_deleter {
 };
 using stream_handle = std::unique_ptr<std::remove_pointer_t<cudaStream_t>, stream_deleter>;
 
-/// Non-blocking and of top priority, in the current context.
-stream_handle make_stream();
+/// Non-blocking, in the current context.
+stream_handle make_stream(bool top_priority = true);
 /// Unless it has gone with its context.
 void destroy_stream(const context& home, cudaStream_t stream) noexcept;
 

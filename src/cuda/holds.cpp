@@ -35,13 +35,10 @@ void control_word::remove_hold() {
   set_held(false);
 }
 
-void control_word::stop() { word_ = control_stop; }
-
 void control_word::set_held(bool held) {
   const std::uint64_t next = held ? control_hold::with_ticket(++tickets_) : control_run;
   std::uint64_t seen = load();
-  while ((seen == control_run || control_hold::is_hold(seen)) &&
-         !word_.compare_exchange_weak(seen, next)) {
+  while (seen < control_finish && !word_.compare_exchange_weak(seen, next)) {
   }
 }
 
@@ -68,8 +65,8 @@ bool holds_paused::unless_held(std::optional<holds_paused>& pause) {
 bool holds_paused::any_held() {
   auto& all = process_local<hold_registry>();
   const std::scoped_lock lock{all.mutex};
-  return std::ranges::any_of(all.held_on_gpus,
-                             [](const control_word* word) { return word->load() != control_stop; });
+  return std::ranges::any_of(
+      all.held_on_gpus, [](const control_word* word) { return word->load() < control_finish; });
 }
 
 }  // namespace vigil::detail

@@ -22,13 +22,13 @@ class control_word {
   void replace(std::uint64_t seen, std::uint64_t next) {
     if (seen != next) word_.compare_exchange_strong(seen, next);
   }
-  /// For good.
-  void stop();
+  /// `control_finish` or `control_stop`, for good.
+  void end(std::uint64_t how) { word_ = how; }
 
  private:
   friend class holds_paused;
 
-  /// Has no effect after a stop.
+  /// Has no effect after `end`.
   void set_held(bool held);
 
   std::atomic_ref<std::uint64_t> word_;

@@ -11,7 +11,7 @@
 #include "cuda/holds.hpp"
 #include "os/deadline.hpp"
 #include "os/fork.hpp"
-#include "os/thread.hpp"
+#include "os/loader.hpp"
 
 namespace vigil::detail::cuda_worker {
 namespace {
@@ -28,7 +28,7 @@ class job_queue {
 
   void push(std::function<retry_after()> job) {
     std::unique_lock lock{mutex_};
-    if (!thread_) thread_ = start_thread("vigil-worker", [this] { serve(); });
+    thread({});
     ++unfinished;
     jobs_.emplace(steady_clock::now(), std::move(job));
     last_push_ = steady_clock::now();
@@ -36,7 +36,17 @@ class job_queue {
     pushed_.notify_one();
   }
 
+  void move_to(core_list cores) {
+    const std::scoped_lock lock{mutex_};
+    move_thread(thread(cores), cores);
+  }
+
  private:
+  pthread_t thread(core_list cores) {
+    if (!thread_) thread_ = start_thread("vigil-worker", [this] { serve(); }, cores);
+    return *thread_;
+  }
+
   [[noreturn]] void serve() {
     on_worker = true;
     for (;;) {
@@ -134,6 +144,16 @@ bool run(const context& in, std::chrono::nanoseconds timeout, std::function<void
 void post(std::function<retry_after()> job) {
   auto& queue = process_local<job_queue>();
   queue.push([&queue, job = std::move(job)] { return queue.exiting ? retry_after{1h} : job(); });
+}
+
+void move_to(core_list cores) { process_local<job_queue>().move_to(cores); }
+
+std::string explain_delay(std::string_view remedy) {
+  if (inside_loader()) {
+    return "CUDA cannot load its own libraries while this one is loading; move this out of the "
+           "library's constructors and static initialisers";
+  }
+  return "other work keeps the GPU or its driver busy; " + std::string{remedy};
 }
 
 bool is_idle() {

@@ -4,8 +4,11 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include "cuda/context.hpp"
+#include "os/thread.hpp"
 
 /// The one thread that makes the CUDA calls which may block, in the order in which they are asked
 /// for. No such call can be cancelled, so a job must own all that it touches.
@@ -44,6 +47,11 @@ using retry_after = std::optional<std::chrono::nanoseconds>;
 /// Queues a job that nobody waits for. It must not throw, and does not run once the process exits.
 /// Exported for tests.
 VIGIL_DETAIL_API void post(std::function<retry_after()> job);
+
+void move_to(core_list cores);
+
+/// Why a job may not have ended in time, and what to do; `remedy` is for a busy GPU.
+[[nodiscard]] std::string explain_delay(std::string_view remedy);
 
 /// Whether no job is queued or running, or none ever will be.
 [[nodiscard]] bool is_idle();

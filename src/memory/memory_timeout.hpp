@@ -28,10 +28,10 @@ class memory_timeout {
   void run(std::string_view action, const context& in,
            std::function<void(cuda_worker::caller&)> job) const {
     if (cuda_worker::run(in, end_ - steady_clock::now(), std::move(job))) return;
-    fail(
-        "cannot {} {} bytes within {:g} s, as other work keeps the GPU or its driver busy; look "
-        "for a kernel that does not end, or pass a longer timeout",
-        action, bytes_, std::chrono::duration<double>{length_}.count());
+    fail("cannot {} {} bytes within {:g} s, as {}", action, bytes_,
+         std::chrono::duration<double>{length_}.count(),
+         cuda_worker::explain_delay(
+             "look for a kernel that does not end, or pass a longer timeout"));
   }
 
  private:

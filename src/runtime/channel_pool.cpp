@@ -1,6 +1,7 @@
 #include "runtime/channel_pool.hpp"
 
 #include <array>
+#include <tuple>
 
 #include "runtime/settings.hpp"
 
@@ -40,11 +41,11 @@ client* channel_pool::take(waiter& wait, status& refusal) {
   }
 
   ++waiting_;
-  client* end = try_take();
-  while (end == nullptr && clients_.front().admission() == status::ok && open != clients_.size() &&
-         wait.pause()) {
+  client* end = nullptr;
+  std::ignore = wait.until([&] {
     end = try_take();
-  }
+    return end != nullptr || clients_.front().admission() != status::ok || open == clients_.size();
+  });
   --waiting_;
   const status admission = clients_.front().admission();
   refusal = admission == status::ok ? status::full : admission;

@@ -13,7 +13,11 @@ using namespace std::chrono_literals;
 void keeper::run() {
   const auto interval = std::min<std::chrono::microseconds>(core_.settings().lease / 8, 1ms);
   while (!process_is_exiting()) {
-    const bool running = core_.admission() == status::ok;
+    if (core_.control().load() == control_finish &&
+        std::ranges::all_of(core_.pool().clients(), &client::all_answered)) {
+      core_.control().end(control_stop);
+    }
+    const bool running = core_.control().load() != control_stop;
     if (running && needs_successor()) {
       launch_successor();
       continue;
@@ -65,7 +69,7 @@ bool keeper::is_overdue() {
 
 bool keeper::kernel_has_ended() {
   // Only a query that began after the stop can tell that no lease will follow.
-  const bool was_stopping = core_.admission() != status::ok;
+  const bool was_stopping = core_.control().load() == control_stop;
   const activity now = core_.leases().query();
   if (!now.fault.empty()) core_.declare_fault(now.fault);
   const bool ended = !now.running && (was_stopping || !now.fault.empty());

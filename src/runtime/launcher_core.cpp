@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstring>
-#include <tuple>
 #include <utility>
 
 #include "os/deadline.hpp"
@@ -23,7 +22,8 @@ launcher_core::launcher_core(device gpu, handler_copy handler, const options& se
     const bool on_grid = kind.team == scope::grid;
     kernels_.emplace_back(gpu, kind.one_shot,
                           launch_shape{on_grid ? grid_team_blocks(gpu, settings) : 1,
-                                       kind.team >= scope::block ? handler_.code.threads : 32, 0},
+                                       kind.team >= scope::block ? handler_.code.threads : 32,
+                                       handler_.code.shared_bytes},
                           "options::grid_blocks");
   }
   reclaimer::instance().add_user(*this);
@@ -76,9 +76,7 @@ void launcher_core::close() {
 }
 
 bool launcher_core::wait_until_idle(waiter& wait) const {
-  while (ended_ != begun_ && wait.pause()) {
-  }
-  return ended_ == begun_;
+  return wait.until([&] { return ended_ == begun_; });
 }
 
 bool launcher_core::advance(std::uint32_t kind, bool may_block) {
@@ -88,7 +86,7 @@ bool launcher_core::advance(std::uint32_t kind, bool may_block) {
     if (std::exchange(launched_, begun_) != begun_) {
       const launch_params params{static_cast<const std::uint64_t*>(control_.data()),
                                  static_cast<cell*>(reply_.data()), state_.data(),
-                                 grid_memory_.data()};
+                                 grid_memory_.data(), handler_.code.initialised_kinds};
       const bool on_grid = handler_.kinds()[kind].team == scope::grid;
       kernels_[kind].launch(on_grid ? launch_mode::cooperative : launch_mode::plain, stream_.get(),
                             {&params, handler_.storage.data(), request_.data()});

@@ -49,7 +49,7 @@ void stop_everything() {
   }
   const auto all_ended = [&all = registry()] {
     const std::scoped_lock lock{all.mutex};
-    for (registered* runtime : all.runtimes) runtime->request_stop();
+    for (registered* runtime : all.runtimes) runtime->finish();
     return std::ranges::none_of(all.runtimes, &registered::has_keeper);
   };
   poll_until(deadline_after(500ms), all_ended);

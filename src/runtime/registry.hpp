@@ -5,7 +5,8 @@ namespace vigil::detail {
 /// What the end of a process, and `fork`, need of a runtime.
 class registered {
  public:
-  virtual void request_stop() = 0;
+  /// Refuses new requests, and stops once the accepted ones have run.
+  virtual void finish() = 0;
   [[nodiscard]] virtual bool has_keeper() const = 0;
   /// In a child of fork.
   virtual void disown() = 0;

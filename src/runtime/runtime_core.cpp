@@ -38,7 +38,7 @@ void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
   register_runtime(*this, where_.is_cuda() ? handler_.code.resident.address : nullptr);
   reclaimer::instance().add_user(*this);
   try {
-    keeper_ = start_thread("vigil-keeper", std::move(keep));
+    keeper_ = start_thread("vigil-keeper", std::move(keep), settings_.cores);
   } catch (const error&) {
     reclaimer::instance().remove_user(*this);
     throw;
@@ -54,10 +54,9 @@ void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
   if (phase_ == phase::faulted) throw error{fault_};
 }
 
-status runtime_core::stop(std::chrono::nanoseconds timeout) {
+status runtime_core::await_end(std::chrono::nanoseconds timeout) {
   if (phase_ == phase::forked) return status::ok;
   const nvtx3::scoped_range range{"vigil stop"};
-  request_stop();
   if (!poll_until(deadline_after(process_is_exiting() ? timeout * 0 : timeout),
                   [&] { return !kernel_may_run_; })) {
     declare_fault(
@@ -122,7 +121,13 @@ vigil::stats runtime_core::stats() const {
 void runtime_core::declare_fault(std::string_view cause) {
   const std::scoped_lock lock{mutex_};
   if (phase_ >= phase::stopped) return;
-  control_.stop();
+  control_.end(control_stop);
+  if (memory_.reported(0, &server_report::scratch_overrun) != 0) {
+    cause =
+        "a handler wrote beyond its dynamic shared memory, and CUDA works again only in a new "
+        "process; declare what `extern __shared__` needs as `static constexpr std::size_t "
+        "scratch_bytes` in the handler";
+  }
   fault_ = fmt::format("{}{}. {}", error_prefix, cause, report_in_flight(pool_, handler_.kinds()));
   phase_ = phase::faulted;
 }
@@ -147,11 +152,19 @@ memory_user::counts runtime_core::served() const {
   return each;
 }
 
-void runtime_core::request_stop() {
+void runtime_core::finish() {
+  if (phase_ != phase::running) return;
   const std::scoped_lock lock{mutex_};
   if (phase_ != phase::running) return;
-  control_.stop();
   phase_ = phase::stopping;
+  control_.end(control_finish);
+}
+
+void runtime_core::request_stop() {
+  if (phase_ > phase::stopping) return;
+  const std::scoped_lock lock{mutex_};
+  control_.end(control_stop);
+  if (phase_ == phase::running) phase_ = phase::stopping;
 }
 
 }  // namespace vigil::detail

@@ -33,7 +33,10 @@ class runtime_core final : memory_user, registered {
 
   /// Starts the keeper's thread, and waits for every server's first sign of life.
   void begin_serving(std::function<void()> keep, deadline end);
-  status stop(std::chrono::nanoseconds timeout);
+  void finish() override;
+  /// Requests that have not begun never will.
+  void request_stop();
+  status await_end(std::chrono::nanoseconds timeout);
   [[nodiscard]] bool stop_has_timed_out() const { return stop_timed_out_; }
   void begin_hold();
   void end_hold();
@@ -62,7 +65,6 @@ class runtime_core final : memory_user, registered {
     return where_.is_cuda() && phase_ == phase::faulted;
   }
 
-  void request_stop() override;
   [[nodiscard]] bool has_keeper() const override { return has_keeper_; }
   void disown() override { phase_ = phase::forked; }
 

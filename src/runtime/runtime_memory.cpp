@@ -31,6 +31,7 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
                                std::uint64_t first_sequence) {
   params_.length_ns = static_cast<std::uint64_t>(std::chrono::nanoseconds{settings.lease}.count());
   params_.overtime = settings.overtime;
+  params_.initialised_kinds = handler.code.initialised_kinds;
   ring_table& rings = params_.rings;
   rings.layout = ring_layout::of(handler.code.shape, settings.depth);
   rings.first_sequence = first_sequence;

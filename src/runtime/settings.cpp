@@ -1,20 +1,34 @@
 #include "runtime/settings.hpp"
 
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <bit>
 #include <chrono>
 
 #include "os/fail.hpp"
+#include "os/thread.hpp"
 
 namespace vigil::detail {
 
 using namespace std::chrono_literals;
 
-void check_waiting_options(const options& given) {
+void check_common_options(device where, const options& given) {
   if (given.timeout <= 0ns || given.setup_timeout <= 0ns) {
     fail("options::timeout and options::setup_timeout must be positive");
   }
   if (given.wait != wait_policy::spin && given.wait != wait_policy::yield) {
     fail("options::wait is not a wait_policy; choose spin or yield");
+  }
+  const long machine = std::min<long>(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE);
+  for (const unsigned core : given.cores) {
+    if (core >= machine) fail("options::cores has {}; choose 0 to {}", core, machine - 1);
+  }
+  if (where.is_cuda() && given.wait == wait_policy::spin && would_starve(given.cores)) {
+    fail(
+        "the calling thread is real-time and spins on the only core that Vigil's threads may use; "
+        "give them another with options::cores, or use wait_policy::yield");
   }
 }
 
@@ -45,7 +59,7 @@ options checked_options(device where, const handler_copy& handler, options given
     fail("options::lease is {} µs; choose 200 µs to 500 ms, and use hold_lease for longer",
          given.lease.count());
   }
-  check_waiting_options(given);
+  check_common_options(where, given);
 
   given.channels = channels;
   // The host back end's servers need the cores that spinning would take.

@@ -4,8 +4,8 @@
 
 namespace vigil::detail {
 
-/// Throws for a bad timeout or wait policy.
-void check_waiting_options(const options& given);
+/// Checks the options that a launcher has too.
+void check_common_options(device where, const options& given);
 
 inline constexpr unsigned max_channels = 128;
 

@@ -16,6 +16,7 @@ namespace {
 template <class Core, class... Extra>
 std::shared_ptr<Core> set_up(device where, const handler_copy& handler, const options& settings,
                              const Extra&... extra) {
+  if (!settings.cores.empty()) cuda_worker::move_to(settings.cores);
   std::shared_ptr<Core> result;
   const auto paused = where.is_cuda() ? std::make_shared<holds_paused>() : nullptr;
   const auto make = [=, &result, paused = paused](cuda_worker::caller& waiting) {
@@ -23,9 +24,8 @@ std::shared_ptr<Core> set_up(device where, const handler_copy& handler, const op
     waiting.if_waiting([&] { result = std::move(made); });
   };
   if (!cuda_worker::run(context::of_caller(where), settings.setup_timeout, make) && !result) {
-    fail(
-        "set-up did not finish within options::setup_timeout, as other work keeps the GPU or its "
-        "driver busy; start before that work, or allow more time");
+    fail("set-up did not finish within options::setup_timeout, as {}",
+         cuda_worker::explain_delay("start before that work, or allow more time"));
   }
   return result;
 }
@@ -56,7 +56,7 @@ std::shared_ptr<launcher_core> start_launcher(const handler_ref& handler, device
   if (!where.is_cuda() || copy.kinds().front().one_shot.address == nullptr) {
     fail("a launcher needs a GPU and a handler compiled with nvcc; use vigil::start on the host");
   }
-  check_waiting_options(settings);
+  check_common_options(where, settings);
   auto* core = new std::shared_ptr{set_up<launcher_core>(where, copy, settings)};
   // A kernel that is still running keeps the core, and a child of fork leaves it alone.
   return {core->get(), [core](launcher_core* closing) {

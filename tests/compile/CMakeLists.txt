@@ -37,6 +37,14 @@ expect_error(unmarked "calling a __host__ function")
 expect_error(vector "must be trivially copyable")
 expect_error(visitor "the visitor must accept")
 
+foreach(header vigil start)
+  add_test(NAME "compile: ${header}.hpp as C++17"
+    COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -fsyntax-only -x c++ -I${PROJECT_SOURCE_DIR}/include
+            -I${PROJECT_SOURCE_DIR}/device -include vigil/${header}.hpp /dev/null)
+  set_tests_properties("compile: ${header}.hpp as C++17" PROPERTIES LABELS compile
+    PASS_REGULAR_EXPRESSION "error: vigil needs C\\+\\+20" FAIL_REGULAR_EXPRESSION "error:.*error:")
+endforeach()
+
 # No compiler sees this one.
 add_executable(mistake_device_only mistakes.cu)
 target_compile_definitions(mistake_device_only PRIVATE MISTAKE_device_only)

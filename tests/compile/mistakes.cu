@@ -70,5 +70,8 @@ int main() {
 #elif defined(MISTAKE_visitor)
   runtime.open_channel().poll([](int) {});
 #endif
+  vigil::result<vigil::done> nothing;
+  if (nothing) nothing.value();
+  if (nothing) vigil::result<vigil::done>{}.value();
   return runtime.call(Request{}) ? 0 : 1;
 }

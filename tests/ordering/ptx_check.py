@@ -96,8 +96,9 @@ def faults(ptx):
     for pattern, reason in forbidden.items():
         if match := re.search(pattern, ptx):
             yield f"there is a {match[0]}, but {reason}"
-    if modern and "griddepcontrol.launch_dependents" not in ptx:
-        yield "griddepcontrol.launch_dependents is missing"
+    for step in ("launch_dependents", "wait") if modern else ():
+        if f"griddepcontrol.{step}" not in ptx:
+            yield f"griddepcontrol.{step} is missing"
 
     functions = instructions_by_function(ptx)
     for name, before, fence, after in FENCES:

@@ -16,7 +16,25 @@ __global__ void hog(const volatile std::uint32_t* release) {
   __syncthreads();
 }
 
+__global__ void barrier(int* arrived) {
+  atomicAdd(arrived, 1);
+  for (int waits = 0; atomicAdd(arrived, 0) != static_cast<int>(gridDim.x); ++waits) {
+    if (waits == 100'000) return static_cast<void>(atomicSub(arrived, 1));
+    __nanosleep(100'000);
+  }
+}
+
 }  // namespace
+
+int launch_barrier_on_every_sm(int* arrived, cudaStream_t stream) {
+  int sms = 0;
+  int shared_bytes = 0;
+  cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0);
+  cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
+  cudaFuncSetAttribute(barrier, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+  barrier<<<sms, 1, shared_bytes, stream>>>(arrived);
+  return sms;
+}
 
 void launch_store(int* target, int value, cudaStream_t stream) {
   store<<<1, 1, 0, stream>>>(target, value);

@@ -19,6 +19,13 @@ void traffic_start() {
 
 double traffic_worst_microseconds() { return traffic ? traffic->take_worst_microseconds() : 0; }
 
+/// Views all the words, and adds one to the last thousand.
+bool traffic_increment(std::uint32_t* words, std::size_t count) {
+  const vigil::view<std::uint32_t> all{vigil::device::cuda(), words, count};
+  const auto ends = all.subview(count - 1000, 1000);
+  return server.call(test::Copy{ends, ends}).status() == vigil::status::ok;
+}
+
 bool traffic_finish() {
   const std::string complaint = traffic ? traffic->finish() : "there was no traffic";
   std::fputs(complaint.c_str(), stderr);

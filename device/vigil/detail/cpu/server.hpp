@@ -79,26 +79,27 @@ class server {
     const std::uint32_t stamp = wire_.stamp(cursor);
     const bool whole =
         tag.cells() <= wire_.head_pitch
-            ? receive<arch, one_thread, 1>(head, tag, desk_)
-            : receive<arch, one_thread, 1>(wire_.request(cursor), tag.with_stamp(stamp), desk_);
+            ? receive<arch, one_thread, 1>(head, tag, scratch_)
+            : receive<arch, one_thread, 1>(wire_.request(cursor), tag.with_stamp(stamp), scratch_);
     if (!whole) return false;
 
     Traits::dispatch(tag.kind(), [&]<class Request>() {
       const auto run = [this](std::uint32_t rank) {
-        run_handler<Request>(handler_, {nullptr, params_.control, &team_, rank}, desk_,
-                             state_.get());
+        run_handler<Traits>(handler_, {nullptr, params_.control, &team_, rank},
+                            scratch_.template request_as<Request>(), scratch_, state_.get(),
+                            params_.initialised_kinds);
       };
       if constexpr (Traits::template runs_on<Request> == scope::solo) {
         run(0);
       } else {
         team_.run(run);
       }
-      send_reply<arch, one_thread, Request>(wire_.reply(cursor), stamp, desk_);
+      send_reply<arch, one_thread, Request>(wire_.reply(cursor), stamp, scratch_);
     });
     return true;
   }
 
-  typename Traits::main_scratch desk_{};
+  typename Traits::main_scratch scratch_{};
   image state_{};
   const lease_params& params_;
   ring wire_;

@@ -95,6 +95,13 @@ struct arch {
 #endif
   }
 
+  /// PTX requires this of a dependent grid. It returns once the whole predecessor has ended.
+  static __device__ __forceinline__ void await_predecessor_grid() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+  }
+
   static __device__ __forceinline__ std::uint64_t nanoseconds() {
     std::uint64_t time;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time) : : "memory");

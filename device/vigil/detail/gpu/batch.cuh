@@ -74,7 +74,7 @@ __device__ __forceinline__ void run_side_by_side(const server<Traits>& self, std
   batch_memory<Traits>& batch = self.shared.batch;
   if (threadIdx.x < count) {
     auto& scratch = batch.scratches[threadIdx.x];
-    run_handler<Request>(self.handler, self.context(), scratch, self.shared.state.get());
+    self.template run_on_this_thread<Request>(scratch);
     batch.reply_tags[threadIdx.x] =
         reply_tag<Request>(scratch, self.wire.stamp(cursor + threadIdx.x));
   }

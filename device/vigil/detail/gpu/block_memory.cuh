@@ -48,6 +48,7 @@ struct batch_memory {
 /// The shared memory of a server's block.
 template <class Traits>
 struct block_memory {
+  std::uint64_t guard;  ///< What a handler overwrites first if it overruns its own scratch.
   std::uint32_t turn;
   std::uint32_t job;
   std::uint32_t first_poll_cycles;
@@ -61,11 +62,28 @@ struct block_memory {
   state_image<typename Traits::state> state;
 };
 
-template <class T>
-__device__ __forceinline__ T& dynamic_shared() {
-  static_assert(alignof(T) <= 256, "vigil: messages and state may be aligned to at most 256 bytes");
+inline constexpr std::uint64_t intact_guard = 0x9e3779b97f4a7c15;
+
+/// Dynamic shared memory begins with the handler's scratch, where `extern __shared__` expects it.
+template <class Traits>
+inline constexpr std::size_t block_memory_offset = round_up(Traits::scratch_bytes, 256);
+
+template <class Traits>
+__device__ __forceinline__ block_memory<Traits>& this_block() {
+  static_assert(alignof(block_memory<Traits>) <= 256,
+                "vigil: messages and state may be aligned to at most 256 bytes");
   extern __shared__ __align__(256) std::byte vigil_shared_bytes[];
-  return *reinterpret_cast<T*>(vigil_shared_bytes);
+  return *reinterpret_cast<block_memory<Traits>*>(vigil_shared_bytes + block_memory_offset<Traits>);
+}
+
+/// For a thread that has run a handler. Only beyond Vigil's memory would the GPU notice an overrun.
+template <class Traits>
+__device__ __forceinline__ void check_guard(const lease_params& params) {
+  asm volatile("" ::: "memory");
+  if (this_block<Traits>().guard == intact_guard) return;
+  arch::store_word(&params.reports->scratch_overrun, 1);
+  __nanosleep(100'000);  // Time for that to reach the host.
+  __trap();
 }
 
 /// What every part of a server needs at hand. It serves the ring of its own number.
@@ -76,20 +94,24 @@ struct server {
   ring wire;
   block_memory<Traits>& shared;
 
-  [[nodiscard]] __device__ __forceinline__ team_context context() const {
-    return {nullptr, params.control, nullptr, 0};
-  }
-
   __device__ __forceinline__ void hand_over() const {
     shared.progress.save(params.rings, blockIdx.x);
     shared.lease.hand_over(params, blockIdx.x, arch::nanoseconds());
+  }
+
+  template <class Request, class Scratch>
+  __device__ __forceinline__ void run_on_this_thread(Scratch& scratch) const {
+    run_handler<Traits>(handler, {nullptr, params.control, nullptr, 0},
+                        scratch.template request_as<Request>(), scratch, shared.state.get(),
+                        params.initialised_kinds);
+    check_guard<Traits>(params);
   }
 
   /// Runs a `solo` or `warp` request on this warp, or a `block` request on this block.
   template <class Request, class Scratch>
   __device__ __forceinline__ void run(Scratch& scratch) const {
     if (Traits::template runs_on<Request> != scope::solo || lane() == 0) {
-      run_handler<Request>(handler, context(), scratch, shared.state.get());
+      run_on_this_thread<Request>(scratch);
     }
   }
 };

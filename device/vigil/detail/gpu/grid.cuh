@@ -33,11 +33,16 @@ __device__ __forceinline__ void post_job(const server<Traits>& self, std::uint32
                    self.params.number << 32 | serial << 8 | job);
 }
 
-/// For one warp of the leader: has the team run the request on the mailbox's scratch.
-template <class Traits>
-__device__ __forceinline__ void run_on_grid(const server<Traits>& self, std::uint32_t kind) {
+/// For one warp of the leader: has the team run the request in the mailbox.
+template <class Request, class Traits>
+__device__ __forceinline__ void run_on_grid(const server<Traits>& self) {
+  constexpr std::uint32_t kind = Traits::template kind<Request>;
   if (lane() != 0) return;
   auto& mailbox = grid_mailbox<Traits>::of(self.params);
+  // Here, it needs no sync of the grid.
+  if ((self.params.initialised_kinds >> kind & 1) != 0) {
+    initialise<typename Request::response>(mailbox.scratch.response);
+  }
   post_job(self, kind);
   while (load_relaxed<cuda::thread_scope_device>(mailbox.finished) != gridDim.x - 1) {
   }
@@ -50,7 +55,7 @@ template <class Traits>
 __device__ __forceinline__ void run_posted_jobs(const lease_params& params,
                                                 const typename Traits::handler& handler) {
   auto& mailbox = grid_mailbox<Traits>::of(params);
-  std::uint32_t& job = dynamic_shared<block_memory<Traits>>().job;
+  std::uint32_t& job = this_block<Traits>().job;
   if (threadIdx.x == 0) grid_position() = {blockIdx.x - 1, gridDim.x - 1, 0};
 
   for (std::uint64_t post = 0;;) {
@@ -68,8 +73,10 @@ __device__ __forceinline__ void run_posted_jobs(const lease_params& params,
 
     Traits::dispatch(job, [&]<class Request>() {
       if constexpr (Traits::template runs_on<Request> == scope::grid) {
-        run_handler<Request>(handler, {nullptr, params.control, &mailbox.collectives, 0},
-                             mailbox.scratch, static_cast<no_state*>(nullptr));
+        run_handler<Traits>(handler, {nullptr, params.control, &mailbox.collectives, 0},
+                            mailbox.scratch.template request_as<Request>(), mailbox.scratch,
+                            nullptr, 0);
+        check_guard<Traits>(params);
       }
     });
     __syncthreads();

@@ -72,7 +72,7 @@ __device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::u
   } else {
     __syncwarp();
     if constexpr (runs_on == scope::grid) {
-      run_on_grid(self, tag.kind());
+      run_on_grid<Request>(self);
     } else {
       self.template run<Request>(scratch);
     }

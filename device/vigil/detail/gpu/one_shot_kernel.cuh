@@ -19,7 +19,7 @@ __global__ void __launch_bounds__(Traits::threads, 1)
     const team_context me{nullptr, params.control, &mailbox->collectives, 0};
     if (threadIdx.x == 0) grid_position() = {blockIdx.x, gridDim.x, 0};
     __syncthreads();
-    run_handler(handler, me, request, mailbox->scratch, state);
+    run_handler<Traits>(handler, me, request, mailbox->scratch, state, params.initialised_kinds);
     collectives<scope::grid>::sync(me);
     if (blockIdx.x == 0)
       send_reply<arch, whole_block, Request, false>(params.reply, wire_tag::first_stamp,
@@ -29,7 +29,8 @@ __global__ void __launch_bounds__(Traits::threads, 1)
     shared.wipe(threadIdx.x, blockDim.x);
     __syncthreads();
     if (runs_on != scope::solo || threadIdx.x == 0) {
-      run_handler(handler, {nullptr, params.control, nullptr, 0}, request, shared, state);
+      run_handler<Traits>(handler, {nullptr, params.control, nullptr, 0}, request, shared, state,
+                          params.initialised_kinds);
     }
     send_reply<arch, whole_block, Request, false>(params.reply, wire_tag::first_stamp, shared);
   }

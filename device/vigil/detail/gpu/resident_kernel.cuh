@@ -74,10 +74,12 @@ template <class Traits>
 __global__ void __launch_bounds__(Traits::threads, 1)
     resident_kernel(const __grid_constant__ lease_params params,
                     const __grid_constant__ typename Traits::handler handler) {
+  if (params.number == 0) return;
+  auto& shared = this_block<Traits>();
+  if (threadIdx.x == 0) shared.guard = intact_guard;
   if constexpr (Traits::has_grid) {
     if (blockIdx.x != 0) return run_posted_jobs<Traits>(params, handler);
   }
-  auto& shared = dynamic_shared<block_memory<Traits>>();
   const server<Traits> self{params, handler, params.rings[blockIdx.x], shared};
 
   begin_lease(self);
@@ -92,6 +94,7 @@ __global__ void __launch_bounds__(Traits::threads, 1)
     __syncthreads();
   }
   end_lease(self);
+  arch::await_predecessor_grid();
 }
 
 }  // namespace vigil::detail::gpu

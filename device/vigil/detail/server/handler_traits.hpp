@@ -25,6 +25,18 @@ template <class Handler>
   requires requires { Handler::runs_on_host; }
 inline constexpr bool runs_on_host<Handler> = Handler::runs_on_host;
 
+template <class Handler>
+inline constexpr bool fixed_constants = false;
+template <class Handler>
+  requires requires { Handler::fixed_constants; }
+inline constexpr bool fixed_constants<Handler> = Handler::fixed_constants;
+
+template <class Handler>
+inline constexpr std::size_t scratch_bytes_of = 0;
+template <class Handler>
+  requires requires { Handler::scratch_bytes; }
+inline constexpr std::size_t scratch_bytes_of<Handler> = Handler::scratch_bytes;
+
 template <class Handler, class... Requests>
 consteval bool check_handler() {
   using state = typename state_of<Handler>::type;
@@ -39,6 +51,8 @@ consteval bool check_handler() {
                 "buffer");
   static_assert(std::is_trivially_copyable_v<state> && std::is_default_constructible_v<state>,
                 "vigil: Handler::state must be trivially copyable and default constructible");
+  static_assert(scratch_bytes_of<Handler> <= std::size_t{1} << 20,
+                "vigil: Handler::scratch_bytes is negative, or more than any SM has");
   static_assert(threads >= 64 && threads <= 1024 && threads % 32 == 0,
                 "vigil: Handler::block_threads must be a multiple of 32 from 64 to 1024");
   if constexpr (sizeof...(Requests) >= 1 && (check_request<Requests>() && ...)) {
@@ -60,6 +74,10 @@ struct handler_traits {
   static constexpr bool has_state = !std::is_same_v<state, no_state>;
   static constexpr bool has_grid = ((runs_on<Requests> == scope::grid) || ...);
   static constexpr std::uint32_t threads = block_threads_of<Handler>;
+  static constexpr std::size_t scratch_bytes = scratch_bytes_of<Handler>;
+
+  template <class Request>
+  static constexpr std::uint32_t kind = kind_of<Request, Requests...>;
 
   template <class Request>
   static constexpr bool fits_poll = cells_of<Request> <= max_head_cells;
@@ -70,7 +88,7 @@ struct handler_traits {
   /// Without effects, the requests of a batch can run at once.
   template <class Request>
   static constexpr bool side_by_side =
-      runs_on<Request> == scope::solo && reply_only<Request> && !has_state;
+      runs_on<Request> == scope::solo && reply_only<Request> && !has_state && scratch_bytes == 0;
 
   static constexpr std::uint32_t request_cells = greatest(cells_of<Requests>...);
   static constexpr std::uint32_t reply_cells = greatest(cells_of<typename Requests::response>...);
@@ -101,10 +119,10 @@ struct handler_traits {
 
   /// Calls `action.template operator()<Request>()` for the request type of this kind.
   template <class Action>
-  static VIGIL_DETAIL_INLINE void dispatch(std::uint32_t kind, Action action) {
+  static VIGIL_DETAIL_INLINE void dispatch(std::uint32_t wanted, Action action) {
     constexpr std::uint32_t last = sizeof...(Requests) - 1;
     static_cast<void>(
-        (((kind_of<Requests, Requests...> == last || kind_of<Requests, Requests...> == kind) &&
+        (((kind_of<Requests, Requests...> == last || kind_of<Requests, Requests...> == wanted) &&
           (action.template operator()<Requests>(), true)) ||
          ...));
   }

@@ -23,6 +23,11 @@ struct message_scratch {
   alignas(Alignment) std::byte response[bytes_for(ReplyCells)];
   std::uint64_t failure;
 
+  template <class Request>
+  [[nodiscard]] VIGIL_DETAIL_INLINE const Request& request_as() const {
+    return *reinterpret_cast<const Request*>(request);
+  }
+
   VIGIL_DETAIL_INLINE void put(std::uint32_t index, const cell& arrived) {
     word* words = reinterpret_cast<word*>(request) + std::size_t{3} * index;
     words[0] = arrived.words[0];

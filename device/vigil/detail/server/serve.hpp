@@ -35,27 +35,43 @@ VIGIL_DETAIL_INLINE bool receive(const cell* slot, wire_tag tag, Scratch& scratc
   return true;
 }
 
-/// Runs the handler on this thread, as a member of the request's team.
-template <class Request, class Handler, class Scratch, class State>
-VIGIL_DETAIL_INLINE void run_handler(const Handler& handler, team_context me,
-                                     const Request& request, Scratch& scratch,
-                                     [[maybe_unused]] State* state) {
-  using how = overload_traits<Handler, Request>;
-  me.failure = &scratch.failure;
-  const team<how::runs_on> members{me};
-  auto& response = *reinterpret_cast<typename Request::response*>(scratch.response);
-  if constexpr (how::takes_state) {
-    handler(members, request, response, *state);
-  } else {
-    handler(members, request, response);
+template <class Response>
+inline constexpr bool has_initialisers = std::is_default_constructible_v<Response> &&
+                                         !std::is_trivially_default_constructible_v<Response>;
+
+/// Value-initialises a response in memory that is zero, without writing the zeros again.
+template <class Response>
+VIGIL_DETAIL_INLINE void initialise([[maybe_unused]] std::byte* zeros) {
+  if constexpr (has_initialisers<Response>) {
+    // Or the compiler may take the bytes that the constructor leaves alone to be undefined.
+    VIGIL_DETAIL_ESCAPE(zeros);
+    new (zeros) Response;
+    VIGIL_DETAIL_ESCAPE(zeros);
   }
 }
 
-/// The same for the request on the scratch.
-template <class Request, class Handler, class Scratch, class State>
-VIGIL_DETAIL_INLINE void run_handler(const Handler& handler, team_context me, Scratch& scratch,
-                                     State* state) {
-  run_handler(handler, me, *reinterpret_cast<const Request*>(scratch.request), scratch, state);
+/// Runs the handler on this thread, as a member of the request's team.
+template <class Traits, class Request, class Scratch>
+VIGIL_DETAIL_INLINE void run_handler(const typename Traits::handler& handler, team_context me,
+                                     const Request& request, Scratch& scratch,
+                                     [[maybe_unused]] typename Traits::state* state,
+                                     [[maybe_unused]] std::uint64_t initialised_kinds) {
+  using how = overload_traits<typename Traits::handler, Request>;
+  using response = typename Request::response;
+  me.failure = &scratch.failure;
+  const team<how::runs_on> members{me};
+  if constexpr (has_initialisers<response>) {
+    if ((initialised_kinds >> Traits::template kind<Request> & 1) != 0) {
+      if (members.rank() == 0) initialise<response>(scratch.response);
+      members.sync();
+    }
+  }
+  auto& out = *reinterpret_cast<response*>(scratch.response);
+  if constexpr (how::takes_state) {
+    handler(members, request, out, *state);
+  } else {
+    handler(members, request, out);
+  }
 }
 
 template <class Request, class Scratch>
@@ -66,7 +82,7 @@ VIGIL_DETAIL_INLINE wire_tag reply_tag(const Scratch& scratch, std::uint32_t sta
              : wire_tag::make(stamp, reply_response, cells_for(used_bytes(response)));
 }
 
-/// Sends the response on the scratch, and leaves the scratch ready for the next request.
+/// Sends the response, and leaves the scratch ready for the next request.
 template <class Arch, class Threads, class Request, bool Release = !reply_only<Request>,
           class Scratch>
 VIGIL_DETAIL_INLINE void send_reply(cell* slot, std::uint32_t stamp, Scratch& scratch) {

@@ -62,9 +62,9 @@ inline vector load_vector(const void* source) {
 inline void store_vector(void* target, vector value) {
   asm volatile(VIGIL_DETAIL_MOVE("movdqa") : "=m"(*static_cast<vector*>(target)) : "x"(value));
 }
-// x86-64 keeps loads and stores in order, so these only restrain the compiler.
+// x86-64 keeps loads in order, and stores too, unless they stream or go to write-combined memory.
 inline void acquire_system(const void*) { std::atomic_signal_fence(std::memory_order_acquire); }
-inline void release_system(const void*) { std::atomic_signal_fence(std::memory_order_release); }
+inline void release_system(const void*) { asm volatile("sfence" ::: "memory"); }
 #endif
 
 /// Written out, so that the compiler cannot join it with its neighbours.

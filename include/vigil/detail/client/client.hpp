@@ -92,8 +92,9 @@ class alignas(128) VIGIL_DETAIL_API client {
     const std::uint64_t sequence = post(kind, request, {0, not_awaited});
     ++unawaited_;
     outcome out;
-    for (std::uint32_t unpacked = 0; !collect(settings_.wire, sequence, unpacked, response, out);) {
-      if (!wait.pause()) return {count_timeout(), 0};
+    std::uint32_t unpacked = 0;
+    if (!wait.until([&] { return collect(settings_.wire, sequence, unpacked, response, out); })) {
+      return {count_timeout(), 0};
     }
     if (collected_ == sequence) forget_oldest();
     return out;
@@ -145,6 +146,7 @@ class alignas(128) VIGIL_DETAIL_API client {
   [[nodiscard]] std::uint64_t first_sequence() const { return settings_.first_sequence; }
   [[nodiscard]] std::uint64_t accepted() const { return submitted() - first_sequence(); }
   [[nodiscard]] std::uint64_t timeouts() const { return timeouts_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool all_answered() const;
   [[nodiscard]] status admission() const { return admission_in(current_phase()); }
 
  private:

@@ -28,6 +28,16 @@ class VIGIL_DETAIL_API waiter {
     return in_time();
   }
 
+  /// Returns false if the time is up first. It looks once more then, because this thread may have
+  /// been suspended since its last look.
+  template <class Condition>
+  [[nodiscard]] bool until(Condition met) {
+    for (bool may_wait = true; !met(); may_wait = pause()) {
+      if (!may_wait) return false;
+    }
+    return true;
+  }
+
   [[nodiscard]] bool in_time();
   /// Lets other threads go first, as far as the policy allows.
   void give_way() const;

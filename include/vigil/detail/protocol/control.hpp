@@ -9,6 +9,8 @@ inline constexpr std::uint32_t max_grid_blocks = 2048;
 /// The control word, which only the host writes: one of these, or a `control_hold`.
 inline constexpr std::uint64_t control_run = 0;
 inline constexpr std::uint64_t control_stop = ~std::uint64_t{0};
+/// Handlers see a stop, but requests are still served.
+inline constexpr std::uint64_t control_finish = control_stop - 1;
 
 /// Asks one lease to go on. Servers echo the whole word, and each hold has a ticket of its own, so
 /// that the echo of one cannot pass for that of the next.
@@ -35,6 +37,7 @@ struct alignas(128) server_report {
   std::uint64_t gaps;
   std::uint64_t longest_gap_ns;
   std::uint64_t clock_khz;
+  std::uint64_t scratch_overrun;  ///< Set just before the kernel traps for that reason.
 };
 
 /// What one lease leaves to the next on a server.
@@ -73,7 +76,7 @@ struct ring_table {
   }
 };
 
-/// The resident kernel's first parameter. Leases are numbered from 1.
+/// The resident kernel's first parameter. Leases are numbered from 1; with 0, it ends at once.
 struct lease_params {
   std::uint64_t number;
   std::uint64_t length_ns;
@@ -86,6 +89,7 @@ struct lease_params {
   ring_table rings;
   void* saved_state;
   void* grid_memory;
+  std::uint64_t initialised_kinds;
 };
 
 /// The first parameter of a launcher's kernel.
@@ -94,6 +98,7 @@ struct launch_params {
   cell* reply;
   void* state;
   void* grid_memory;
+  std::uint64_t initialised_kinds;
 };
 
 }  // namespace vigil::detail

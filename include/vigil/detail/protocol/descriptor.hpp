@@ -35,7 +35,10 @@ struct request_kind {
 struct kernel_descriptor {
   ring_shape shape;  ///< First, so that any version finds the version.
   std::uint32_t threads;
-  std::size_t shared_bytes;
+  bool fixed_constants;
+  /// A bit for each kind whose value-initialised response is not all zero bytes.
+  std::uint64_t initialised_kinds;
+  std::size_t shared_bytes;  ///< Dynamic, with the handler's scratch.
   std::size_t handler_bytes;
   std::size_t state_bytes;
   std::size_t grid_bytes;

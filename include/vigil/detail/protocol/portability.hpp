@@ -1,5 +1,10 @@
 #pragma once
 
+#if __cplusplus < 202002L
+// Unlike #error, this ends the compilation before a page of other errors.
+#include "vigil needs C++20: compile with -std=c++20"
+#endif
+
 // All that device headers need of a standard library. NVRTC has only libcu++, and callers need no
 // CUDA header, so `std` is whichever the compiler has.
 #ifdef __CUDACC_RTC__
@@ -17,6 +22,7 @@ namespace std = ::cuda::std;
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <type_traits>
 #include <utility>
 #endif
@@ -32,8 +38,10 @@ namespace std = ::cuda::std;
 
 #ifdef __CUDA_ARCH__
 #define VIGIL_DETAIL_UNROLL _Pragma("unroll")
+#define VIGIL_DETAIL_ESCAPE(pointer) asm volatile("" : : "l"(pointer) : "memory")
 #else
 #define VIGIL_DETAIL_UNROLL
+#define VIGIL_DETAIL_ESCAPE(pointer) asm volatile("" : : "r"(pointer) : "memory")
 #endif
 
 namespace vigil::detail {

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <array>
+
+namespace vigil::detail {
+
+/// Whether this thread runs a library's constructor, and so keeps others from loading libraries.
+inline bool inside_loader() {
+  std::array<void*, 128> frames{};
+  const int count = backtrace(frames.data(), frames.size());
+  return std::any_of(frames.begin(), frames.begin() + count, [](void* frame) {
+    Dl_info found{};
+    return dladdr(frame, &found) != 0 &&
+           reinterpret_cast<unsigned long>(found.dli_fbase) == getauxval(AT_BASE);
+  });
+}
+
+}  // namespace vigil::detail
