@@ -41,6 +41,7 @@ TEST_CASE("the device may be reset as soon as everything is destroyed", "[gpu][f
 
 TEST_CASE("a buffer that outlives a reset frees nothing of the application's", "[gpu][fatal]") {
   auto local = vigil::buffer<char>::on_device(gpu(), 4096);
+  CUDA_OK(cudaFree(nullptr));  // A CUDA runtime that has not been used resets nothing.
   REQUIRE(cudaDeviceReset() == cudaSuccess);
   void* own = nullptr;
   REQUIRE(cudaMalloc(&own, 4096) == cudaSuccess);

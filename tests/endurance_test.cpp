@@ -51,6 +51,41 @@ TEST_CASE("memory does not grow with the number of requests", "[host][gpu]") {
   CHECK(resident_bytes() - before < mebibyte);
 }
 
+TEST_CASE("many threads that make and destroy buffers do not outrun the frees", "[host]") {
+  skip_under_sanitizers();
+  const std::int64_t before = heap_bytes();
+  std::atomic<bool> grew{false};
+  const auto churn = [&] {
+    for (int i = 0; i < 30 && !grew; ++i) {
+      const auto block = vigil::buffer<char>::mapped(vigil::device::host(), mebibyte);
+      if (heap_bytes() - before > 200 * mebibyte) grew = true;
+    }
+  };
+  std::vector<std::jthread> threads(48);
+  for (std::jthread& thread : threads) thread = std::jthread{churn};
+  threads.clear();
+  CHECK_FALSE(grew);
+}
+
+TEST_CASE("a stuck handler keeps only the buffers that are older than its fault", "[host]") {
+  skip_under_sanitizers();
+  auto server = start(where());
+  gate held{where()};
+  auto older = vigil::buffer<char>::mapped(where(), 50 * mebibyte);
+  REQUIRE(server.call(held.request(), 1ms).status() == status::timed_out);
+  REQUIRE(held.reached());
+  REQUIRE(server.stop(1ms) == status::timed_out);
+  CHECK_FALSE(vigil::wait_until_freed(5ms));
+
+  const std::int64_t before = heap_bytes();
+  older = {};
+  CHECK(vigil::buffer<char>::mapped(where(), 100 * mebibyte).size() > 0);
+  CHECK(eventually([&] { return heap_bytes() < before + mebibyte; }));
+  CHECK(heap_bytes() > before - mebibyte);
+  held.open();
+  CHECK(vigil::wait_until_freed(20s));
+}
+
 TEST_CASE("a thousand starts and stops leave no memory behind", "[host][gpu][slow]") {
   skip_under_sanitizers();
   const auto cycle = [device = where()](int times) {

@@ -38,7 +38,7 @@ int run_ending(std::string how, const char* name = "endings") {
 }  // namespace
 
 TEST_CASE("a process ends with its own status whatever it leaves running", "[host][gpu][exit]") {
-  const std::string how = GENERATE("exit", "static", "held", "stuck", "fork");
+  const std::string how = GENERATE("exit", "static", "held", "stuck", "backlog", "fork");
   CAPTURE(how);
   const int ending = run_ending(how);
   REQUIRE(WIFEXITED(ending));

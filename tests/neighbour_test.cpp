@@ -106,12 +106,14 @@ TEST_CASE("other kernels launch under traffic", "[gpu][neighbours]") {
 
 TEST_CASE("a kernel that needs every SM at once ends", "[gpu][neighbours]") {
   beside_traffic process;
-  const auto second = GENERATE(false, true) ? start(gpu()) : runtime{};
+  const int others = GENERATE(0, 1, 2);
+  const auto second = others > 0 ? start(gpu()) : runtime{};
+  const auto third = others > 1 ? start_teams(gpu()) : vigil::runtime<TEST_TEAM_REQUESTS>{};
   process.returns("a barrier over every SM", 2, [&] {
     CUDA_OK(cudaMemsetAsync(process.word, 0, sizeof(int), process.stream));
     const int blocks = launch_barrier_on_every_sm(process.word, process.stream);
     CUDA_OK(cudaStreamSynchronize(process.stream));
-    CHECK(process.stored() == blocks);
+    REQUIRE(process.stored() == blocks);
   });
 }
 

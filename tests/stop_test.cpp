@@ -106,6 +106,17 @@ TEST_CASE("the destructor gives up on accepted requests at its timeout", "[host]
   CHECK(lane.poll([](const auto& done) { CHECK(done.status() == status::faulted); }) == 1);
 }
 
+TEST_CASE("the destructor stops a backlog that is too long for its timeout", "[host][gpu]") {
+  auto warm = start(where());
+  auto server = start(where(), {.setup_timeout = 2s});
+  auto lane = server.open_channel();
+  for (int i = 0; i < 64; ++i) REQUIRE(lane.submit(Spin{50'000'000}) == status::ok);
+  server = {};
+  int stopped = 0;
+  CHECK(lane.poll([&](const auto& done) { stopped += done.status() == status::stopped; }) == 64);
+  CHECK(stopped > 0);
+}
+
 TEST_CASE("stop keeps its deadline and names the handler that is stuck", "[host][gpu]") {
   auto server = start(where());
   gate held{where()};

@@ -1,9 +1,9 @@
 #include <optional>
 
 #include "backend/backend.hpp"
+#include "backend/canary.hpp"
 #include "backend/kernel.hpp"
 #include "cuda/calls.hpp"
-#include "os/deadline.hpp"
 #include "os/fail.hpp"
 
 namespace vigil::detail {
@@ -31,20 +31,17 @@ class cuda_backend final : public backend {
     } else if (attribute(gpu, cudaDevAttrComputeCapabilityMajor) >= 9) {
       // The successor becomes resident early, before a busy neighbour can take its place.
       mode_ = launch_mode::overlapping;
-      canary_stream_ = make_stream(false);
     }
   }
 
-  ~cuda_backend() override {
-    destroy_stream(home_, stream_.release());
-    if (canary_stream_) destroy_stream(home_, canary_stream_.release());
-  }
+  ~cuda_backend() override { destroy_stream(home_, stream_.release()); }
 
   void launch(const lease_params& params) override {
     if (!on_keeper_) on_keeper_.emplace(home_);
-    const bool make_room = canary_stream_ && other_work_is_stuck();
-    kernel_.launch(make_room ? launch_mode::plain : mode_, stream_.get(),
-                   {&params, handler_.storage.data()});
+    const bool overlap = canary_.allows_overlap(kernel_, handler_.storage.data(),
+                                                std::chrono::nanoseconds{params.length_ns});
+    kernel_.launch(mode_ == launch_mode::overlapping && !overlap ? launch_mode::plain : mode_,
+                   stream_.get(), {&params, handler_.storage.data()});
   }
 
   activity query() override {
@@ -57,27 +54,12 @@ class cuda_backend final : public backend {
   }
 
  private:
-  /// Overlapping leases never free their SMs, so a kernel that needs every SM at once would wait
-  /// for ever. While it does, the GPU places nothing of lower priority, such as this empty canary.
-  bool other_work_is_stuck() {
-    if (steady_clock::now() < next_look_) return false;
-    next_look_ = deadline_after(canary_period);
-    if (cudaStreamQuery(canary_stream_.get()) == cudaErrorNotReady) return true;
-    const lease_params no_lease{};
-    kernel_.launch_one_warp(canary_stream_.get(), {&no_lease, handler_.storage.data()});
-    return false;
-  }
-
-  /// Longer than ordinary kernels keep the canary waiting.
-  static constexpr std::chrono::milliseconds canary_period{250};
-
   context home_;
   const handler_copy& handler_;
   loaded_kernel kernel_;
   launch_mode mode_ = launch_mode::plain;
   stream_handle stream_ = make_stream();
-  stream_handle canary_stream_;
-  deadline next_look_ = deadline_after(canary_period);
+  canary canary_{home_};
   std::optional<context_scope> on_keeper_;
 };
 

@@ -22,6 +22,7 @@ void retire(memory_block* block) noexcept {
 
 void allocate(memory_block& block) {
   reclaimer& retired = reclaimer::instance();
+  retired.catch_up();
   if (!block.try_allocate()) {
     poll_until(deadline_after(std::chrono::seconds{1}), [&] { return !retired.free_some(); });
     if (!block.try_allocate()) {

@@ -6,6 +6,7 @@
 
 #include "cuda/context.hpp"
 #include "memory/copy_stage.hpp"
+#include "os/deadline.hpp"
 #include "os/fork.hpp"
 
 namespace vigil::detail {
@@ -16,6 +17,7 @@ struct memory_block {
   memory_kind kind;
   std::size_t bytes;
   unsigned generation = fork_generation();
+  steady_clock::time_point born = steady_clock::now();
   void* data = nullptr;
   std::shared_ptr<copy_stage> stage{};  ///< Of a block in device memory.
 

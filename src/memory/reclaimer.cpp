@@ -13,6 +13,15 @@ namespace vigil::detail {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+/// A free may take milliseconds, and other jobs wait meanwhile.
+constexpr std::size_t most_in_a_turn = 8;
+
+bool has_faulted(const memory_user* user) { return user->faulted_at() != deadline::max(); }
+
+}  // namespace
+
 void reclaimer::add_user(const memory_user& user) {
   const std::scoped_lock lock{mutex_};
   users_[&user];
@@ -21,8 +30,8 @@ void reclaimer::add_user(const memory_user& user) {
 void reclaimer::remove_user(const memory_user& user) {
   const std::scoped_lock lock{mutex_};
   users_.erase(&user);
-  std::ranges::move(in_handlers_, std::back_inserter(arrived_));
-  in_handlers_.clear();
+  std::ranges::move(until_kernel_ends_, std::back_inserter(arrived_));
+  until_kernel_ends_.clear();
   if (!arrived_.empty()) schedule();
 }
 
@@ -46,11 +55,9 @@ void reclaimer::retire(memory_block block) noexcept {
 }
 
 cuda_worker::retry_after reclaimer::free_some() {
-  // More than any other job allocates, so that a loop cannot outrun the frees.
-  constexpr int most_in_a_turn = 8;
   std::unique_lock lock{mutex_};
   sort_blocks();
-  for (int freed = 0; !unused_.empty(); ++freed) {
+  for (std::size_t freed = 0; !unused_.empty(); ++freed) {
     if (freed == most_in_a_turn) return 0ns;
     // A hold that began now would keep the free waiting, and the keeper behind it.
     std::optional<holds_paused> paused;
@@ -66,9 +73,17 @@ cuda_worker::retry_after reclaimer::free_some() {
   return arrived_.empty() ? cuda_worker::retry_after{} : 0ns;
 }
 
+void reclaimer::catch_up() {
+  std::unique_lock lock{mutex_};
+  const bool behind = arrived_.size() + unused_.size() > most_in_a_turn;
+  lock.unlock();
+  if (behind) free_some();
+}
+
 bool reclaimer::is_empty() {
   const std::scoped_lock lock{mutex_};
-  return arrived_.empty() && waiting_.empty() && in_handlers_.empty() && unused_.empty();
+  return arrived_.empty() && waiting_.empty() && until_kernel_ends_.empty() && unused_.empty() &&
+         std::ranges::none_of(users_, [](const auto& entry) { return has_faulted(entry.first); });
 }
 
 void reclaimer::schedule() {
@@ -87,13 +102,14 @@ void reclaimer::sort_blocks() {
     for (auto& [user, accepted] : users_) accepted = user->accepted();
   }
   for (const auto& [user, accepted] : users_) {
-    if (!std::equal(accepted.begin(), accepted.end(), user->served().begin(), std::less_equal{})) {
+    if (!has_faulted(user) &&
+        !std::equal(accepted.begin(), accepted.end(), user->served().begin(), std::less_equal{})) {
       return;
     }
   }
   for (memory_block& block : std::exchange(waiting_, {})) {
-    if (is_in_a_handler(block)) {
-      in_handlers_.push_back(std::move(block));
+    if (is_kept_by_a_kernel(block)) {
+      until_kernel_ends_.push_back(std::move(block));
     } else {
       unused_.insert(block.home.where.is_cuda() ? unused_.end() : unused_.begin(),
                      std::move(block));
@@ -101,9 +117,10 @@ void reclaimer::sort_blocks() {
   }
 }
 
-bool reclaimer::is_in_a_handler(const memory_block& block) const {
+bool reclaimer::is_kept_by_a_kernel(const memory_block& block) const {
   const auto first = reinterpret_cast<std::uintptr_t>(block.data);
   for (const auto& entry : users_) {
+    if (has_faulted(entry.first) && block.born <= entry.first->faulted_at()) return true;
     const std::span<const std::byte> object = entry.first->handler_object();
     for (std::size_t at = 0; at + sizeof first <= object.size(); at += sizeof first) {
       std::uintptr_t word = 0;

@@ -24,6 +24,8 @@ class memory_user {
   /// Requests so far, in each of its rings.
   [[nodiscard]] virtual counts accepted() const = 0;
   [[nodiscard]] virtual counts served() const = 0;
+  /// After a fault its requests may never be served, but none refers to a later block.
+  [[nodiscard]] virtual deadline faulted_at() const { return deadline::max(); }
   /// Whether CUDA's free might wait for its kernel for ever.
   [[nodiscard]] virtual bool may_be_stuck() const = 0;
 
@@ -48,13 +50,15 @@ class reclaimer {
 
   /// For the worker: frees what it can, and says when there may be more.
   cuda_worker::retry_after free_some();
+  /// For the worker, before it allocates, so that no number of threads can outrun the frees.
+  void catch_up();
   [[nodiscard]] bool is_empty();
 
  private:
   // These need the lock.
   void schedule();
   void sort_blocks();
-  [[nodiscard]] bool is_in_a_handler(const memory_block& block) const;
+  [[nodiscard]] bool is_kept_by_a_kernel(const memory_block& block) const;
   [[nodiscard]] bool gpu_may_be_stuck() const;
 
   std::mutex mutex_;
@@ -64,7 +68,7 @@ class reclaimer {
   // A block moves down this list.
   std::vector<memory_block> arrived_;
   std::vector<memory_block> waiting_;
-  std::vector<memory_block> in_handlers_;
+  std::vector<memory_block> until_kernel_ends_;
   /// The host back end's come first, because nothing keeps them waiting.
   std::deque<memory_block> unused_;
   bool scheduled_ = false;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <link.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
@@ -18,6 +19,17 @@ inline bool inside_loader() {
     return dladdr(frame, &found) != 0 &&
            reinterpret_cast<unsigned long>(found.dli_fbase) == getauxval(AT_BASE);
   });
+}
+
+/// Changes whenever a library is loaded.
+inline unsigned long long library_loads() {
+  unsigned long long loads = 0;
+  const auto read = [](dl_phdr_info* first, std::size_t, void* out) {
+    *static_cast<unsigned long long*>(out) = first->dlpi_adds;
+    return 1;
+  };
+  dl_iterate_phdr(read, &loads);
+  return loads;
 }
 
 }  // namespace vigil::detail

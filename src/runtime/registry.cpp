@@ -8,9 +8,11 @@
 #include <cstdlib>
 #include <mutex>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "os/deadline.hpp"
+#include "os/loader.hpp"
 #include "os/thread.hpp"
 
 namespace vigil::detail {
@@ -23,7 +25,8 @@ std::atomic<bool> exiting{false};
 struct runtime_registry {
   std::mutex mutex;
   std::vector<registered*> runtimes;
-  std::set<const void*> kernels;
+  /// A library may be loaded again at the same address.
+  std::set<std::pair<const void*, unsigned long long>> kernels;
 };
 
 runtime_registry& registry() {
@@ -47,24 +50,28 @@ void stop_everything() {
         "VIGIL_HOST_DEVICE, not __device__.\n",
         stderr));
   }
-  const auto all_ended = [&all = registry()] {
-    const std::scoped_lock lock{all.mutex};
-    for (registered* runtime : all.runtimes) runtime->finish();
-    return std::ranges::none_of(all.runtimes, &registered::has_keeper);
+  const auto ask_and_wait = [&all = registry()](void (registered::*ask)(), auto timeout) {
+    poll_until(deadline_after(timeout), [&] {
+      const std::scoped_lock lock{all.mutex};
+      for (registered* runtime : all.runtimes) (runtime->*ask)();
+      return std::ranges::none_of(all.runtimes, &registered::has_keeper);
+    });
   };
-  poll_until(deadline_after(500ms), all_ended);
+  ask_and_wait(&registered::finish, 250ms);
+  ask_and_wait(&registered::request_stop, 400ms);
   exiting = true;
-  poll_until(deadline_after(100ms), all_ended);
+  ask_and_wait(&registered::request_stop, 100ms);
 }
 
 }  // namespace
 
 void register_runtime(registered& runtime, const void* kernel) {
+  const unsigned long long loads = library_loads();
   runtime_registry& all = registry();
   const std::scoped_lock lock{all.mutex};
   all.runtimes.push_back(&runtime);
   // Exit handlers run last first, so this one now runs before that of the kernel's CUDA runtime.
-  if (all.kernels.insert(kernel).second) static_cast<void>(std::atexit(stop_everything));
+  if (all.kernels.emplace(kernel, loads).second) static_cast<void>(std::atexit(stop_everything));
 }
 
 void unregister_runtime(registered& runtime) {

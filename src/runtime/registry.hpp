@@ -7,6 +7,8 @@ class registered {
  public:
   /// Refuses new requests, and stops once the accepted ones have run.
   virtual void finish() = 0;
+  /// Requests that have not begun never will.
+  virtual void request_stop() = 0;
   [[nodiscard]] virtual bool has_keeper() const = 0;
   /// In a child of fork.
   virtual void disown() = 0;

@@ -54,9 +54,10 @@ void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
   if (phase_ == phase::faulted) throw error{fault_};
 }
 
-status runtime_core::await_end(std::chrono::nanoseconds timeout) {
+status runtime_core::stop(std::chrono::nanoseconds timeout) {
   if (phase_ == phase::forked) return status::ok;
   const nvtx3::scoped_range range{"vigil stop"};
+  request_stop();
   if (!poll_until(deadline_after(process_is_exiting() ? timeout * 0 : timeout),
                   [&] { return !kernel_may_run_; })) {
     declare_fault(
@@ -70,6 +71,16 @@ status runtime_core::await_end(std::chrono::nanoseconds timeout) {
   lock.unlock();
   if (ended) pthread_join(*ended, nullptr);
   return phase_ == phase::stopped ? status::ok : status::faulted;
+}
+
+void runtime_core::close() {
+  // Whoever has been told that a handler is stuck need not wait for it again.
+  if (stop_timed_out_) return;
+  const deadline end = deadline_after(settings_.setup_timeout);
+  finish();
+  poll_until(deadline_after(settings_.setup_timeout / 4 * 3),
+             [&] { return phase_ != phase::stopping || process_is_exiting(); });
+  static_cast<void>(stop(end - steady_clock::now()));
 }
 
 void runtime_core::begin_hold() {
@@ -130,6 +141,7 @@ void runtime_core::declare_fault(std::string_view cause) {
   }
   fault_ = fmt::format("{}{}. {}", error_prefix, cause, report_in_flight(pool_, handler_.kinds()));
   phase_ = phase::faulted;
+  faulted_at_ = steady_clock::now();
 }
 
 void runtime_core::note_kernel_ended() {

@@ -33,11 +33,9 @@ class runtime_core final : memory_user, registered {
 
   /// Starts the keeper's thread, and waits for every server's first sign of life.
   void begin_serving(std::function<void()> keep, deadline end);
-  void finish() override;
-  /// Requests that have not begun never will.
-  void request_stop();
-  status await_end(std::chrono::nanoseconds timeout);
-  [[nodiscard]] bool stop_has_timed_out() const { return stop_timed_out_; }
+  status stop(std::chrono::nanoseconds timeout);
+  /// Runs the accepted requests first, for as long as the timeout leaves room to stop.
+  void close();
   void begin_hold();
   void end_hold();
 
@@ -61,10 +59,13 @@ class runtime_core final : memory_user, registered {
   }
   [[nodiscard]] counts accepted() const override;
   [[nodiscard]] counts served() const override;
+  [[nodiscard]] deadline faulted_at() const override { return faulted_at_; }
   [[nodiscard]] bool may_be_stuck() const override {
     return where_.is_cuda() && phase_ == phase::faulted;
   }
 
+  void finish() override;
+  void request_stop() override;
   [[nodiscard]] bool has_keeper() const override { return has_keeper_; }
   void disown() override { phase_ = phase::forked; }
 
@@ -81,6 +82,7 @@ class runtime_core final : memory_user, registered {
   bool display_watchdog_;
   unsigned generation_ = fork_generation();
 
+  std::atomic<deadline> faulted_at_{deadline::max()};
   std::atomic<bool> has_keeper_{false};
   std::atomic<bool> kernel_may_run_{false};
   std::atomic<bool> stop_timed_out_{false};

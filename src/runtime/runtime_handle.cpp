@@ -11,10 +11,7 @@ runtime_handle& runtime_handle::operator=(runtime_handle&& other) noexcept {
 }
 
 runtime_handle::~runtime_handle() {
-  // Whoever has been told that a handler is stuck need not wait for it again.
-  if (!core_ || core_->stop_has_timed_out()) return;
-  core_->finish();
-  static_cast<void>(core_->await_end(core_->settings().setup_timeout));
+  if (core_) core_->close();
 }
 
 waiter runtime_handle::wait_for(std::optional<std::chrono::nanoseconds> timeout) const noexcept {
@@ -49,9 +46,7 @@ void channel_closer::operator()(client* end) const noexcept {
 }
 
 status runtime_handle::stop(std::optional<std::chrono::nanoseconds> timeout) const noexcept {
-  if (!core_) return status::ok;
-  core_->request_stop();
-  return core_->await_end(timeout.value_or(core_->settings().setup_timeout));
+  return core_ ? core_->stop(timeout.value_or(core_->settings().setup_timeout)) : status::ok;
 }
 
 lease_hold runtime_handle::hold_lease() const {

@@ -22,6 +22,13 @@ constexpr int went_wrong = 1;
 test::runtime static_runtime;
 vigil::buffer<std::uint32_t> static_gate;
 
+struct backlog {
+  test::channel lane;
+  ~backlog() {
+    if (lane.drain([](const auto&) {}, 1ms) != vigil::status::ok) _exit(went_wrong);
+  }
+} static_backlog;
+
 bool is_child = false;
 
 bool has_default_handler(int signal) {
@@ -86,6 +93,14 @@ int main(int count, char** arguments) {
     static auto local_runtime = test::start(where);
     return static_runtime.call(test::Echo{}) && local_runtime.call(test::Echo{}) ? planned
                                                                                  : went_wrong;
+  }
+
+  if (how == "backlog") {
+    static_runtime = test::start(where);
+    static_backlog.lane = static_runtime.open_channel();
+    while (static_backlog.lane.submit(test::Spin{50'000'000}) == vigil::status::ok) {
+    }
+    return planned;
   }
 
   static_gate = vigil::buffer<std::uint32_t>::mapped(where, 2);

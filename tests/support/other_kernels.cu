@@ -19,7 +19,7 @@ __global__ void hog(const volatile std::uint32_t* release) {
 __global__ void barrier(int* arrived) {
   atomicAdd(arrived, 1);
   for (int waits = 0; atomicAdd(arrived, 0) != static_cast<int>(gridDim.x); ++waits) {
-    if (waits == 100'000) return static_cast<void>(atomicSub(arrived, 1));
+    if (waits == 40'000) return static_cast<void>(atomicSub(arrived, 1));
     __nanosleep(100'000);
   }
 }

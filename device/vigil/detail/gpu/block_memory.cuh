@@ -76,7 +76,7 @@ __device__ __forceinline__ block_memory<Traits>& this_block() {
   return *reinterpret_cast<block_memory<Traits>*>(vigil_shared_bytes + block_memory_offset<Traits>);
 }
 
-/// For a thread that has run a handler. Only beyond Vigil's memory would the GPU notice an overrun.
+/// Between a handler and its reply. Only beyond Vigil's memory would the GPU notice an overrun.
 template <class Traits>
 __device__ __forceinline__ void check_guard(const lease_params& params) {
   asm volatile("" ::: "memory");
@@ -104,7 +104,6 @@ struct server {
     run_handler<Traits>(handler, {nullptr, params.control, nullptr, 0},
                         scratch.template request_as<Request>(), scratch, shared.state.get(),
                         params.initialised_kinds);
-    check_guard<Traits>(params);
   }
 
   /// Runs a `solo` or `warp` request on this warp, or a `block` request on this block.

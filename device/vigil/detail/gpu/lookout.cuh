@@ -75,6 +75,7 @@ __device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::u
       run_on_grid<Request>(self);
     } else {
       self.template run<Request>(scratch);
+      check_guard<Traits>(self.params);
     }
     send_reply<arch, whole_warp, Request>(reply, tag.stamp(), scratch);
     pass_turn(self, cursor + 1, tag.queued() ? turn_summoned : turn_open, job_batches);

@@ -62,6 +62,7 @@ __device__ __forceinline__ std::uint32_t do_job(const server<Traits>& self, std:
   Traits::dispatch(job, [&]<class Request>() {
     if constexpr (Traits::template runs_on<Request> == scope::block) {
       self.template run<Request>(self.shared.scratch);
+      check_guard<Traits>(self.params);
       send_reply<arch, whole_block, Request>(self.wire.reply(cursor), self.wire.stamp(cursor),
                                              self.shared.scratch);
     }

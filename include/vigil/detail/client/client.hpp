@@ -196,12 +196,14 @@ class alignas(128) VIGIL_DETAIL_API client {
     const bool queued = ahead != 0 && (settings_.batched_kinds >> kind & 1) != 0;
     const wire_tag tag = wire_tag::make(stamp, kind, cells_for(request.size()), queued);
     cell* const slot = wire.request(sequence);
+    // A whole cycle of stamps ahead, a copy would pass for that of an earlier request.
+    const bool slot_only = queued || ahead >= stamp_laps;
+    if (!slot_only) prefetch_slot_and_copies(wire, slot);  // The fence hides behind these misses.
 
     // Before the cells, so that whoever sees the handler run also counts it, and keeps its buffers.
     submitted_.store(sequence + 1, std::memory_order_relaxed);
     arch::release_system(slot);  // That and the caller's writes, to the server's acquire.
-    // A whole cycle of stamps ahead, a copy would pass for that of an earlier request.
-    if (queued || ahead >= stamp_laps) {
+    if (slot_only) {
       write_request(slot, request, tag);
       arch::prefetch_to_write(wire.request(sequence + prefetch_slots));
     } else {

@@ -50,6 +50,14 @@ template <class Bytes>
        [slot](std::size_t index, arch::line packed) { arch::store_line(slot + index, packed); });
 }
 
+/// The lookouts' reads have taken these lines, and misses overlap better as prefetches.
+inline void prefetch_slot_and_copies(const ring& wire, const cell* slot) {
+  for (std::size_t copy = 0; copy < wire.copy_cells(); copy += wire.head_pitch) {
+    arch::prefetch_to_write(wire.copies + copy);
+  }
+  arch::prefetch_to_write(slot);
+}
+
 /// Writes the copies, and then the slot: stores leave in order, and it may have left the cache. The
 /// rest of a long request is written while its head crosses the bus.
 template <class Bytes>
@@ -59,12 +67,6 @@ void write_request_and_copies(const ring& wire, std::uint64_t sequence, Bytes re
   cell* const copies = wire.copies;
   const std::size_t copy_cells = wire.copy_cells();
   const std::size_t pitch = wire.head_pitch;
-
-  // The lookouts' reads have taken these lines, and misses overlap better as prefetches.
-  for (std::size_t copy = 0; copy < copy_cells; copy += pitch) {
-    arch::prefetch_to_write(copies + copy);
-  }
-  arch::prefetch_to_write(slot);
 
   pack(request.room, std::min(request.size(), pitch * cell_payload_bytes),
        tag.with_stamp(copy_stamp(sequence)), [&](std::size_t index, arch::line packed) {
