@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <fstream>
 #include <future>
-#include <regex>
 #include <set>
 
 #include "support/fixtures.hpp"
@@ -26,14 +25,13 @@ core_set cores_of(pid_t thread) {
   return cores;
 }
 
-/// Of all threads whose name matches.
-core_set cores_of(const char* pattern) {
+/// Of all threads that have one of these names.
+core_set cores_of_threads(const std::set<std::string>& names) {
   core_set all;
   for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
     std::string name;
     std::ifstream{task.path() / "comm"} >> name;
-    if (std::regex_match(name, std::regex{pattern}))
-      all.merge(cores_of(std::stoi(task.path().filename())));
+    if (names.contains(name)) all.merge(cores_of(std::stoi(task.path().filename())));
   }
   return all;
 }
@@ -57,7 +55,7 @@ TEST_CASE("the keeper leaves a pinned caller's core, but not the process's", "[h
   const unsigned core = *allowed.begin();
   const auto server = pinned_to(core, [device = where()] { return start(device); });
   if (allowed.size() > 1) allowed.erase(core);
-  CHECK(cores_of("vigil-keeper") == allowed);
+  CHECK(cores_of_threads({"vigil-keeper"}) == allowed);
 }
 
 TEST_CASE("Vigil's threads run on the cores that the options name", "[host][gpu]") {
@@ -65,7 +63,8 @@ TEST_CASE("Vigil's threads run on the cores that the options name", "[host][gpu]
   const unsigned core = *cores_of(getpid()).rbegin();
   const auto server = start(device, {.cores = {core}});
   REQUIRE(server.call(Reverse<1>{}));
-  CHECK(cores_of("vigil-(keeper|worker|host|team)") == core_set{core});
+  CHECK(cores_of_threads({"vigil-keeper", "vigil-worker", "vigil-host", "vigil-team"}) ==
+        core_set{core});
   CHECK_THROWS_WITH(start(device, {.cores = {100'000}}), ContainsSubstring("options::cores"));
 }
 

@@ -60,7 +60,7 @@ void stop_everything() {
   ask_and_wait(&registered::finish, 250ms);
   ask_and_wait(&registered::request_stop, 400ms);
   exiting = true;
-  ask_and_wait(&registered::request_stop, 100ms);
+  ask_and_wait(&registered::detach_keeper, 100ms);
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ runtime_core::runtime_core(device where, handler_copy handler, const options& se
 
 runtime_core::~runtime_core() {
   // The keeper's own thread gets here if it outlives everyone else.
-  if (keeper_ && generation_ == fork_generation()) pthread_detach(*keeper_);
+  if (generation_ == fork_generation()) detach_keeper();
   unregister_runtime(*this);
 }
 
@@ -38,7 +38,9 @@ void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
   register_runtime(*this, where_.is_cuda() ? handler_.code.resident.address : nullptr);
   reclaimer::instance().add_user(*this);
   try {
-    keeper_ = start_thread("vigil-keeper", std::move(keep), settings_.cores);
+    const pthread_t thread = start_thread("vigil-keeper", std::move(keep), settings_.cores);
+    const std::scoped_lock lock{mutex_};
+    keeper_ = thread;
   } catch (const error&) {
     reclaimer::instance().remove_user(*this);
     throw;
@@ -162,6 +164,11 @@ memory_user::counts runtime_core::served() const {
   counts each;
   for (const client& end : pool_.clients()) each.push_back(arch::load_word(end.wire().served));
   return each;
+}
+
+void runtime_core::detach_keeper() {
+  const std::scoped_lock lock{mutex_};
+  if (const auto thread = std::exchange(keeper_, {})) pthread_detach(*thread);
 }
 
 void runtime_core::finish() {

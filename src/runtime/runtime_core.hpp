@@ -67,6 +67,7 @@ class runtime_core final : memory_user, registered {
   void finish() override;
   void request_stop() override;
   [[nodiscard]] bool has_keeper() const override { return has_keeper_; }
+  void detach_keeper() override;
   void disown() override { phase_ = phase::forked; }
 
   /// Read by every request, so nothing that changes shares its line. A store releases the replies
