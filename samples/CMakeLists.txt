@@ -34,6 +34,7 @@ add_sample(ray)
 # GCC otherwise turns the loop's selections into branches, and cannot vectorise it.
 set_property(SOURCE ray/cpu.cpp APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-thread-jumps>)
 add_sample(lstm)
+add_sample(mlp)
 add_sample(matvec matvec/cublas.cpp)
 target_link_libraries(matvec PRIVATE CUDA::cublas)
 

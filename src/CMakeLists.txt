@@ -34,7 +34,7 @@ target_sources(vigil PRIVATE
   memory/allocation.cpp memory/copy_stage.cpp memory/memory_block.cpp memory/reclaimer.cpp
   memory/view.cpp
   backend/canary.cpp backend/cpu_team.cpp backend/cuda_backend.cpp backend/host_backend.cpp
-  backend/kernel.cpp
+  backend/kernel.cpp backend/sm_budget.cpp
   runtime/channel_pool.cpp runtime/in_flight_report.cpp runtime/keeper.cpp runtime/launcher_core.cpp
   runtime/registry.cpp runtime/runtime_core.cpp runtime/runtime_handle.cpp
   runtime/runtime_memory.cpp runtime/settings.cpp runtime/start.cpp)

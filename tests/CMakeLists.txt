@@ -5,7 +5,7 @@ set(skipped 4) # Catch2's exit status when every test was skipped.
 
 add_library(test_support STATIC support/checked_traffic.cpp)
 vigil_add_handlers(test_support support/handlers.cu support/response_handlers.cu
-  support/team_handlers.cu)
+  support/team_handlers.cu support/wide_handlers.cu)
 set_target_properties(test_support PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(test_support PUBLIC vigil::measure)
 
@@ -28,7 +28,8 @@ endforeach()
 add_executable(vigil-tests
   buffer_test.cpp call_all_test.cpp channel_test.cpp client_test.cpp deadline_test.cpp endurance_test.cpp
   exit_test.cpp lease_rules_test.cpp lease_test.cpp library_test.cpp measure_test.cpp pool_test.cpp
-  placement_test.cpp random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp wire_test.cpp)
+  placement_test.cpp random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp
+  wide_test.cpp wire_test.cpp)
 target_include_directories(vigil-tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_options(vigil-tests PRIVATE $<HOST_LINK:LINKER:--export-dynamic-symbol=while_loading>)
 target_link_libraries(vigil-tests PRIVATE test_support Catch2::Catch2WithMain)

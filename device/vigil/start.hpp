@@ -51,8 +51,10 @@ kernel_descriptor describe([[maybe_unused]] device where) {
   kernel_descriptor code{};
   code.shape = traits::shape;
   code.threads = traits::threads;
-  code.fixed_constants = fixed_constants<Handler>;
-  code.shared_bytes = traits::scratch_bytes;
+  code.fixed_constants = fixed_constants_of<Handler>;
+  code.grid_blocks = traits::has_grid ? grid_blocks_of<Handler> : 0;
+  code.block_data_bytes =
+      traits::has_block_data ? code.grid_blocks * sizeof(block_data<traits>) : 0;
   code.handler_bytes = sizeof(Handler);
   code.state_bytes = traits::has_state ? sizeof(typename traits::state) : 0;
   const auto add_kind = [&]<class Request>() {
@@ -77,10 +79,16 @@ kernel_descriptor describe([[maybe_unused]] device where) {
   code.grid_bytes = traits::has_grid ? sizeof(gpu::grid_mailbox<traits>) : 0;
   if constexpr (Resident) {
     code.resident = symbol_of<&gpu::resident_kernel<traits>>();
-    code.shared_bytes = gpu::block_memory_offset<traits> + sizeof(gpu::block_memory<traits>);
+    code.shared_bytes = gpu::block_memory_offset<traits> +
+                        greatest(sizeof(gpu::block_memory<traits>),
+                                 traits::has_grid ? sizeof(gpu::member_memory<traits>) : 0);
+  } else {
+    code.shared_bytes = traits::has_block_data
+                            ? gpu::block_memory_offset<traits> + sizeof(block_data<traits>::state)
+                            : traits::scratch_bytes;
   }
 #endif
-  if constexpr (Resident && runs_on_host<Handler>) {
+  if constexpr (Resident && runs_on_host_of<Handler>) {
 #ifndef __CUDA_ARCH__
     code.serve_on_host = &cpu::server<traits>::serve_lease;
 #endif

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <vigil/combine.hpp>
+#include <vigil/dense_vector.hpp>
 #ifdef __CUDACC__
-#include <vigil/detail/gpu/collectives.cuh>
+#include <vigil/detail/gpu/exchange.cuh>
 #endif
 #ifndef __CUDACC_RTC__
 #include <vigil/detail/cpu/arch.hpp>
@@ -10,6 +11,12 @@
 #endif
 
 namespace vigil {
+
+/// The indices from `first` up to, but not including, `last`.
+struct index_range {
+  std::uint32_t first;
+  std::uint32_t last;
+};
 
 /// The threads that run one request together. `sync`, `reduce`, `exclusive_sum` and
 /// `stop_requested` are collective: every thread must call them, and each also syncs the team.
@@ -21,7 +28,7 @@ class team {
   using collectives = detail::gpu::collectives<Scope>;
 #else
   using arch = detail::cpu::arch;
-  using collectives = detail::cpu::collectives;
+  using collectives = detail::cpu::collectives<Scope>;
 #endif
   static constexpr bool alone = Scope == scope::solo;
 
@@ -99,6 +106,57 @@ class team {
     requires(Scope >= scope::block)
   {
     return team<scope::block>{me_};
+  }
+
+  /// The number of blocks in the grid.
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t blocks() const
+    requires(Scope == scope::grid)
+  {
+    return collectives::blocks(me_);
+  }
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t block_index() const
+    requires(Scope == scope::grid)
+  {
+    return collectives::block_index(me_);
+  }
+
+  /// This block's part of the indices below `count`. The last blocks may have none.
+  [[nodiscard]] VIGIL_DETAIL_INLINE index_range share(std::uint32_t count) const
+    requires(Scope == scope::grid)
+  {
+    const std::uint64_t each = detail::share_size(count, blocks());
+    return {static_cast<std::uint32_t>(detail::least(block_index() * each, count)),
+            static_cast<std::uint32_t>(detail::least((block_index() + 1) * each, count))};
+  }
+
+  /// Each block has written its `share` of a vector of its own, and gets the other blocks' shares.
+  /// It syncs each block, but makes no other write visible between blocks.
+  template <class T, std::size_t Size>
+  VIGIL_DETAIL_INLINE void all_gather(dense_vector<T, Size>& own) const
+    requires(Scope == scope::grid)
+  {
+    static_assert(std::is_trivially_copyable_v<T> && (sizeof(T) == 2 || sizeof(T) == 4) &&
+                      sizeof own <= detail::max_gather_bytes,
+                  "vigil: all_gather takes up to 32 KiB of items that have 2 or 4 bytes");
+#ifdef __CUDA_ARCH__
+    detail::gpu::all_gather<T, Size>(me_, own.items);
+#else
+    collectives::all_gather(me_, own.items, Size);
+#endif
+  }
+
+  /// Like `reduce`, and faster, because it makes no other write visible between blocks.
+  template <class T, class Combine = sum>
+  [[nodiscard]] VIGIL_DETAIL_INLINE T all_reduce(T value, Combine combine = {}) const
+    requires(Scope == scope::grid)
+  {
+    check_collective<T>();
+#ifdef __CUDA_ARCH__
+    return detail::gpu::all_reduce(me_, value, combine);
+#else
+    return reduce(value, combine);
+#endif
   }
 
  private:

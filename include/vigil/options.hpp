@@ -19,7 +19,7 @@ struct options {
   std::optional<unsigned> channels{};
   /// Requests in flight on one channel: a power of two up to 65,536.
   unsigned depth = 64;
-  /// Blocks in a `grid` team. Unset: one for every second SM.
+  /// Blocks in a `grid` team. Unset: the handler's, or one for every second SM.
   std::optional<unsigned> grid_blocks{};
   /// How long one kernel serves before the next takes over: 200 µs to 500 ms.
   std::chrono::microseconds lease{2000};
@@ -35,6 +35,12 @@ struct options {
   /// The cores for Vigil's threads. Empty: those of the calling thread; or, if that is pinned to
   /// one, the others that the process started with.
   std::vector<unsigned> cores{};
+  /// Whether each block has an SM to itself, so that no other kernel slows it down. Unset: only for
+  /// a handler that declares a grid which is small enough to overlap.
+  std::optional<bool> own_sms{};
+  /// Whether the next lease becomes resident early, where it fits. Unset: unless that puts a grid
+  /// on more than half of the SMs.
+  std::optional<bool> overlap{};
 };
 
 }  // namespace vigil

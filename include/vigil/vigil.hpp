@@ -4,6 +4,7 @@
 
 #include <vigil/buffer.hpp>
 #include <vigil/channel.hpp>
+#include <vigil/dense_vector.hpp>
 #include <vigil/device.hpp>
 #include <vigil/error.hpp>
 #include <vigil/host_device.hpp>

@@ -16,7 +16,7 @@ struct Pricer {
     for (std::uint32_t path = team.rank(); path < option.paths; path += team.size()) {
       mine = mine + option.simulate(path);
     }
-    const Sums total = team.reduce(mine);
+    const Sums total = team.all_reduce(mine);
     if (team.rank() == 0) out = total;
   }
 };

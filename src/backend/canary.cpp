@@ -1,6 +1,5 @@
 #include "backend/canary.hpp"
 
-#include <atomic>
 #include <thread>
 #include <utility>
 
@@ -8,8 +7,6 @@ namespace vigil::detail {
 namespace {
 
 using namespace std::chrono_literals;
-
-std::atomic<int> gpu_runtimes{0};
 
 /// All runtimes look at the same times, further apart than ordinary kernels keep a canary waiting.
 steady_clock::time_point latest_look() {
@@ -19,28 +16,34 @@ steady_clock::time_point latest_look() {
 
 }  // namespace
 
-canary::canary(const context& home) : home_(home), last_look_(latest_look()) { ++gpu_runtimes; }
+canary::canary(const context& home) : home_(home), last_look_(latest_look()) {}
 
-canary::~canary() {
-  --gpu_runtimes;
-  destroy_stream(home_, stream_.release());
-}
+canary::~canary() { destroy_stream(home_, stream_.release()); }
 
 bool canary::allows_overlap(const loaded_kernel& resident, const void* handler,
-                            std::chrono::nanoseconds lease) {
+                            std::chrono::nanoseconds lease, bool has_company) {
   const steady_clock::time_point look = latest_look();
   if (std::exchange(last_look_, look) == look) return true;
 
-  const bool stuck = cudaStreamQuery(stream_.get()) == cudaErrorNotReady;
-  if (!stuck) {
-    const lease_params no_lease{};
-    resident.launch_one_warp(stream_.get(), {&no_lease, handler});
+  if (!is_waiting()) {
+    launch(resident, handler);
+    return true;
   }
-  // Runtimes that share an SM free it only by all being away at once.
-  if (std::exchange(was_stuck_, stuck) && stuck && gpu_runtimes > 1) {
-    std::this_thread::sleep_until(look + 2 * lease + 1ms);
-  }
-  return !stuck;
+  // Another runtime's next lease would take the room, unless all are away at once.
+  if (has_company) std::this_thread::sleep_until(look + 2 * lease + 1ms);
+  return false;
+}
+
+void canary::await_room(const loaded_kernel& resident, const void* handler) {
+  if (!is_waiting()) launch(resident, handler);
+  poll_until(deadline_after(1s), [&] { return !is_waiting(); });
+}
+
+bool canary::is_waiting() const { return cudaStreamQuery(stream_.get()) == cudaErrorNotReady; }
+
+void canary::launch(const loaded_kernel& resident, const void* handler) const {
+  const lease_params no_lease{};
+  resident.launch_one_warp(stream_.get(), {&no_lease, handler});
 }
 
 }  // namespace vigil::detail

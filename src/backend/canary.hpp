@@ -20,13 +20,17 @@ class canary {
 
   /// For the keeper, before each launch. It may pause until the running lease has ended.
   [[nodiscard]] bool allows_overlap(const loaded_kernel& resident, const void* handler,
-                                    std::chrono::nanoseconds lease);
+                                    std::chrono::nanoseconds lease, bool has_company);
+  /// Returns once the GPU places other work again, or after a second.
+  void await_room(const loaded_kernel& resident, const void* handler);
 
  private:
+  [[nodiscard]] bool is_waiting() const;
+  void launch(const loaded_kernel& resident, const void* handler) const;
+
   context home_;
   stream_handle stream_ = make_stream(false);
   steady_clock::time_point last_look_;
-  bool was_stuck_ = false;
 };
 
 }  // namespace vigil::detail

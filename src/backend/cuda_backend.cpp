@@ -1,24 +1,38 @@
 #include <optional>
+#include <utility>
 
 #include "backend/backend.hpp"
 #include "backend/canary.hpp"
 #include "backend/kernel.hpp"
+#include "backend/sm_budget.hpp"
 #include "cuda/calls.hpp"
 #include "os/fail.hpp"
 
 namespace vigil::detail {
 namespace {
 
+unsigned lease_blocks(device gpu, const handler_copy& handler, const options& settings) {
+  return settings.channels.value_or(1) +
+         (handler.has_grid() ? grid_team_blocks(gpu, handler.code, settings) : 0);
+}
+
+/// Whether two leases leave half of the SMs to other kernels.
+bool is_small(device gpu, unsigned blocks) {
+  return std::cmp_less_equal(4 * blocks, attribute(gpu, cudaDevAttrMultiProcessorCount));
+}
+
 class cuda_backend final : public backend {
  public:
-  cuda_backend(device gpu, const handler_copy& handler, const options& settings)
+  cuda_backend(device gpu, const handler_copy& handler, const options& settings, unsigned blocks)
       : home_(context::of_caller(gpu)),
         handler_(handler),
         kernel_(gpu, handler.code.resident,
-                {settings.channels.value_or(1) +
-                     (handler.has_grid() ? grid_team_blocks(gpu, settings) : 0),
-                 handler.code.threads, handler.code.shared_bytes},
-                handler.has_grid() ? "options::grid_blocks" : "options::channels") {
+                {blocks, handler.code.threads, handler.code.shared_bytes,
+                 settings.own_sms.value_or(handler.code.grid_blocks != 0 && is_small(gpu, blocks))},
+                handler.has_grid() ? "grid_blocks" : "options::channels"),
+        budget_(gpu, kernel_.sms(),
+                attribute(gpu, cudaDevAttrComputeCapabilityMajor) >= 9 &&
+                    settings.overlap.value_or(!handler.has_grid() || is_small(gpu, blocks))) {
     if (kernel_.constant_bytes() != 0 && !handler.code.fixed_constants) {
       fail(
           "the handler's file has {} bytes of __constant__ data, and a resident kernel does not "
@@ -26,22 +40,23 @@ class cuda_backend final : public backend {
           "add `static constexpr bool fixed_constants = true;` to the handler",
           kernel_.constant_bytes());
     }
-    if (handler.has_grid()) {
-      mode_ = launch_mode::cooperative;
-    } else if (attribute(gpu, cudaDevAttrComputeCapabilityMajor) >= 9) {
-      // The successor becomes resident early, before a busy neighbour can take its place.
-      mode_ = launch_mode::overlapping;
-    }
   }
 
   ~cuda_backend() override { destroy_stream(home_, stream_.release()); }
 
   void launch(const lease_params& params) override {
     if (!on_keeper_) on_keeper_.emplace(home_);
-    const bool overlap = canary_.allows_overlap(kernel_, handler_.storage.data(),
-                                                std::chrono::nanoseconds{params.length_ns});
-    kernel_.launch(mode_ == launch_mode::overlapping && !overlap ? launch_mode::plain : mode_,
-                   stream_.get(), {&params, handler_.storage.data()});
+    const void* handler = handler_.storage.data();
+    // Another lease would stand in the way of the kernel that kept that one from its room.
+    const std::uint64_t skipped = arch::load_word(&params.reports->skipped);
+    if (std::exchange(skipped_, skipped) != skipped) canary_.await_room(kernel_, handler);
+
+    const bool overlap =
+        canary_.allows_overlap(kernel_, handler, std::chrono::nanoseconds{params.length_ns},
+                               budget_.has_company()) &&
+        budget_.overlaps();
+    kernel_.launch(overlap ? launch_mode::overlapping : launch_mode::plain, stream_.get(),
+                   {&params, handler});
   }
 
   activity query() override {
@@ -57,7 +72,8 @@ class cuda_backend final : public backend {
   context home_;
   const handler_copy& handler_;
   loaded_kernel kernel_;
-  launch_mode mode_ = launch_mode::plain;
+  sm_budget budget_;
+  std::uint64_t skipped_ = 0;
   stream_handle stream_ = make_stream();
   canary canary_{home_};
   std::optional<context_scope> on_keeper_;
@@ -76,7 +92,8 @@ std::unique_ptr<backend> make_cuda_backend(device gpu, const handler_copy& handl
       attribute(gpu, cudaDevAttrCanMapHostMemory) == 0) {
     fail("this GPU cannot map host memory into a unified address space; use another");
   }
-  return std::make_unique<cuda_backend>(gpu, handler, settings);
+  return std::make_unique<cuda_backend>(gpu, handler, settings,
+                                        lease_blocks(gpu, handler, settings));
 }
 
 }  // namespace vigil::detail

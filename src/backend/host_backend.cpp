@@ -46,7 +46,7 @@ class host_backend final : public backend {
   static constexpr std::uint64_t dead = ~std::uint64_t{0};
 
   void serve(std::uint32_t server) {
-    cpu_team team;
+    cpu_teams team{handler_.code.grid_blocks};
     std::unique_lock lock{mutex_};
     for (std::uint64_t& finished = finished_[server];;) {
       launched_.wait(lock, [&] { return closing_ || finished < newest_.number; });
@@ -62,7 +62,7 @@ class host_backend final : public backend {
     }
   }
 
-  std::string serve_lease(const lease_params& params, std::uint32_t server, cpu_team& team) const {
+  std::string serve_lease(const lease_params& params, std::uint32_t server, cpu_teams& team) const {
     try {
       handler_.code.serve_on_host(params, handler_.storage.data(), server, team);
       return {};

@@ -8,12 +8,13 @@
 
 namespace vigil::detail {
 
-unsigned grid_team_blocks(device gpu, const options& settings) {
+unsigned grid_team_blocks(device gpu, const kernel_descriptor& code, const options& settings) {
   if (attribute(gpu, cudaDevAttrCooperativeLaunch) == 0) {
     fail("this GPU or its driver mode has no cooperative launch; use vigil::block handlers");
   }
   const auto sms = static_cast<unsigned>(attribute(gpu, cudaDevAttrMultiProcessorCount));
-  const unsigned blocks = settings.grid_blocks.value_or(std::max(sms / 2, 1U));
+  const unsigned blocks = settings.grid_blocks.value_or(
+      code.grid_blocks != 0 ? code.grid_blocks : std::max(sms / 2, 1U));
   if (blocks < 1 || blocks > max_grid_blocks) {
     fail("options::grid_blocks is {}; choose 1 to {}", blocks, max_grid_blocks);
   }
@@ -41,25 +42,27 @@ loaded_kernel::loaded_kernel(device gpu, const kernel_symbol& symbol, launch_sha
     fail(
         "the handler needs {} bytes of shared memory for its state, scratch and messages, and a "
         "block of "
-        "this GPU has {}; move {} bytes to a vigil::buffer",
+        "this GPU has {}; move {} bytes to a vigil::buffer, or spread `resident` over more blocks",
         shared_bytes, shared_limit, shared_bytes - shared_limit);
   }
+  // The limit belongs to the kernel, which other runtimes may launch with another size.
+  const std::size_t most_dynamic = shared_limit - kernel.sharedSizeBytes;
   check(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             static_cast<int>(shape.shared_bytes)),
+                             static_cast<int>(most_dynamic)),
         "reserve shared memory");
+  if (shape.own_sms) shape_.shared_bytes = most_dynamic;
 
-  int per_sm = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-            &per_sm, kernel_, static_cast<int>(shape.threads), shape.shared_bytes),
+            &per_sm_, kernel_, static_cast<int>(shape.threads), shape_.shared_bytes),
         "work out the kernel's occupancy");
   const int sms = attribute(gpu, cudaDevAttrMultiProcessorCount);
-  if (std::cmp_greater(shape.blocks, per_sm * sms)) {
+  if (std::cmp_greater(shape.blocks, per_sm_ * sms)) {
     fail(
         "the kernel needs {} resident blocks of {} threads, {} registers a thread and {} bytes of "
         "shared memory, and this GPU holds {} ({} on each of {} SMs); lower {} or "
         "Handler::block_threads",
-        shape.blocks, shape.threads, kernel.numRegs, shared_bytes, per_sm * sms, per_sm, sms,
-        option);
+        shape.blocks, shape.threads, kernel.numRegs, shape_.shared_bytes + kernel.sharedSizeBytes,
+        per_sm_ * sms, per_sm_, sms, option);
   }
 }
 

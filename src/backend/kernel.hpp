@@ -16,6 +16,7 @@ struct launch_shape {
   unsigned blocks;
   unsigned threads;
   std::size_t shared_bytes;
+  bool own_sms = false;  ///< Take all of an SM's shared memory, so that no other block fits there.
 };
 
 enum class launch_mode : std::uint8_t {
@@ -38,14 +39,17 @@ class loaded_kernel {
 
   /// Of its whole file.
   [[nodiscard]] std::size_t constant_bytes() const { return constant_bytes_; }
+  /// The room that its blocks take, in SMs.
+  [[nodiscard]] double sms() const { return static_cast<double>(shape_.blocks) / per_sm_; }
 
  private:
   cudaKernel_t kernel_ = nullptr;
   launch_shape shape_;
   std::size_t constant_bytes_ = 0;
+  int per_sm_ = 0;
 };
 
 /// Blocks in a grid team.
-unsigned grid_team_blocks(device gpu, const options& settings);
+unsigned grid_team_blocks(device gpu, const kernel_descriptor& code, const options& settings);
 
 }  // namespace vigil::detail

@@ -16,12 +16,13 @@ launcher_core::launcher_core(device gpu, handler_copy handler, const options& se
       reply_(gpu, memory_kind::mapped, handler_.code.shape.reply_pitch, sizeof(cell)),
       control_(gpu, memory_kind::mapped, sizeof(std::uint64_t)),
       state_(gpu, memory_kind::device, handler_.initial_state.size()),
-      grid_memory_(gpu, memory_kind::device, handler_.code.grid_bytes) {
+      grid_memory_(gpu, memory_kind::device, handler_.code.grid_bytes),
+      block_data_(gpu, memory_kind::device, handler_.code.block_data_bytes) {
   state_.upload(handler_.initial_state.data(), handler_.initial_state.size());
   for (const request_kind& kind : handler_.kinds()) {
     const bool on_grid = kind.team == scope::grid;
     kernels_.emplace_back(gpu, kind.one_shot,
-                          launch_shape{on_grid ? grid_team_blocks(gpu, settings) : 1,
+                          launch_shape{on_grid ? grid_team_blocks(gpu, handler_.code, settings) : 1,
                                        kind.team >= scope::block ? handler_.code.threads : 32,
                                        handler_.code.shared_bytes},
                           "options::grid_blocks");
@@ -85,11 +86,16 @@ bool launcher_core::advance(std::uint32_t kind, bool may_block) {
     const context_scope active{home_};
     if (std::exchange(launched_, begun_) != begun_) {
       const launch_params params{static_cast<const std::uint64_t*>(control_.data()),
-                                 static_cast<cell*>(reply_.data()), state_.data(),
-                                 grid_memory_.data(), handler_.code.initialised_kinds};
+                                 static_cast<cell*>(reply_.data()),
+                                 state_.data(),
+                                 grid_memory_.data(),
+                                 block_data_.data(),
+                                 handler_.code.initialised_kinds,
+                                 loaded_};
       const bool on_grid = handler_.kinds()[kind].team == scope::grid;
       kernels_[kind].launch(on_grid ? launch_mode::cooperative : launch_mode::plain, stream_.get(),
                             {&params, handler_.storage.data(), request_.data()});
+      loaded_ |= on_grid;
     }
     if (!may_block && cudaStreamQuery(stream_.get()) == cudaErrorNotReady) return false;
     check(cudaStreamSynchronize(stream_.get()), "run the handler");

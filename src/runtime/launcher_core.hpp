@@ -49,6 +49,7 @@ class launcher_core final : memory_user, public std::enable_shared_from_this<lau
   allocation control_;
   allocation state_;
   allocation grid_memory_;
+  allocation block_data_;
   stream_handle stream_ = make_stream();
 
   // Counts of calls. Whoever runs the one between `ended_` and `begun_` owns the rest.
@@ -56,6 +57,7 @@ class launcher_core final : memory_user, public std::enable_shared_from_this<lau
   std::atomic<std::uint64_t> ended_{0};
   std::atomic<std::uint64_t> timed_out_{0};
   std::uint64_t launched_ = 0;
+  bool loaded_ = false;
   std::exception_ptr thrown_;
 };
 

@@ -53,6 +53,7 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   const std::size_t counts = local.add(rings.count * sizeof(std::uint64_t));
   const std::size_t pace = local.add(sizeof(lease_pace));
   const std::size_t grid = local.add(handler.code.grid_bytes);
+  const std::size_t blocks = local.add(handler.code.block_data_bytes);
   on_device_ = allocation{where, memory_kind::device, local.bytes()};
   on_device_.upload(handler.initial_state.data(), handler.initial_state.size());
   params_.saved_state = region<void>(on_device_, state);
@@ -60,6 +61,7 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   rings.saved_counts = region<std::uint64_t>(on_device_, counts);
   params_.pace = region<lease_pace>(on_device_, pace);
   params_.grid_memory = region<void>(on_device_, grid);
+  params_.block_data = region<void>(on_device_, blocks);
 }
 
 std::uint64_t runtime_memory::reported(std::uint32_t server, report_field field) const {

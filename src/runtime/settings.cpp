@@ -14,7 +14,12 @@ namespace vigil::detail {
 
 using namespace std::chrono_literals;
 
-void check_common_options(device where, const options& given) {
+void check_common_options(device where, const handler_copy& handler, const options& given) {
+  const unsigned declared = handler.code.grid_blocks;
+  if (declared != 0 && given.grid_blocks.value_or(declared) != declared) {
+    fail("options::grid_blocks is {}, but the handler declares {}; leave it unset",
+         *given.grid_blocks, declared);
+  }
   if (given.timeout <= 0ns || given.setup_timeout <= 0ns) {
     fail("options::timeout and options::setup_timeout must be positive");
   }
@@ -59,7 +64,7 @@ options checked_options(device where, const handler_copy& handler, options given
     fail("options::lease is {} µs; choose 200 µs to 500 ms, and use hold_lease for longer",
          given.lease.count());
   }
-  check_common_options(where, given);
+  check_common_options(where, handler, given);
 
   given.channels = channels;
   // The host back end's servers need the cores that spinning would take.

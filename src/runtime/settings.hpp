@@ -5,7 +5,7 @@
 namespace vigil::detail {
 
 /// Checks the options that a launcher has too.
-void check_common_options(device where, const options& given);
+void check_common_options(device where, const handler_copy& handler, const options& given);
 
 inline constexpr unsigned max_channels = 128;
 

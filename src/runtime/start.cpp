@@ -56,7 +56,7 @@ std::shared_ptr<launcher_core> start_launcher(const handler_ref& handler, device
   if (!where.is_cuda() || copy.kinds().front().one_shot.address == nullptr) {
     fail("a launcher needs a GPU and a handler compiled with nvcc; use vigil::start on the host");
   }
-  check_common_options(where, settings);
+  check_common_options(where, copy, settings);
   auto* core = new std::shared_ptr{set_up<launcher_core>(where, copy, settings)};
   // A kernel that is still running keeps the core, and a child of fork leaves it alone.
   return {core->get(), [core](launcher_core* closing) {

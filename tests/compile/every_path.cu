@@ -3,5 +3,5 @@
 #include "every_path.cuh"
 
 auto start_every_path(vigil::device gpu) {
-  return vigil::start<OnSolo, OnWarp, OnBlock, OnGrid>(gpu, Handler{});
+  return vigil::start<OnSolo, OnWarp, OnBlock, OnGrid, Multiply>(gpu, Handler{});
 }

@@ -3,6 +3,7 @@
 // A handler that takes each path of the kernel.
 
 #include <vigil/handler.hpp>
+#include <vigil/matrix.hpp>
 
 template <class Team, bool ReplyOnly, size_t Capacity>
 struct Copy {
@@ -13,8 +14,27 @@ struct Copy {
   static constexpr bool reply_only = ReplyOnly;
 };
 
+struct Multiply {
+  vigil::dense_vector<__half, 64> x;
+  using response = float;
+};
+
 struct Handler {
+  static constexpr unsigned grid_blocks = 4;
+  using resident = vigil::matrix<__half, 64, 64, grid_blocks>;
+  using block_state = vigil::dense_vector<float, 64>;
   vigil::view<const int> table;
+
+  VIGIL_HOST_DEVICE void load(vigil::grid team, resident& weights) const {
+    weights.load(team, [&](unsigned row, unsigned column) { return table[row * 64 + column]; });
+  }
+
+  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Multiply& request, float& out,
+                                    const resident& weights, block_state& y) const {
+    weights.multiply(team, request.x, [&](unsigned row, float sum) { y[row] = sum; });
+    team.all_gather(y);
+    out = team.all_reduce(y[team.rank() % 64]);
+  }
 
   template <class Team, bool ReplyOnly, size_t Capacity>
   VIGIL_HOST_DEVICE void operator()(typename Copy<Team, ReplyOnly, Capacity>::team team,
@@ -28,5 +48,6 @@ using OnSolo = Copy<vigil::solo, true, 4>;
 using OnWarp = Copy<vigil::warp, false, 32>;
 using OnBlock = Copy<vigil::block, false, 1024>;
 using OnGrid = Copy<vigil::grid, false, 1024>;
-using every_path = vigil::detail::handler_traits<Handler, OnSolo, OnWarp, OnBlock, OnGrid>;
-static_assert(vigil::detail::check_handler<Handler, OnSolo, OnWarp, OnBlock, OnGrid>());
+using every_path =
+    vigil::detail::handler_traits<Handler, OnSolo, OnWarp, OnBlock, OnGrid, Multiply>;
+static_assert(vigil::detail::check_handler<Handler, OnSolo, OnWarp, OnBlock, OnGrid, Multiply>());

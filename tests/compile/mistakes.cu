@@ -31,6 +31,11 @@ struct Handler {
   static constexpr bool runs_on_host = true;
 #if defined(MISTAKE_buffer_in_handler)
   vigil::buffer<int> table;
+#elif defined(MISTAKE_no_grid_blocks)
+  using block_state = int;
+#elif defined(MISTAKE_no_load)
+  static constexpr unsigned grid_blocks = 2;
+  using resident = int;
 #elif defined(MISTAKE_block_threads)
   static constexpr unsigned block_threads = 100;
 #endif

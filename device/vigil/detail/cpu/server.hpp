@@ -6,9 +6,9 @@
 #include <thread>
 #include <vigil/detail/cpu/arch.hpp>
 #include <vigil/detail/cpu/team.hpp>
+#include <vigil/detail/server/block_data.hpp>
 #include <vigil/detail/server/ring_progress.hpp>
 #include <vigil/detail/server/serve.hpp>
-#include <vigil/detail/server/state_image.hpp>
 
 namespace vigil::detail::cpu {
 
@@ -23,16 +23,16 @@ template <class Traits>
 class server {
  public:
   static void serve_lease(const lease_params& params, const void* handler, std::uint32_t index,
-                          cpu_team& threads) {
+                          cpu_teams& threads) {
     std::make_unique<server>(params, handler, index, threads)->serve();
   }
 
-  server(const lease_params& params, const void* handler, std::uint32_t index, cpu_team& threads)
+  server(const lease_params& params, const void* handler, std::uint32_t index, cpu_teams& threads)
       : params_(params),
         wire_(params.rings[index]),
         handler_(*static_cast<const typename Traits::handler*>(handler)),
         index_(index),
-        team_(threads) {}
+        teams_(threads) {}
 
  private:
   using image = state_image<typename Traits::state>;
@@ -44,6 +44,12 @@ class server {
     auto progress = ring_progress<arch>::load(params_.rings, index_);
     auto* saved = static_cast<image*>(params_.saved_state);
     if constexpr (Traits::has_state) state_.copy_from(*saved, 0, 1);
+    if constexpr (Traits::has_block_data) {
+      if (params_.number == 1) {
+        run_on_grid([&](team_context me, auto kept) { load_block(handler_, me, kept); });
+        prepare();
+      }
+    }
     // Only now, because under a sanitizer loading the state can outlast a lease.
     lease<arch> current{};
     current.take_over(params_, index_, arch::now());
@@ -84,19 +90,43 @@ class server {
     if (!whole) return false;
 
     Traits::dispatch(tag.kind(), [&]<class Request>() {
-      const auto run = [this](std::uint32_t rank) {
-        run_handler<Traits>(handler_, {nullptr, params_.control, &team_, rank},
-                            scratch_.template request_as<Request>(), scratch_, state_.get(),
+      constexpr scope runs_on = Traits::template runs_on<Request>;
+      const auto run = [this](team_context me, kept_by<typename Traits::handler> kept) {
+        run_handler<Traits>(handler_, me, scratch_.template request_as<Request>(), scratch_, kept,
                             params_.initialised_kinds);
       };
-      if constexpr (Traits::template runs_on<Request> == scope::solo) {
-        run(0);
+      const auto run_rank = [&](std::uint32_t rank) {
+        run({nullptr, params_.control, &teams_.usual, rank}, {state_.get()});
+      };
+      if constexpr (runs_on == scope::grid) {
+        run_on_grid(run);
+      } else if constexpr (runs_on == scope::solo) {
+        run_rank(0);
       } else {
-        team_.run(run);
+        teams_.usual.run(run_rank);
       }
       send_reply<arch, one_thread, Request>(wire_.reply(cursor), stamp, scratch_);
+      if constexpr (runs_on == scope::grid) prepare();
     });
     return true;
+  }
+
+  /// The blocks' data stays where it is from lease to lease.
+  template <class Work>
+  void run_on_grid(Work work) {
+    cpu_team& grid = teams_.wide.size > 0 ? teams_.wide : teams_.usual;
+    grid.run([&](std::uint32_t rank) {
+      kept_by<typename Traits::handler> kept;
+      if constexpr (Traits::has_block_data)
+        kept = static_cast<block_data<Traits>*>(params_.block_data)[rank].kept();
+      work(team_context{nullptr, params_.control, &grid, rank}, kept);
+    });
+  }
+
+  void prepare() {
+    if constexpr (has_prepare<typename Traits::handler>) {
+      run_on_grid([&](team_context me, auto kept) { prepare_block(handler_, me, kept); });
+    }
   }
 
   typename Traits::main_scratch scratch_{};
@@ -105,7 +135,7 @@ class server {
   ring wire_;
   const typename Traits::handler& handler_;
   std::uint32_t index_;
-  cpu_team& team_;
+  cpu_teams& teams_;
 };
 
 }  // namespace vigil::detail::cpu

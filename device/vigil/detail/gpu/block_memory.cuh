@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vigil/detail/gpu/collectives.cuh>
+#include <vigil/detail/gpu/grid_mailbox.cuh>
 #include <vigil/detail/server/handler_traits.hpp>
 #include <vigil/detail/server/ring_progress.hpp>
 #include <vigil/detail/server/serve.hpp>
@@ -54,7 +54,7 @@ struct block_memory {
   std::uint32_t first_poll_cycles;
   std::uint32_t poll_period_cycles;
   std::uint32_t unused_turn;  ///< The turn word of a ring that has never been used.
-  std::uint32_t posted_jobs;
+  std::uint32_t posts;        ///< To the grid team, over all leases.
   detail::lease<arch> lease;
   ring_progress<arch> progress;
   typename Traits::main_scratch scratch;
@@ -68,19 +68,18 @@ inline constexpr std::uint64_t intact_guard = 0x9e3779b97f4a7c15;
 template <class Traits>
 inline constexpr std::size_t block_memory_offset = round_up(Traits::scratch_bytes, 256);
 
-template <class Traits>
-__device__ __forceinline__ block_memory<Traits>& this_block() {
-  static_assert(alignof(block_memory<Traits>) <= 256,
-                "vigil: messages and state may be aligned to at most 256 bytes");
+template <class T, class Traits>
+__device__ __forceinline__ T& after_scratch() {
+  static_assert(alignof(T) <= 256, "vigil: messages and state may be aligned to at most 256 bytes");
   extern __shared__ __align__(256) std::byte vigil_shared_bytes[];
-  return *reinterpret_cast<block_memory<Traits>*>(vigil_shared_bytes + block_memory_offset<Traits>);
+  return *reinterpret_cast<T*>(vigil_shared_bytes + block_memory_offset<Traits>);
 }
 
 /// Between a handler and its reply. Only beyond Vigil's memory would the GPU notice an overrun.
 template <class Traits>
 __device__ __forceinline__ void check_guard(const lease_params& params) {
   asm volatile("" ::: "memory");
-  if (this_block<Traits>().guard == intact_guard) return;
+  if (after_scratch<std::uint64_t, Traits>() == intact_guard) return;
   arch::store_word(&params.reports->scratch_overrun, 1);
   __nanosleep(100'000);  // Time for that to reach the host.
   __trap();
@@ -95,6 +94,8 @@ struct server {
   block_memory<Traits>& shared;
 
   __device__ __forceinline__ void hand_over() const {
+    if constexpr (Traits::has_grid)
+      grid_mailbox<Traits>::of(params.grid_memory).posts = shared.posts;
     shared.progress.save(params.rings, blockIdx.x);
     shared.lease.hand_over(params, blockIdx.x, arch::nanoseconds());
   }
@@ -102,7 +103,7 @@ struct server {
   template <class Request, class Scratch>
   __device__ __forceinline__ void run_on_this_thread(Scratch& scratch) const {
     run_handler<Traits>(handler, {nullptr, params.control, nullptr, 0},
-                        scratch.template request_as<Request>(), scratch, shared.state.get(),
+                        scratch.template request_as<Request>(), scratch, {shared.state.get()},
                         params.initialised_kinds);
   }
 

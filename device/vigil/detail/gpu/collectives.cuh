@@ -17,11 +17,14 @@ struct alignas(max_collective_bytes) part {
   }
 };
 
+inline constexpr std::uint32_t max_exchange_words = max_grid_blocks * max_collective_bytes / 4;
+
 /// A grid team's barrier and partial results, in device memory.
 struct alignas(128) grid_scratch {
   std::uint32_t barrier;
   // Collectives alternate between the two rows, which saves each a second barrier.
   alignas(128) part parts[2][max_grid_blocks];
+  std::uint64_t exchanged[2][max_exchange_words];
 };
 
 /// A block's own view of its grid team, in shared memory.
@@ -29,6 +32,7 @@ struct position_in_grid {
   std::uint32_t index;
   std::uint32_t blocks;
   std::uint32_t row;
+  std::uint32_t exchanges;
 };
 
 __device__ __forceinline__ position_in_grid& grid_position() {
@@ -110,6 +114,20 @@ struct collectives<scope::block> {
     return value;
   }
 
+  /// The same over the first `count` threads.
+  template <class T, class Combine>
+  static __device__ T reduce_first(T value, std::uint32_t count, Combine combine) {
+    const std::uint32_t first = warp_index() * warp_size;
+    if (first < count) {
+      value = fold_lanes(value, combine, static_cast<int>(min(count - first, warp_size)));
+      if (lane() == 0) warp_parts()[warp_index()].as<T>() = value;
+    }
+    __syncthreads();
+    value = fold_parts<T>(warp_parts(), (count + warp_size - 1) / warp_size, combine);
+    __syncthreads();
+    return value;
+  }
+
   template <class T>
   static __device__ T exclusive_sum(const team_context& me, T value) {
     const T in_warp = collectives<scope::warp>::exclusive_sum(me, value);
@@ -123,6 +141,8 @@ struct collectives<scope::block> {
 
 template <>
 struct collectives<scope::grid> {
+  static __device__ std::uint32_t blocks(const team_context&) { return grid_position().blocks; }
+  static __device__ std::uint32_t block_index(const team_context&) { return grid_position().index; }
   static __device__ std::uint32_t rank(const team_context& = {}) {
     return grid_position().index * blockDim.x + threadIdx.x;
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <vigil/detail/gpu/block_memory.cuh>
-#include <vigil/detail/gpu/grid.cuh>
+#include <vigil/detail/gpu/grid_leader.cuh>
 
 // A read of host memory takes a microsecond. So several warps, the lookouts, each poll their own
 // copy of the next request in their own time slot, and the first to see it claims and serves it.
@@ -59,8 +59,7 @@ __device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::u
   constexpr std::uint32_t needed = (cells_of<Request> + warp_size - 1) / warp_size;
   constexpr std::uint32_t in_flight = needed < most_in_flight ? needed : most_in_flight;
 
-  auto& scratch =
-      runs_on == scope::grid ? grid_mailbox<Traits>::of(self.params).scratch : self.shared.scratch;
+  auto& scratch = self.shared.scratch;
   if (Traits::template fits_poll<Request> || tag.cells() <= Traits::head_cells) {
     if (lane() < cells_of<Request>) scratch.put(lane(), head);
   } else if (!receive<arch, whole_warp, in_flight>(self.wire.request(cursor), tag, scratch)) {
@@ -72,12 +71,12 @@ __device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::u
   } else {
     __syncwarp();
     if constexpr (runs_on == scope::grid) {
-      run_on_grid<Request>(self);
+      serve_on_grid<Request>(self, tag, reply);
     } else {
       self.template run<Request>(scratch);
       check_guard<Traits>(self.params);
+      send_reply<arch, whole_warp, Request>(reply, tag.stamp(), scratch);
     }
-    send_reply<arch, whole_warp, Request>(reply, tag.stamp(), scratch);
     pass_turn(self, cursor + 1, tag.queued() ? turn_summoned : turn_open, job_batches);
   }
 }

@@ -2,7 +2,7 @@
 
 #include <vigil/detail/gpu/batch.cuh>
 #include <vigil/detail/gpu/block_memory.cuh>
-#include <vigil/detail/gpu/grid.cuh>
+#include <vigil/detail/gpu/grid_member.cuh>
 #include <vigil/detail/gpu/lookout.cuh>
 
 namespace vigil::detail::gpu {
@@ -12,6 +12,30 @@ __device__ __forceinline__ auto& saved_state(const lease_params& params) {
   return *static_cast<state_image<typename Traits::state>*>(params.saved_state);
 }
 
+/// For every thread of the leader. Returns false, having ended the lease, if some blocks of the
+/// team find no room: they may be waiting for another kernel, which waits for the rest.
+template <class Traits>
+__device__ __forceinline__ bool assemble_team(const server<Traits>& self) {
+  auto& mailbox = grid_mailbox<Traits>::of(self.params.grid_memory);
+  bool whole = true;
+  if (threadIdx.x == 0) {
+    whole = team_becomes_resident<Traits>(self.params, 20'000);
+    lease<arch>::await_predecessor(self.params, 0);
+    whole = whole || team_becomes_resident<Traits>(self.params, 100'000'000);
+    self.shared.posts = mailbox.posts;
+    if (!whole) {
+      post_retirement<Traits>(self.params);
+      lease<arch>::skip(self.params, 0);
+    }
+  }
+  if (!__syncthreads_and(whole)) return false;
+  if (Traits::has_block_data && warp_index() == 0 && self.shared.posts == 0 && !mailbox.loaded) {
+    run_on_grid(self, {load_bit | 1});
+    mailbox.loaded = true;
+  }
+  return true;
+}
+
 template <class Traits>
 __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
   block_memory<Traits>& shared = self.shared;
@@ -19,13 +43,12 @@ __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
   if (threadIdx.x < batch_memory<Traits>::capacity) shared.batch.scratches[threadIdx.x].wipe(0, 1);
 
   if (threadIdx.x == 0) {
-    lease<arch>::await_predecessor(self.params, blockIdx.x);
+    if (!Traits::has_grid) lease<arch>::await_predecessor(self.params, blockIdx.x);
     const auto progress = ring_progress<arch>::load(self.params.rings, blockIdx.x);
     shared.lease.take_over(self.params, blockIdx.x, arch::now());
     shared.progress = progress;
     shared.turn = make_turn(progress.cursor(self.params.rings), turn_open);
     shared.unused_turn = blockIdx.x != 0 && progress.served == 0 ? shared.turn : turn_claimed;
-    shared.posted_jobs = 0;
     // A lookout that is still busy when its slot comes round loses a whole period. On an H200 that
     // is 8% of slots with a period of 1.5 reads, and 1% with this.
     shared.poll_period_cycles = shared.lease.carry().read_cycles * 7 / 4;
@@ -43,7 +66,7 @@ __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
 template <class Traits>
 __device__ __forceinline__ void end_lease(const server<Traits>& self) {
   if constexpr (Traits::has_grid) {
-    if (threadIdx.x == 0) post_job(self, job_retire);
+    if (threadIdx.x == 0) post_retirement<Traits>(self.params);
   }
   if constexpr (Traits::has_state) {
     saved_state<Traits>(self.params).copy_from(self.shared.state, threadIdx.x, Traits::threads);
@@ -76,12 +99,18 @@ __global__ void __launch_bounds__(Traits::threads, 1)
     resident_kernel(const __grid_constant__ lease_params params,
                     const __grid_constant__ typename Traits::handler handler) {
   if (params.number == 0) return;
-  auto& shared = this_block<Traits>();
+  auto& shared = after_scratch<block_memory<Traits>, Traits>();
   if (threadIdx.x == 0) shared.guard = intact_guard;
-  if constexpr (Traits::has_grid) {
-    if (blockIdx.x != 0) return run_posted_jobs<Traits>(params, handler);
-  }
   const server<Traits> self{params, handler, params.rings[blockIdx.x], shared};
+  if constexpr (Traits::has_grid) {
+    if (blockIdx.x != 0) {
+      grid_member<Traits> member{params};
+      member.take_over();
+      member.run_posts(handler);
+      member.hand_over_block();
+    }
+    if (blockIdx.x != 0 || !assemble_team(self)) return arch::await_predecessor_grid();
+  }
 
   begin_lease(self);
   for (;;) {

@@ -14,33 +14,31 @@ template <class Message>
 inline constexpr std::uint32_t cells_of = cells_for(sizeof(Message));
 
 template <class Handler>
-inline constexpr std::uint32_t block_threads_of = 256;
-template <class Handler>
-  requires requires { Handler::block_threads; }
-inline constexpr std::uint32_t block_threads_of<Handler> = Handler::block_threads;
-
-template <class Handler>
-inline constexpr bool runs_on_host = false;
-template <class Handler>
-  requires requires { Handler::runs_on_host; }
-inline constexpr bool runs_on_host<Handler> = Handler::runs_on_host;
-
-template <class Handler>
-inline constexpr bool fixed_constants = false;
-template <class Handler>
-  requires requires { Handler::fixed_constants; }
-inline constexpr bool fixed_constants<Handler> = Handler::fixed_constants;
-
-template <class Handler>
-inline constexpr std::size_t scratch_bytes_of = 0;
-template <class Handler>
-  requires requires { Handler::scratch_bytes; }
-inline constexpr std::size_t scratch_bytes_of<Handler> = Handler::scratch_bytes;
+consteval void check_wide_members() {
+  using resident = typename resident_of<Handler>::type;
+  using block_state = typename block_state_of<Handler>::type;
+  using grid = grid_of<Handler>;
+  static_assert(grid_blocks_of<Handler> <= max_grid_blocks,
+                "vigil: Handler::grid_blocks is limited to 2,048");
+  static_assert(grid_blocks_of<Handler> > 0 || !(has_resident<Handler> || has_block_state<Handler>),
+                "vigil: a handler with `resident` or `block_state` declares `static constexpr "
+                "unsigned grid_blocks`");
+  static_assert(std::is_trivially_copyable_v<resident> && std::is_trivially_copyable_v<block_state>,
+                "vigil: Handler::resident and Handler::block_state must be trivially copyable");
+  static_assert(
+      !has_resident<Handler> || requires(const Handler& handler, grid team, resident& data) {
+        handler.load(team, data);
+      }, "vigil: a handler with `resident` fills it in `void load(vigil::grid, resident&) const`");
+  static_assert(
+      grid_blocks_of<Handler> == 0 || has_block_state<Handler> || !requires { &Handler::prepare; },
+      "vigil: `prepare` keeps its results in Handler::block_state, which this handler lacks");
+}
 
 template <class Handler, class... Requests>
 consteval bool check_handler() {
   using state = typename state_of<Handler>::type;
   constexpr std::uint32_t threads = block_threads_of<Handler>;
+  check_wide_members<Handler>();
   static_assert(sizeof...(Requests) >= 1 && sizeof...(Requests) <= max_request_types,
                 "vigil: name 1 to 64 request types, as in vigil::start<Request>(...)");
   static_assert(std::is_trivially_copyable_v<Handler>,
@@ -67,12 +65,17 @@ template <class Handler, class... Requests>
 struct handler_traits {
   using handler = Handler;
   using state = typename state_of<Handler>::type;
+  using resident = typename resident_of<Handler>::type;
+  using block_state = typename block_state_of<Handler>::type;
 
   template <class Request>
   static constexpr scope runs_on = overload_traits<Handler, Request>::runs_on;
 
-  static constexpr bool has_state = !std::is_same_v<state, no_state>;
+  static constexpr bool has_state = detail::has_state<Handler>;
   static constexpr bool has_grid = ((runs_on<Requests> == scope::grid) || ...);
+  static constexpr bool all_on_grid = ((runs_on<Requests> == scope::grid) && ...);
+  static constexpr bool has_block_data =
+      has_grid && (has_resident<Handler> || has_block_state<Handler>);
   static constexpr std::uint32_t threads = block_threads_of<Handler>;
   static constexpr std::size_t scratch_bytes = scratch_bytes_of<Handler>;
 

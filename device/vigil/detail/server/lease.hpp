@@ -21,8 +21,7 @@ class lease {
                                                     std::uint32_t server) {
     while (Arch::load_word(&params.handovers[server].progress) != retired(params.number - 1)) {
     }
-    Arch::acquire_from_device();  // The carry, counts, state and effects, from the release in
-                                  // hand_over.
+    Arch::acquire_from_device();  // The carry, counts, state and effects, from retire.
   }
 
   /// After `await_predecessor`. The lease's time runs from here.
@@ -35,7 +34,8 @@ class lease {
     Arch::store_word(&record.progress, serving(params.number));
 
     const std::uint64_t now = time.ns;
-    if (params.number == 1) {
+    const bool is_first = carry_.read_cycles == 0;
+    if (is_first) {
       carry_.read_cycles = assumed_read_cycles;
     } else {
       count_gap(params.reports[server], now - carry_.retired_at_ns);
@@ -47,7 +47,7 @@ class lease {
     }
     length_ns = keep_in_step(params, first_end, now, length_ns);
     ends_at_ns_ = now + length_ns;
-    read_every_ns_ = params.number == 1 ? 0 : least(length_ns / 2, max_read_every_ns);
+    read_every_ns_ = is_first ? 0 : least(length_ns / 2, max_read_every_ns);
     read_at_ns_ = now;
     read_at_cycles_ = time.cycles;
     plan_review();
@@ -95,16 +95,19 @@ class lease {
 
   VIGIL_DETAIL_INLINE void hand_over(const lease_params& params, std::uint32_t server,
                                      std::uint64_t now) {
-    handover& record = params.handovers[server];
     carry_.retired_at_ns = now;
-    record.carry = carry_;
+    params.handovers[server].carry = carry_;
     // The other servers' next lease pays too, if it has not begun.
     if (carry_.debt_ns > shortest_gap_ns) {
       Arch::store_word(&params.pace->overrun, params.number << 32 | carry_.debt_ns);
     }
-    Arch::store_word(&params.reports[server].retired, params.number);
-    Arch::release_to_device();  // The carry, counts, state and effects, to await_predecessor.
-    Arch::store_word(&record.progress, retired(params.number));
+    retire(params, server);
+  }
+
+  /// In place of `take_over` and all that follows, for a lease that cannot serve.
+  static VIGIL_DETAIL_INLINE void skip(const lease_params& params, std::uint32_t server) {
+    Arch::store_word(&params.reports[server].skipped, params.number);
+    retire(params, server);
   }
 
   /// Follows the median, which the rare slow read does not move.
@@ -129,6 +132,12 @@ class lease {
   static VIGIL_DETAIL_INLINE std::uint64_t serving(std::uint64_t number) { return 4 * number - 2; }
   static VIGIL_DETAIL_INLINE std::uint64_t expired(std::uint64_t number) { return 4 * number - 1; }
   static VIGIL_DETAIL_INLINE std::uint64_t retired(std::uint64_t number) { return 4 * number; }
+
+  static VIGIL_DETAIL_INLINE void retire(const lease_params& params, std::uint32_t server) {
+    Arch::store_word(&params.reports[server].retired, params.number);
+    Arch::release_to_device();  // The carry, counts, state and effects, to await_predecessor.
+    Arch::store_word(&params.handovers[server].progress, retired(params.number));
+  }
 
   /// Also true if the clock has been set back.
   [[nodiscard]] VIGIL_DETAIL_INLINE bool is_due_since(std::uint64_t now,

@@ -35,6 +35,11 @@ struct message_scratch {
     words[2] = arrived.words[2];
   }
 
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell request_cell(std::uint32_t index, wire_tag tag) const {
+    const word* words = reinterpret_cast<const word*>(request) + std::size_t{3} * index;
+    return {{words[0], words[1], words[2]}, tag};
+  }
+
   /// Without its tag.
   [[nodiscard]] VIGIL_DETAIL_INLINE cell reply_cell(std::uint32_t index) const {
     const word* words = reinterpret_cast<const word*>(response) + std::size_t{3} * index;

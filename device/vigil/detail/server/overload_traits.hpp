@@ -1,34 +1,39 @@
 #pragma once
 
 #include <vigil/detail/protocol/message.hpp>
-#include <vigil/detail/server/team_context.hpp>
+#include <vigil/detail/server/handler_members.hpp>
 
 namespace vigil::detail {
-
-struct no_state {};
-
-template <class Handler>
-struct state_of {
-  using type = no_state;
-};
-template <class Handler>
-  requires requires { typename Handler::state; }
-struct state_of<Handler> {
-  using type = typename Handler::state;
-};
 
 /// How a handler serves one request type, as its call operator says.
 template <class Handler, class Request>
 struct overload_traits {
   using response = typename Request::response;
   using state = typename state_of<Handler>::type;
+  using resident = typename resident_of<Handler>::type;
+  using block_state = typename block_state_of<Handler>::type;
 
   template <class Self, scope Scope, class Out, class... Extra>
   static constexpr bool accepts =
       std::is_invocable_v<Self&, team<Scope>, const Request&, Out, Extra...>;
 
+  /// Whether it takes a block's data: both parts, or one.
+  template <class Self, class Out, class Resident>
+  static constexpr bool accepts_both = has_resident<Handler> && has_block_state<Handler> &&
+                                       accepts<Self, scope::grid, Out, Resident&, block_state&>;
+  template <class Self, class Out, class Resident>
+  static constexpr bool accepts_resident =
+      has_resident<Handler> && accepts<Self, scope::grid, Out, Resident&>;
+  template <class Self, class Out>
+  static constexpr bool accepts_block_state =
+      has_block_state<Handler> && accepts<Self, scope::grid, Out, block_state&>;
+
   template <scope Scope, class Self = const Handler, class Out = response&>
-  static constexpr bool served_by = accepts<Self, Scope, Out> || accepts<Self, Scope, Out, state&>;
+  static constexpr bool served_by =
+      accepts<Self, Scope, Out> || accepts<Self, Scope, Out, state&> ||
+      (Scope == scope::grid &&
+       (accepts_both<Self, Out, resident> || accepts_resident<Self, Out, resident> ||
+        accepts_block_state<Self, Out>));
 
   template <class Self, class Out>
   static constexpr int teams_taking =
@@ -43,10 +48,36 @@ struct overload_traits {
     return served_by<scope::warp> ? scope::warp : scope::solo;
   }();
   static constexpr bool takes_state = accepts<const Handler, runs_on, response&, state&>;
+  static constexpr bool takes_both = accepts_both<const Handler, response&, resident>;
+  static constexpr bool takes_resident = accepts_resident<const Handler, response&, resident>;
+  static constexpr bool takes_block_state = accepts_block_state<const Handler, response&>;
+  static constexpr bool changes_resident =
+      takes_both ? !accepts_both<const Handler, response&, const resident>
+                 : takes_resident && !accepts_resident<const Handler, response&, const resident>;
 
+  template <class Team>
+  static VIGIL_DETAIL_INLINE void call(const Handler& handler, Team members, const Request& request,
+                                       response& out, [[maybe_unused]] kept_by<Handler> kept) {
+    if constexpr (takes_state) {
+      handler(members, request, out, *kept.state);
+    } else if constexpr (takes_both) {
+      handler(members, request, out, *kept.resident, *kept.block_state);
+    } else if constexpr (takes_resident) {
+      handler(members, request, out, *kept.resident);
+    } else if constexpr (takes_block_state) {
+      handler(members, request, out, *kept.block_state);
+    } else {
+      handler(members, request, out);
+    }
+  }
+
+  /// Whether it returns a value with these further parameters.
   template <class... Extra>
-  using result =
-      std::invoke_result<const Handler&, team<runs_on>, const Request&, response&, Extra...>;
+  static constexpr bool returns_with =
+      requires(const Handler& handler, const Request& request, response& out, Extra... extra) {
+        requires !std::is_void_v<decltype(handler(std::declval<team<runs_on>>(), request, out,
+                                                  extra...))>;
+      };
 
   static consteval bool check() {
     constexpr bool mutates = teams == 0 && teams_taking<Handler, response&> > 0;
@@ -63,10 +94,11 @@ struct overload_traits {
     static_assert(teams_taking<const Handler, const response&> == 0,
                   "vigil: take the response as Request::response&, or what is written is lost");
     static_assert(runs_on != scope::grid || !takes_state,
-                  "vigil: state lives on one SM, so a grid handler cannot take it; use a buffer");
+                  "vigil: state lives on one SM, so a grid handler cannot take it; use block_state "
+                  "or a buffer");
     if constexpr (teams == 1) {
-      using call = std::conditional_t<takes_state, result<state&>, result<>>;
-      static_assert(std::is_void_v<typename call::type>,
+      static_assert(!returns_with<> && !returns_with<state&> && !returns_with<resident&> &&
+                        !returns_with<block_state&> && !returns_with<resident&, block_state&>,
                     "vigil: a handler returns void; write the response to its third parameter, and "
                     "report an error with team.fail");
     }

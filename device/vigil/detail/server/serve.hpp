@@ -54,7 +54,7 @@ VIGIL_DETAIL_INLINE void initialise([[maybe_unused]] std::byte* zeros) {
 template <class Traits, class Request, class Scratch>
 VIGIL_DETAIL_INLINE void run_handler(const typename Traits::handler& handler, team_context me,
                                      const Request& request, Scratch& scratch,
-                                     [[maybe_unused]] typename Traits::state* state,
+                                     kept_by<typename Traits::handler> kept,
                                      [[maybe_unused]] std::uint64_t initialised_kinds) {
   using how = overload_traits<typename Traits::handler, Request>;
   using response = typename Request::response;
@@ -66,12 +66,7 @@ VIGIL_DETAIL_INLINE void run_handler(const typename Traits::handler& handler, te
       members.sync();
     }
   }
-  auto& out = *reinterpret_cast<response*>(scratch.response);
-  if constexpr (how::takes_state) {
-    handler(members, request, out, *state);
-  } else {
-    handler(members, request, out);
-  }
+  how::call(handler, members, request, *reinterpret_cast<response*>(scratch.response), kept);
 }
 
 template <class Request, class Scratch>

@@ -12,6 +12,15 @@ namespace detail {
 /// The largest value that a team can reduce or sum.
 inline constexpr std::size_t max_collective_bytes = 32;
 
+/// The largest vector that a grid can gather.
+inline constexpr std::size_t max_gather_bytes = 32768;
+
+/// How many of `count` indices each block of a grid has. It is even, so that no two blocks share a
+/// word of 16-bit items.
+VIGIL_DETAIL_INLINE constexpr std::uint32_t share_size(std::uint32_t count, std::uint32_t blocks) {
+  return ((count - 1) / blocks + 2) & ~1U;
+}
+
 /// Set in a request's failure word, above the error code, once its handler has failed it.
 inline constexpr std::uint64_t failure_flag = std::uint64_t{1} << 32;
 

@@ -33,6 +33,7 @@ struct control_hold {
 struct alignas(128) server_report {
   std::uint64_t heartbeat;  ///< Changes whenever the server reads the control word.
   std::uint64_t retired;    ///< The last lease that has ended.
+  std::uint64_t skipped;    ///< The last lease that has ended because its blocks found no room.
   std::uint64_t held;       ///< The last hold that the server has obeyed.
   std::uint64_t gaps;
   std::uint64_t longest_gap_ns;
@@ -89,6 +90,7 @@ struct lease_params {
   ring_table rings;
   void* saved_state;
   void* grid_memory;
+  void* block_data;
   std::uint64_t initialised_kinds;
 };
 
@@ -98,7 +100,9 @@ struct launch_params {
   cell* reply;
   void* state;
   void* grid_memory;
+  void* block_data;
   std::uint64_t initialised_kinds;
+  bool loaded;  ///< Whether an earlier kernel has filled `block_data`.
 };
 
 }  // namespace vigil::detail

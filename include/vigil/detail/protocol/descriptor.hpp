@@ -6,7 +6,7 @@ struct CUkern_st;  // What a cudaKernel_t points to.
 
 namespace vigil::detail {
 
-class cpu_team;
+struct cpu_teams;
 
 /// Kernel parameters are limited to 4 KiB on some targets, and the lease needs its share.
 inline constexpr std::size_t max_handler_bytes = 3072;
@@ -35,6 +35,7 @@ struct request_kind {
 struct kernel_descriptor {
   ring_shape shape;  ///< First, so that any version finds the version.
   std::uint32_t threads;
+  std::uint32_t grid_blocks;  ///< 0 if the options decide.
   bool fixed_constants;
   /// A bit for each kind whose value-initialised response is not all zero bytes.
   std::uint64_t initialised_kinds;
@@ -42,10 +43,11 @@ struct kernel_descriptor {
   std::size_t handler_bytes;
   std::size_t state_bytes;
   std::size_t grid_bytes;
+  std::size_t block_data_bytes;  ///< Of the whole grid.
   /// It takes `lease_params` and the handler.
   kernel_symbol resident;
   /// Runs one lease of one server. Null unless the handler opts in to the host back end.
-  void (*serve_on_host)(const lease_params&, const void* handler, std::uint32_t server, cpu_team&);
+  void (*serve_on_host)(const lease_params&, const void* handler, std::uint32_t server, cpu_teams&);
   std::uint32_t kind_count;
   request_kind kinds[max_request_types];
 };

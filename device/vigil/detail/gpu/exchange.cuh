@@ -1,0 +1,113 @@
+#pragma once
+
+#include <vigil/detail/gpu/collectives.cuh>
+#include <vigil/detail/server/message_scratch.hpp>
+
+// The blocks of a grid exchange words that carry their own tag, so they need no fence and no
+// barrier between them. Every block sends and awaits in each exchange, so none gets two ahead of
+// another, and two rows of words suffice.
+namespace vigil::detail::gpu {
+
+class exchange {
+ public:
+  /// For every thread of the grid. It syncs the block.
+  __device__ __forceinline__ explicit exchange(const team_context& me) {
+    auto& scratch = *static_cast<grid_scratch*>(me.shared);
+    const std::uint32_t number = grid_position().exchanges;
+    __syncthreads();
+    if (threadIdx.x == 0) grid_position().exchanges = number + 1;
+    if (number % tags == tags - 1) wipe(me, scratch);
+    words_ = scratch.exchanged[number % 2];
+    tag_ = number % tags + 1;
+  }
+
+  __device__ __forceinline__ void send(std::uint32_t index, std::uint32_t payload) const {
+    arch::store_word(words_ + index, std::uint64_t{tag_} << 32 | payload);
+  }
+
+  /// Awaits the words `first`, `first + step` and so on below `end`, all reads in flight at once,
+  /// and calls `take(which of them, payload)`.
+  template <std::uint32_t Count, class Take>
+  __device__ __forceinline__ void receive(std::uint32_t first, std::uint32_t step,
+                                          std::uint32_t end, Take take) const {
+    std::uint64_t seen[Count];
+    for (bool whole = false; !whole;) {
+#pragma unroll
+      for (std::uint32_t k = 0; k < Count; ++k) {
+        const std::uint32_t index = first + k * step;
+        seen[k] = index < end ? arch::load_word(words_ + index) : std::uint64_t{tag_} << 32;
+      }
+      whole = true;
+#pragma unroll
+      for (const std::uint64_t word : seen) whole &= word >> 32 == tag_;
+    }
+#pragma unroll
+    for (std::uint32_t k = 0; k < Count; ++k) take(k, static_cast<std::uint32_t>(seen[k]));
+  }
+
+ private:
+  static constexpr std::uint32_t tags = 1 << 16;
+
+  /// Once in each cycle of tags, so that no word lives to see its tag again.
+  static __device__ __noinline__ void wipe(const team_context& me, grid_scratch& scratch) {
+    using grid = collectives<scope::grid>;
+    grid::sync(me);
+    for (auto& row : scratch.exchanged) {
+      for (std::uint32_t i = grid::rank(me); i < max_exchange_words; i += grid::size(me))
+        row[i] = 0;
+    }
+    grid::sync(me);
+  }
+
+  std::uint64_t* words_;
+  std::uint32_t tag_;
+};
+
+/// `items` has room for whole words.
+template <class T, std::uint32_t Size>
+__device__ __forceinline__ void all_gather(const team_context& me, T* items) {
+  constexpr std::uint32_t used = (Size * sizeof(T) + 3) / 4;
+  auto* words = reinterpret_cast<word*>(items);
+  const exchange all{me};
+  const std::uint32_t blocks = grid_position().blocks;
+  const std::uint32_t each = share_size(Size, blocks) * sizeof(T) / 4;
+  const std::uint32_t first = grid_position().index * each;
+  for (std::uint32_t i = first + threadIdx.x; i < first + each; i += blockDim.x) {
+    all.send(i, i < used ? words[i] : 0);
+  }
+
+  constexpr std::uint32_t in_flight = least((used + 255) / 256, 4);
+  for (std::uint32_t base = threadIdx.x; base < blocks * each; base += in_flight * blockDim.x) {
+    all.receive<in_flight>(base, blockDim.x, blocks * each,
+                           [&](std::uint32_t k, std::uint32_t payload) {
+                             const std::uint32_t i = base + k * blockDim.x;
+                             if (i < used && i - first >= each) words[i] = payload;
+                           });
+  }
+  __syncthreads();
+}
+
+template <class T, class Combine>
+__device__ __forceinline__ T all_reduce(const team_context& me, T value, Combine combine) {
+  constexpr std::uint32_t count = (sizeof(T) + 3) / 4;
+  value = whole_block::reduce(me, value, combine);
+  const exchange all{me};
+  const std::uint32_t blocks = grid_position().blocks;
+  std::uint32_t words[count] = {};
+  if (threadIdx.x == 0) {
+    memcpy(words, &value, sizeof(T));
+#pragma unroll
+    for (std::uint32_t k = 0; k < count; ++k) all.send(grid_position().index * count + k, words[k]);
+  }
+
+  for (std::uint32_t block = threadIdx.x; block < blocks; block += blockDim.x) {
+    all.receive<count>(block * count, 1, blocks * count,
+                       [&](std::uint32_t k, std::uint32_t payload) { words[k] = payload; });
+    T theirs;
+    memcpy(static_cast<void*>(&theirs), words, sizeof(T));
+    value = block == threadIdx.x ? theirs : static_cast<T>(combine(value, theirs));
+  }
+  return whole_block::reduce_first(value, min(blocks, blockDim.x), combine);
+}
+
+}  // namespace vigil::detail::gpu

@@ -1,0 +1,80 @@
+#include <vigil/matrix.hpp>
+#include <vigil/start.hpp>
+
+#include "mlp.hpp"
+
+namespace {
+
+struct Policy {
+  static constexpr bool runs_on_host = true;
+  static constexpr unsigned grid_blocks = 32;
+  vigil::view<const Model> initial_model;
+
+  template <unsigned Rows, unsigned Columns>
+  struct ResidentLayer {
+    vigil::matrix<__half, Rows, Columns, grid_blocks> weights;
+    float biases[Rows];
+
+    VIGIL_HOST_DEVICE void load(vigil::grid team, const Layer<Rows, Columns>& layer) {
+      weights.load(team, [&](unsigned row, unsigned column) { return layer.weights[row][column]; });
+      const vigil::block block = team.block();
+      for (unsigned i = block.rank(); i < Rows; i += block.size()) biases[i] = layer.biases[i];
+    }
+
+    /// Leaves the whole output in every block.
+    VIGIL_HOST_DEVICE void run(vigil::grid team, const vigil::dense_vector<__half, Columns>& in,
+                               vigil::dense_vector<__half, Rows>& out) const {
+      weights.multiply(team, in,
+                       [&](unsigned row, float sum) { out[row] = fmaxf(sum + biases[row], 0); });
+      team.all_gather(out);
+    }
+  };
+
+  /// Each block keeps a 32nd of the rows in its shared memory.
+  struct resident {
+    ResidentLayer<units, inputs> first;
+    ResidentLayer<units, units> hidden[2];
+    ResidentLayer<outputs, units> last;
+
+    VIGIL_HOST_DEVICE void load(vigil::grid team, const Model& model) {
+      first.load(team, model.first);
+      for (int i = 0; i < 2; ++i) hidden[i].load(team, model.hidden[i]);
+      last.load(team, model.last);
+    }
+  };
+
+  struct block_state {
+    vigil::dense_vector<__half, units> activations;
+  };
+
+  VIGIL_HOST_DEVICE void load(vigil::grid team, resident& net) const {
+    net.load(team, initial_model[0]);
+  }
+
+  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Observation& observation, Action& out,
+                                    const resident& net, block_state& own) const {
+    net.first.run(team, observation.values, own.activations);
+    for (const auto& layer : net.hidden) layer.run(team, own.activations, own.activations);
+    net.last.weights.multiply(team, own.activations, [&](unsigned row, float sum) {
+      out[row] = sum + net.last.biases[row];
+    });
+  }
+
+  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const SwapModel& swap, vigil::done&,
+                                    resident& net) const {
+    net.load(team, swap.model[0]);
+  }
+};
+
+}  // namespace
+
+vigil::runtime<Observation, SwapModel> start_policy(vigil::device where,
+                                                    vigil::view<const Model> model) {
+  return vigil::start<Observation, SwapModel>(where, Policy{model});
+}
+
+vigil::launcher<Observation, SwapModel> make_policy_launcher(vigil::device gpu,
+                                                             vigil::view<const Model> model) {
+  return vigil::make_launcher<Observation, SwapModel>(gpu, Policy{model},
+                                                      {.timeout = vigil::no_timeout});
+}

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vigil/device.hpp>
+
+namespace vigil::detail {
+
+/// A runtime's share of a GPU's SMs, counted against those of the process's other runtimes.
+class sm_budget {
+ public:
+  /// Takes room for two leases if `overlap` and they fit, and otherwise for one. Throws, with the
+  /// numbers, if even that does not fit.
+  sm_budget(device gpu, double sms_of_a_lease, bool overlap);
+  sm_budget(const sm_budget&) = delete;
+  sm_budget& operator=(const sm_budget&) = delete;
+  ~sm_budget();
+
+  [[nodiscard]] bool overlaps() const { return overlaps_; }
+  /// Whether the GPU has other runtimes. It takes no lock.
+  [[nodiscard]] bool has_company() const;
+
+ private:
+  struct totals;
+
+  totals& totals_;
+  long taken_ = 0;
+  bool overlaps_ = false;
+};
+
+}  // namespace vigil::detail

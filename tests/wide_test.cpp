@@ -1,0 +1,118 @@
+#include <catch2/generators/catch_generators.hpp>
+#include <iostream>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "support/fixtures.hpp"
+#include "support/wide_requests.hpp"
+
+namespace test {
+namespace {
+
+/// Sends random steps and swaps, and knows what each must answer.
+class wide_reference {
+ public:
+  explicit wide_reference(unsigned blocks) : blocks_(blocks) {}
+
+  template <class Server>
+  bool step_is_right(Server& server) {
+    if (random_() % 50 == 0) {
+      model_ = random_() % 1000;
+      if (!server.call(WideSwap{model_})) return false;
+    }
+    WideStep step{};
+    for (std::int8_t& value : step.input) value = static_cast<std::int8_t>(random_() % 9 - 4);
+    if (!step.items.resize(random_() % 10 == 0 ? random_() % 1001 : 0)) return false;
+    for (std::uint32_t& item : step.items) item = random_();
+
+    const std::vector<float> middle = multiply(wide_middle, {step.input.begin(), step.input.end()});
+    const std::uint64_t prepared = steps_++ + model_;
+    const auto answer = server.call(step);
+    return answer && std::ranges::equal(answer->product, multiply(wide_outputs, middle)) &&
+           answer->steps == steps_ * blocks_ && answer->prepared == prepared &&
+           answer->echo == std::accumulate(step.items.begin(), step.items.end(), 0U);
+  }
+
+ private:
+  [[nodiscard]] std::vector<float> multiply(unsigned rows, const std::vector<float>& x) const {
+    std::vector<float> y(rows);
+    for (unsigned row = 0; row < rows; ++row) {
+      for (unsigned i = 0; i < x.size(); ++i)
+        y[row] += static_cast<float>(wide_weight(model_, row, i)) * x[i];
+    }
+    return y;
+  }
+
+  unsigned blocks_;
+  unsigned model_ = 1;
+  std::uint64_t steps_ = 5;
+  std::mt19937 random_{1};
+};
+
+void check_wide(unsigned blocks, const vigil::options& settings, std::uint64_t handovers) {
+  auto server = start_wide(where(), blocks, settings);
+  wide_reference reference{blocks};
+  for (int i = 0; i < 100 || server.stats().handovers < handovers; ++i) {
+    REQUIRE(reference.step_is_right(server));
+  }
+  std::cout << server.stats().requests << " requests, " << server.stats().handovers
+            << " handovers\n";
+}
+
+}  // namespace
+
+TEST_CASE("a wide handler keeps its weights and state across handovers", "[host][gpu][memcheck]") {
+  check_wide(GENERATE(5, 40), {.lease = 200us}, 100);
+}
+
+// That is several cycles of the tags of posts and of exchanges too.
+TEST_CASE("a wide handler is right over ten thousand handovers and swaps", "[gpu][slow]") {
+  gpu();
+  check_wide(GENERATE(5, 40), {.lease = 300us, .overlap = GENERATE(false, true)}, 10'000);
+}
+
+TEST_CASE("a launcher runs a wide handler", "[gpu][memcheck]") {
+  auto launches = launch_wide(gpu());
+  wide_reference reference{5};
+  for (int i = 0; i < 200; ++i) REQUIRE(reference.step_is_right(launches));
+}
+
+TEST_CASE("a stop in the middle of an exchange ends cleanly", "[host][gpu]") {
+  auto server = start_wide(where(), 5);
+  auto lane = server.open_channel();
+  REQUIRE(lane.call(WideSwap{}));
+  const auto hold = server.hold_lease();
+  REQUIRE(lane.submit(WideStall{false}) == status::ok);
+  std::this_thread::sleep_for(200ms);
+  CHECK(server.stop() == status::ok);
+  CHECK(lane.poll(
+            vigil::overloaded{[](const vigil::completion<WideStall>& done) { CHECK(*done == 5); },
+                              [](const auto&) {}}) == 1);
+}
+
+TEST_CASE("a fault in the middle of an exchange ends cleanly", "[host][gpu][fatal]") {
+  auto server = start_wide(where(), 5);
+  CHECK(server.call(WideStall{true}, 30s).status() == status::faulted);
+  CHECK(server.stop() == status::faulted);
+}
+
+TEST_CASE("the options cannot contradict a handler's grid", "[host][gpu]") {
+  const vigil::device device = where();
+  CHECK_THROWS_WITH(start_wide(device, 5, {.grid_blocks = 6}), ContainsSubstring("declares 5"));
+}
+
+TEST_CASE("a runtime that does not fit beside the others is refused with the numbers", "[gpu]") {
+  const vigil::device device = gpu();
+  std::vector<vigil::runtime<TEST_WIDE_REQUESTS>> running;
+  const auto fill_gpu = [&] {
+    for (int i = 0; i < 10; ++i) running.push_back(start_wide(device, 40, {.own_sms = true}));
+  };
+  CHECK_THROWS_WITH(fill_gpu(),
+                    ContainsSubstring("41.0 SMs") && ContainsSubstring("other runtimes"));
+  for (auto& server : running) CHECK(wide_reference{40}.step_is_right(server));
+  running.pop_back();
+  CHECK(start_wide(device, 40, {.own_sms = true}).call(WideSwap{}));
+}
+
+}  // namespace test
