@@ -121,13 +121,13 @@ class team {
     return collectives::block_index(me_);
   }
 
-  /// This block's part of the indices below `count`. The last blocks may have none.
+  /// This block's part of the indices below `count`, which is at most 2³¹. The last blocks may have none.
   [[nodiscard]] VIGIL_DETAIL_INLINE index_range share(std::uint32_t count) const
     requires(Scope == scope::grid)
   {
-    const std::uint64_t each = detail::share_size(count, blocks());
-    return {static_cast<std::uint32_t>(detail::least(block_index() * each, count)),
-            static_cast<std::uint32_t>(detail::least((block_index() + 1) * each, count))};
+    const std::uint32_t each = detail::share_size(count, blocks());
+    const std::uint32_t first = detail::least(block_index() * each, count);
+    return {first, first + detail::least(each, count - first)};
   }
 
   /// Each block has written its `share` of a vector of its own, and gets the other blocks' shares.

@@ -11,6 +11,16 @@ inline constexpr std::uint32_t all_lanes = ~0U;
 __device__ __forceinline__ std::uint32_t lane() { return threadIdx.x % warp_size; }
 __device__ __forceinline__ std::uint32_t warp_index() { return threadIdx.x / warp_size; }
 
+/// Calls `work(i)` for the indices below `count`, shared among `Width` neighbouring threads at a
+/// time. The rounds do not depend on the thread, so with constant sizes no loop is left.
+template <std::uint32_t Width = 1, class Work>
+__device__ __forceinline__ void share_in_block(std::uint32_t count, Work work) {
+  for (std::uint32_t base = 0; base < count; base += blockDim.x / Width) {
+    const std::uint32_t i = base + threadIdx.x / Width;
+    if (i < count) work(i);
+  }
+}
+
 /// Has the pointer worked out here, where there is time, and not where it is next used.
 template <class T>
 __device__ __forceinline__ void compute_now(T*& pointer) {
@@ -60,6 +70,17 @@ struct arch {
   // NOLINTNEXTLINE(readability-non-const-parameter)
   static __device__ __forceinline__ void store_word(std::uint64_t* target, std::uint64_t value) {
     asm volatile("st.relaxed.sys.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
+  }
+
+  static __device__ __forceinline__ std::uint64_t load_device_word(const std::uint64_t* source) {
+    std::uint64_t value;
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(source) : "memory");
+    return value;
+  }
+
+  // NOLINTNEXTLINE(readability-non-const-parameter)
+  static __device__ __forceinline__ void store_device_word(std::uint64_t* target, std::uint64_t value) {
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
   }
 
 // One-way fences need sm_90, though nvcc 13.0 accepts them silently for older targets.

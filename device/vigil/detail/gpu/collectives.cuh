@@ -27,16 +27,14 @@ struct alignas(128) grid_scratch {
   std::uint64_t exchanged[2][max_exchange_words];
 };
 
-/// A block's own view of its grid team, in shared memory.
-struct position_in_grid {
-  std::uint32_t index;
-  std::uint32_t blocks;
+/// How far a block has got in its grid's collectives, in shared memory.
+struct collective_counts {
   std::uint32_t row;
   std::uint32_t exchanges;
 };
 
-__device__ __forceinline__ position_in_grid& grid_position() {
-  __shared__ position_in_grid shared;
+__device__ __forceinline__ collective_counts& block_counts() {
+  __shared__ collective_counts shared;
   return shared;
 }
 
@@ -141,13 +139,13 @@ struct collectives<scope::block> {
 
 template <>
 struct collectives<scope::grid> {
-  static __device__ std::uint32_t blocks(const team_context&) { return grid_position().blocks; }
-  static __device__ std::uint32_t block_index(const team_context&) { return grid_position().index; }
-  static __device__ std::uint32_t rank(const team_context& = {}) {
-    return grid_position().index * blockDim.x + threadIdx.x;
+  static __device__ std::uint32_t blocks(const team_context& me) { return me.blocks; }
+  static __device__ std::uint32_t block_index(const team_context& me) { return me.block_index; }
+  static __device__ std::uint32_t rank(const team_context& me) {
+    return me.block_index * blockDim.x + threadIdx.x;
   }
-  static __device__ std::uint32_t size(const team_context& = {}) {
-    return grid_position().blocks * blockDim.x;
+  static __device__ std::uint32_t size(const team_context& me) {
+    return me.blocks * blockDim.x;
   }
 
   static __device__ void sync(const team_context& me) {
@@ -155,16 +153,15 @@ struct collectives<scope::grid> {
     if (threadIdx.x == 0) {
       // The arrivals add up to the top bit, so the barrier needs no reset.
       constexpr std::uint32_t top_bit = 1U << 31;
-      position_in_grid& block = grid_position();
       std::uint32_t* barrier = &static_cast<grid_scratch*>(me.shared)->barrier;
       arch::release_to_device();  // This block's writes, to the other blocks' acquire below.
-      const std::uint32_t arrival = block.index == 0 ? top_bit - (block.blocks - 1) : 1;
+      const std::uint32_t arrival = me.block_index == 0 ? top_bit - (me.blocks - 1) : 1;
       const std::uint32_t before = atomicAdd(barrier, arrival);
       for (std::uint32_t now = before + arrival; ((now ^ before) & top_bit) == 0;) {
         now = load_relaxed<cuda::thread_scope_device>(*barrier);
       }
       arch::acquire_from_device();  // The other blocks' writes, from their release above.
-      block.row ^= 1;
+      block_counts().row ^= 1;
     }
     __syncthreads();
   }
@@ -173,23 +170,23 @@ struct collectives<scope::grid> {
   static __device__ T reduce(const team_context& me, T value, Combine combine) {
     part* parts = current_row(me);
     value = collectives<scope::block>::reduce(me, value, combine);
-    if (threadIdx.x == 0) parts[grid_position().index].as<T>() = value;
+    if (threadIdx.x == 0) parts[me.block_index].as<T>() = value;
     sync(me);
-    return fold_parts<T>(parts, grid_position().blocks, combine);
+    return fold_parts<T>(parts, me.blocks, combine);
   }
 
   template <class T>
   static __device__ T exclusive_sum(const team_context& me, T value) {
     part* parts = current_row(me);
     const T in_block = collectives<scope::block>::exclusive_sum(me, value);
-    if (threadIdx.x == blockDim.x - 1) parts[grid_position().index].as<T>() = in_block + value;
+    if (threadIdx.x == blockDim.x - 1) parts[me.block_index].as<T>() = in_block + value;
     sync(me);
-    return fold_parts<T>(parts, grid_position().index, add{}) + in_block;
+    return fold_parts<T>(parts, me.block_index, add{}) + in_block;
   }
 
  private:
   static __device__ part* current_row(const team_context& me) {
-    return static_cast<grid_scratch*>(me.shared)->parts[grid_position().row];
+    return static_cast<grid_scratch*>(me.shared)->parts[block_counts().row];
   }
 };
 

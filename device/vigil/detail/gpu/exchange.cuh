@@ -13,16 +13,18 @@ class exchange {
   /// For every thread of the grid. It syncs the block.
   __device__ __forceinline__ explicit exchange(const team_context& me) {
     auto& scratch = *static_cast<grid_scratch*>(me.shared);
-    const std::uint32_t number = grid_position().exchanges;
+    const std::uint32_t number = block_counts().exchanges;
     __syncthreads();
-    if (threadIdx.x == 0) grid_position().exchanges = number + 1;
-    if (number % tags == tags - 1) wipe(me, scratch);
+    if (threadIdx.x == 0) block_counts().exchanges = number + 1;
+    if (number % tags == tags - 1) [[unlikely]] {
+ wipe(scratch, me.block_index, me.blocks);
+}
     words_ = scratch.exchanged[number % 2];
     tag_ = number % tags + 1;
   }
 
   __device__ __forceinline__ void send(std::uint32_t index, std::uint32_t payload) const {
-    arch::store_word(words_ + index, std::uint64_t{tag_} << 32 | payload);
+    arch::store_device_word(words_ + index, std::uint64_t{tag_} << 32 | payload);
   }
 
   /// Awaits the words `first`, `first + step` and so on below `end`, all reads in flight at once,
@@ -35,7 +37,7 @@ class exchange {
 #pragma unroll
       for (std::uint32_t k = 0; k < Count; ++k) {
         const std::uint32_t index = first + k * step;
-        seen[k] = index < end ? arch::load_word(words_ + index) : std::uint64_t{tag_} << 32;
+        seen[k] = index < end ? arch::load_device_word(words_ + index) : std::uint64_t{tag_} << 32;
       }
       whole = true;
 #pragma unroll
@@ -49,7 +51,8 @@ class exchange {
   static constexpr std::uint32_t tags = 1 << 16;
 
   /// Once in each cycle of tags, so that no word lives to see its tag again.
-  static __device__ __noinline__ void wipe(const team_context& me, grid_scratch& scratch) {
+  static __device__ __noinline__ void wipe(grid_scratch& scratch, std::uint32_t block_index, std::uint32_t blocks) {
+    const team_context me{nullptr, nullptr, &scratch, 0, block_index, blocks};
     using grid = collectives<scope::grid>;
     grid::sync(me);
     for (auto& row : scratch.exchanged) {
@@ -69,15 +72,14 @@ __device__ __forceinline__ void all_gather(const team_context& me, T* items) {
   constexpr std::uint32_t used = (Size * sizeof(T) + 3) / 4;
   auto* words = reinterpret_cast<word*>(items);
   const exchange all{me};
-  const std::uint32_t blocks = grid_position().blocks;
+  const std::uint32_t blocks = me.blocks;
   const std::uint32_t each = share_size(Size, blocks) * sizeof(T) / 4;
-  const std::uint32_t first = grid_position().index * each;
-  for (std::uint32_t i = first + threadIdx.x; i < first + each; i += blockDim.x) {
-    all.send(i, i < used ? words[i] : 0);
-  }
+  const std::uint32_t first = me.block_index * each;
+  share_in_block(each, [&](std::uint32_t i) { all.send(first + i, first + i < used ? words[first + i] : 0); });
 
   constexpr std::uint32_t in_flight = least((used + 255) / 256, 4);
-  for (std::uint32_t base = threadIdx.x; base < blocks * each; base += in_flight * blockDim.x) {
+  for (std::uint32_t round = 0; round < blocks * each; round += in_flight * blockDim.x) {
+    const std::uint32_t base = round + threadIdx.x;
     all.receive<in_flight>(base, blockDim.x, blocks * each,
                            [&](std::uint32_t k, std::uint32_t payload) {
                              const std::uint32_t i = base + k * blockDim.x;
@@ -92,12 +94,12 @@ __device__ __forceinline__ T all_reduce(const team_context& me, T value, Combine
   constexpr std::uint32_t count = (sizeof(T) + 3) / 4;
   value = whole_block::reduce(me, value, combine);
   const exchange all{me};
-  const std::uint32_t blocks = grid_position().blocks;
+  const std::uint32_t blocks = me.blocks;
   std::uint32_t words[count] = {};
   if (threadIdx.x == 0) {
     memcpy(words, &value, sizeof(T));
 #pragma unroll
-    for (std::uint32_t k = 0; k < count; ++k) all.send(grid_position().index * count + k, words[k]);
+    for (std::uint32_t k = 0; k < count; ++k) all.send(me.block_index * count + k, words[k]);
   }
 
   for (std::uint32_t block = threadIdx.x; block < blocks; block += blockDim.x) {

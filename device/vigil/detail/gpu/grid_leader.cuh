@@ -21,7 +21,7 @@ __device__ __forceinline__ bool team_becomes_resident(const lease_params& params
 template <class Traits>
 __device__ __forceinline__ void post_retirement(const lease_params& params) {
   cell* posted = grid_mailbox<Traits>::of(params.grid_memory).posted[params.number % 2];
-  arch::store_cell_if(true, posted, {{static_cast<std::uint32_t>(params.number)}, {retire_bits}});
+  arch::store_cell_if(true, posted, {{}, {retire_bits(params)}});
 }
 
 /// For one warp: posts the request in the block's scratch, and returns when the team has run it.

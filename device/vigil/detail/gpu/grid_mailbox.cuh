@@ -40,7 +40,17 @@ __device__ __forceinline__ std::uint32_t post_stamp(std::uint32_t posts) {
 }
 /// In a post's tag, in place of a request: run the handler's `load`.
 inline constexpr std::uint32_t load_bit = wire_tag::queued_bit;
-/// The tag of a post that ends the lease whose number it carries. No stamp matches it.
-inline constexpr std::uint32_t retire_bits = 1;
+/// The tag of a post that ends this lease. Neither a stamp nor wiped memory matches it.
+__device__ __forceinline__ std::uint32_t retire_bits(const lease_params& params) {
+  return static_cast<std::uint32_t>(params.number % (1U << 30)) + 1;
+}
+
+/// For a block of a team that has `blocks`.
+template <class Traits>
+__device__ __forceinline__ team_context grid_context(const std::uint64_t* control, void* memory, std::uint32_t index, std::uint32_t blocks) {
+  constexpr std::uint32_t declared = grid_blocks_of<typename Traits::handler>;
+  __builtin_assume(blockDim.x == Traits::threads);
+  return {nullptr, control, &grid_mailbox<Traits>::of(memory).collectives, 0, index, declared != 0 ? declared : blocks};
+}
 
 }  // namespace vigil::detail::gpu

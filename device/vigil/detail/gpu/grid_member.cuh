@@ -32,7 +32,7 @@ class grid_member {
     arch::admit_successor();
     if (threadIdx.x == 0) {
       own_.carry = mailbox_.carries[index_];
-      grid_position() = {index_, gridDim.x - 1, 0, own_.carry.exchanges};
+      block_counts() = {0, own_.carry.exchanges};
     }
     if constexpr (Traits::has_block_data) {
       own_.data.state.copy_from(saved().state, threadIdx.x, Traits::threads);
@@ -45,12 +45,12 @@ class grid_member {
 
   /// Returns when the leader retires.
   __device__ __forceinline__ void run_posts(const typename Traits::handler& handler) {
-    const team_context me{nullptr, params_.control, &mailbox_.collectives, 0};
+    const team_context me = grid_context<Traits>(params_.control, params_.grid_memory, index_, gridDim.x - 1);
     for (posts_ = own_.carry.posts;; ++posts_) {
       receive_post(post_stamp(posts_ + 1));
       __syncthreads();
       const wire_tag job = own_.job;
-      if (job.bits == retire_bits) return;
+      if (job.bits == retire_bits(params_)) return;
       // The caller's writes, from client::post; and the leader's, from publish_to_team.
       arch::acquire_from_host();
 
@@ -87,7 +87,7 @@ class grid_member {
     if (threadIdx.x != 0) return;
     block_carry& carry = mailbox_.carries[index_];
     carry.posts = posts_;
-    carry.exchanges = grid_position().exchanges;
+    carry.exchanges = block_counts().exchanges;
     carry.resident_changed = resident_changed_;
     arch::release_to_device();  // Those and the block's data, to the acquire in await_block.
     arch::store_word(&carry.retired, params_.number);
@@ -118,20 +118,18 @@ class grid_member {
     const cell* posted = mailbox_.posted[params_.number % 2];
     if (threadIdx.x >= Traits::request_cells) return;
     const bool polls_own = threadIdx.x < polled_cells;
-    cell first;
-    cell own;
+    wire_tag first{};
+    cell own{};
     do {
       if (!polls_own) __nanosleep(100);
-      first = arch::load_cell(posted);
-      own = polls_own ? arch::load_cell(posted + threadIdx.x) : cell{};
-    } while (first.tag.stamp() != stamp &&
-             (first.tag.bits != retire_bits ||
-              first.words[0] != static_cast<std::uint32_t>(params_.number)));
+      first = arch::load_cell(posted).tag;
+      if (polls_own) own = arch::load_cell(posted + threadIdx.x);
+    } while (first.stamp() != stamp && first.bits != retire_bits(params_));
 
-    if (threadIdx.x == 0) own_.job = first.tag;
-    if (first.tag.bits == retire_bits) return;
-    for (std::uint32_t i = threadIdx.x; i < first.tag.cells(); i += Traits::threads) {
-      while (own.tag.bits != first.tag.bits) own = arch::load_cell(posted + i);
+    if (threadIdx.x == 0) own_.job = first;
+    if (first.stamp() != stamp) return;
+    for (std::uint32_t i = threadIdx.x; i < first.cells(); i += Traits::threads) {
+      while (own.tag.bits != first.bits) own = arch::load_cell(posted + i);
       own_.scratch.put(i, own);
       own = {};
     }

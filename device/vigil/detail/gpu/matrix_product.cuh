@@ -76,15 +76,14 @@ __device__ __forceinline__ const partial_sums<Layout>& multiply(const typename L
   constexpr std::uint32_t slices = partial_sums<Layout>::slices;
   __syncthreads();
   if constexpr (partial_sums<Layout>::on_tensor_cores) {
-    for (std::uint32_t i = warp_index(); i < Layout::rows / 16 * slices;
-         i += blockDim.x / warp_size) {
+    share_in_block<warp_size>(Layout::rows / 16 * slices, [&](std::uint32_t i) {
       multiply_tiles<Layout>(items, x, i / slices, i % slices, out);
-    }
+    });
   } else {
-    for (std::uint32_t i = threadIdx.x; i < Layout::rows * slices; i += blockDim.x) {
+    share_in_block(Layout::rows * slices, [&](std::uint32_t i) {
       const std::uint32_t row = i % Layout::rows;
       out.sums[i / Layout::rows][row] = Layout::dot(items, x, row, i / Layout::rows, slices);
-    }
+    });
   }
   __syncthreads();
   return out;

@@ -10,9 +10,9 @@ __device__ __forceinline__ void serve_once_on_grid(const launch_params& params,
                                                    const typename Traits::handler& handler,
                                                    const Request& request) {
   auto& mailbox = grid_mailbox<Traits>::of(params.grid_memory);
-  const team_context me{nullptr, params.control, &mailbox.collectives, 0};
+  const team_context me = grid_context<Traits>(params.control, params.grid_memory, blockIdx.x, gridDim.x);
   std::uint32_t& exchanges = mailbox.carries[blockIdx.x].exchanges;
-  if (threadIdx.x == 0) grid_position() = {blockIdx.x, gridDim.x, 0, exchanges};
+  if (threadIdx.x == 0) block_counts() = {0, exchanges};
 
   auto* saved = static_cast<block_data<Traits>*>(params.block_data) + blockIdx.x;
   auto& state = after_scratch<decltype(saved->state), Traits>();
@@ -37,7 +37,7 @@ __device__ __forceinline__ void serve_once_on_grid(const launch_params& params,
   }
   prepare_block(handler, me, kept);
   if constexpr (Traits::has_block_data) saved->state.copy_from(state, threadIdx.x, Traits::threads);
-  if (threadIdx.x == 0) exchanges = grid_position().exchanges;
+  if (threadIdx.x == 0) exchanges = block_counts().exchanges;
 }
 
 /// Serves one request and ends. The state stays in device memory.

@@ -30,6 +30,9 @@ struct team_context {
   const std::uint64_t* control;
   void* shared;  ///< A `cpu_team` on the host, a `grid_scratch` on a GPU.
   std::uint32_t host_rank;
+  // Of a grid on a GPU. A declared size reaches the collectives as a constant.
+  std::uint32_t block_index = 0;
+  std::uint32_t blocks = 1;
 };
 
 }  // namespace detail
