@@ -50,8 +50,8 @@ class matrix {
 #ifdef __CUDA_ARCH__
     const auto& sums = detail::gpu::multiply<layout>(items_, x.items);
     detail::gpu::share_in_block(layout::rows, [&](std::uint32_t row) {
- if (row < own.last - own.first) take(own.first + row, sums.total(row));
-});
+      if (row < own.last - own.first) take(own.first + row, sums.total(row));
+    });
 #else
     for (std::uint32_t row = 0; row < own.last - own.first; ++row) {
       products()[row] = layout::dot(items_, x.items, row, 0, 1);

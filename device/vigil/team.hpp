@@ -121,7 +121,8 @@ class team {
     return collectives::block_index(me_);
   }
 
-  /// This block's part of the indices below `count`, which is at most 2³¹. The last blocks may have none.
+  /// This block's part of the indices below `count`, which is at most 2³¹. The last blocks may have
+  /// none.
   [[nodiscard]] VIGIL_DETAIL_INLINE index_range share(std::uint32_t count) const
     requires(Scope == scope::grid)
   {

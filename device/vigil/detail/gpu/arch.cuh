@@ -79,7 +79,8 @@ struct arch {
   }
 
   // NOLINTNEXTLINE(readability-non-const-parameter)
-  static __device__ __forceinline__ void store_device_word(std::uint64_t* target, std::uint64_t value) {
+  static __device__ __forceinline__ void store_device_word(std::uint64_t* target,
+                                                           std::uint64_t value) {
     asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
   }
 

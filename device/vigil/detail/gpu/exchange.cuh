@@ -17,8 +17,8 @@ class exchange {
     __syncthreads();
     if (threadIdx.x == 0) block_counts().exchanges = number + 1;
     if (number % tags == tags - 1) [[unlikely]] {
- wipe(scratch, me.block_index, me.blocks);
-}
+      wipe(scratch, me.block_index, me.blocks);
+    }
     words_ = scratch.exchanged[number % 2];
     tag_ = number % tags + 1;
   }
@@ -51,7 +51,8 @@ class exchange {
   static constexpr std::uint32_t tags = 1 << 16;
 
   /// Once in each cycle of tags, so that no word lives to see its tag again.
-  static __device__ __noinline__ void wipe(grid_scratch& scratch, std::uint32_t block_index, std::uint32_t blocks) {
+  static __device__ __noinline__ void wipe(grid_scratch& scratch, std::uint32_t block_index,
+                                           std::uint32_t blocks) {
     const team_context me{nullptr, nullptr, &scratch, 0, block_index, blocks};
     using grid = collectives<scope::grid>;
     grid::sync(me);
@@ -75,7 +76,8 @@ __device__ __forceinline__ void all_gather(const team_context& me, T* items) {
   const std::uint32_t blocks = me.blocks;
   const std::uint32_t each = share_size(Size, blocks) * sizeof(T) / 4;
   const std::uint32_t first = me.block_index * each;
-  share_in_block(each, [&](std::uint32_t i) { all.send(first + i, first + i < used ? words[first + i] : 0); });
+  share_in_block(
+      each, [&](std::uint32_t i) { all.send(first + i, first + i < used ? words[first + i] : 0); });
 
   constexpr std::uint32_t in_flight = least((used + 255) / 256, 4);
   for (std::uint32_t round = 0; round < blocks * each; round += in_flight * blockDim.x) {

@@ -47,10 +47,12 @@ __device__ __forceinline__ std::uint32_t retire_bits(const lease_params& params)
 
 /// For a block of a team that has `blocks`.
 template <class Traits>
-__device__ __forceinline__ team_context grid_context(const std::uint64_t* control, void* memory, std::uint32_t index, std::uint32_t blocks) {
+__device__ __forceinline__ team_context grid_context(const std::uint64_t* control, void* memory,
+                                                     std::uint32_t index, std::uint32_t blocks) {
   constexpr std::uint32_t declared = grid_blocks_of<typename Traits::handler>;
   __builtin_assume(blockDim.x == Traits::threads);
-  return {nullptr, control, &grid_mailbox<Traits>::of(memory).collectives, 0, index, declared != 0 ? declared : blocks};
+  return {nullptr, control, &grid_mailbox<Traits>::of(memory).collectives,
+          0,       index,   declared != 0 ? declared : blocks};
 }
 
 }  // namespace vigil::detail::gpu

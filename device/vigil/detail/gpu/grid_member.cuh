@@ -45,7 +45,8 @@ class grid_member {
 
   /// Returns when the leader retires.
   __device__ __forceinline__ void run_posts(const typename Traits::handler& handler) {
-    const team_context me = grid_context<Traits>(params_.control, params_.grid_memory, index_, gridDim.x - 1);
+    const team_context me =
+        grid_context<Traits>(params_.control, params_.grid_memory, index_, gridDim.x - 1);
     for (posts_ = own_.carry.posts;; ++posts_) {
       receive_post(post_stamp(posts_ + 1));
       __syncthreads();

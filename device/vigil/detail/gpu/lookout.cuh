@@ -49,10 +49,18 @@ __device__ __forceinline__ void pass_turn(const server<Traits>& self, std::uint3
   __syncwarp();
 }
 
-/// For the warp that has claimed a request, with one cell of its head in each lane.
+/// A lane's cells of a request's head: every 32nd.
+template <class Traits>
+struct lane_cells {
+  static constexpr std::uint32_t count = (Traits::head_cells + warp_size - 1) / warp_size;
+  cell cells[count];
+};
+
+/// For the warp that has claimed a request.
 template <class Request, class Traits>
 __device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::uint32_t cursor,
-                                              wire_tag tag, const cell& head, cell* reply) {
+                                              wire_tag tag, const lane_cells<Traits>& head,
+                                              cell* reply) {
   constexpr scope runs_on = Traits::template runs_on<Request>;
   // Enough for 4 KiB in one round of reads, where the registers allow.
   constexpr std::uint32_t most_in_flight = Traits::threads <= 512 ? 11 : 6;
@@ -61,7 +69,11 @@ __device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::u
 
   auto& scratch = self.shared.scratch;
   if (Traits::template fits_poll<Request> || tag.cells() <= Traits::head_cells) {
-    if (lane() < cells_of<Request>) scratch.put(lane(), head);
+#pragma unroll
+    for (std::uint32_t k = 0; k < head.count; ++k) {
+      const std::uint32_t index = k * warp_size + lane();
+      if (index < cells_of<Request>) scratch.put(index, head.cells[k]);
+    }
   } else if (!receive<arch, whole_warp, in_flight>(self.wire.request(cursor), tag, scratch)) {
     return pass_turn(self, cursor, turn_open);
   }
@@ -86,16 +98,28 @@ __device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::u
 template <class Traits>
 __device__ __forceinline__ bool poll(const server<Traits>& self, std::uint32_t turn,
                                      const cell* copy) {
-  const cell head = arch::load_cell(copy);
+  lane_cells<Traits> head;
+#pragma unroll
+  for (std::uint32_t k = 0; k < head.count; ++k) {
+    const bool inside = k == 0 || k * warp_size + lane() < Traits::head_cells;
+    head.cells[k] = inside ? arch::load_cell(copy + k * warp_size) : cell{};
+  }
   const std::uint32_t cursor = cursor_of(turn);
   const std::uint32_t awaited_stamp = self.wire.head_stamp(cursor, warp_index());
   cell* reply = self.wire.reply(cursor);
   compute_now(reply);
 
-  const wire_tag seen{__shfl_sync(all_lanes, head.tag.bits, 0)};
-  // The client writes whole lines, so the claim of a one-line head need not wait for the length.
-  const bool needed = Traits::head_cells == cells_per_line || lane() == 0 || lane() < seen.cells();
-  const bool whole = __all_sync(all_lanes, !needed || head.tag.stamp() == awaited_stamp);
+  const wire_tag seen{__shfl_sync(all_lanes, head.cells[0].tag.bits, 0)};
+  bool arrived = true;
+#pragma unroll
+  for (std::uint32_t k = 0; k < head.count; ++k) {
+    const std::uint32_t index = k * warp_size + lane();
+    // The client writes whole lines, so the claim of a one-line head need not wait for the length.
+    const bool needed = Traits::head_cells == cells_per_line || index == 0 ||
+                        (index < seen.cells() && index < Traits::head_cells);
+    arrived &= !needed || head.cells[k].tag.stamp() == awaited_stamp;
+  }
+  const bool whole = __all_sync(all_lanes, arrived);
   if (!__any_sync(all_lanes, whole && lane() == 0 && claim(self, turn))) return false;
 
   const wire_tag tag = seen.with_stamp(self.wire.stamp(cursor));

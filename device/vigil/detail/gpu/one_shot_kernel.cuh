@@ -10,7 +10,8 @@ __device__ __forceinline__ void serve_once_on_grid(const launch_params& params,
                                                    const typename Traits::handler& handler,
                                                    const Request& request) {
   auto& mailbox = grid_mailbox<Traits>::of(params.grid_memory);
-  const team_context me = grid_context<Traits>(params.control, params.grid_memory, blockIdx.x, gridDim.x);
+  const team_context me =
+      grid_context<Traits>(params.control, params.grid_memory, blockIdx.x, gridDim.x);
   std::uint32_t& exchanges = mailbox.carries[blockIdx.x].exchanges;
   if (threadIdx.x == 0) block_counts() = {0, exchanges};
 

@@ -6,8 +6,10 @@
 
 namespace vigil::detail {
 
-/// The most cells that a warp reads in one instruction, and so that a poll can carry.
-inline constexpr std::uint32_t max_head_cells = 32;
+/// The most cells that a warp reads in one instruction.
+inline constexpr std::uint32_t warp_cells = 32;
+/// The most that a poll carries.
+inline constexpr std::uint32_t max_head_cells = 128;
 inline constexpr std::uint32_t max_lookouts = 8;
 
 template <class Message>
@@ -83,11 +85,13 @@ struct handler_traits {
   static constexpr std::uint32_t kind = kind_of<Request, Requests...>;
 
   template <class Request>
-  static constexpr bool fits_poll = cells_of<Request> <= max_head_cells;
+  static constexpr bool fits_poll =
+      cells_of<Request> <= (has_fixed_size<Request> ? max_head_cells : warp_cells);
   /// Pipelined requests of this type are fetched many at a time.
   template <class Request>
-  static constexpr bool batched = runs_on<Request> <= scope::warp && fits_poll<Request> &&
-                                  fits_poll<typename Request::response>;
+  static constexpr bool batched =
+      runs_on<Request> <= scope::warp && cells_of<Request> <= warp_cells &&
+      cells_of<typename Request::response> <= warp_cells;
   /// Without effects, the requests of a batch can run at once.
   template <class Request>
   static constexpr bool side_by_side =
@@ -106,11 +110,12 @@ struct handler_traits {
       ((std::uint64_t{batched<Requests>} << kind_of<Requests, Requests...>) | ...);
 
   /// A block must wait for its lookouts' reads, which costs more than staggering them saves, unless
-  /// the rest of a long request is being fetched meanwhile.
+  /// the rest of a long request is being fetched meanwhile. A long head has fewer copies, which
+  /// the caller must all write.
   static constexpr std::uint32_t lookouts =
       ((runs_on<Requests> == scope::block && fits_poll<Requests>) && ...)
           ? 1
-          : least(max_lookouts, threads / 32);
+          : least(head_cells <= warp_cells ? max_lookouts : max_lookouts / 2, threads / 32);
 
   static constexpr ring_shape shape{protocol_version, lookouts, whole_lines(request_cells),
                                     head_cells, whole_lines(reply_cells)};

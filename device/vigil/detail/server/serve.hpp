@@ -82,7 +82,7 @@ template <class Arch, class Threads, class Request, bool Release = !reply_only<R
           class Scratch>
 VIGIL_DETAIL_INLINE void send_reply(cell* slot, std::uint32_t stamp, Scratch& scratch) {
   using response = typename Request::response;
-  constexpr std::uint32_t in_flight = cells_of<response> > max_head_cells ? 4 : 1;
+  constexpr std::uint32_t in_flight = cells_of<response> > warp_cells ? 4 : 1;
 
   Threads::sync();
   const wire_tag tag = reply_tag<Request>(scratch, stamp);
