@@ -82,6 +82,11 @@ kernel_descriptor describe([[maybe_unused]] device where) {
     code.shared_bytes = gpu::block_memory_offset<traits> +
                         greatest(sizeof(gpu::block_memory<traits>),
                                  traits::has_grid ? sizeof(gpu::member_memory<traits>) : 0);
+    if constexpr (traits::fits_cluster) {
+      code.cluster = symbol_of<&gpu::cluster_kernel<traits>>();
+      code.cluster_shared_bytes =
+          gpu::block_memory_offset<traits> + sizeof(gpu::cluster_block_memory<traits>);
+    }
   } else {
     code.shared_bytes = traits::has_block_data
                             ? gpu::block_memory_offset<traits> + sizeof(block_data<traits>::state)

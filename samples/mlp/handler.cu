@@ -7,7 +7,7 @@ namespace {
 
 struct Policy {
   static constexpr bool runs_on_host = true;
-  static constexpr unsigned grid_blocks = 32;
+  static constexpr unsigned grid_blocks = 16;
   vigil::view<const Model> initial_model;
 
   template <unsigned Rows, unsigned Columns>
@@ -30,7 +30,7 @@ struct Policy {
     }
   };
 
-  /// Each block keeps a 32nd of the rows in its shared memory.
+  /// Each block keeps a 16th of the rows in its shared memory.
   struct resident {
     ResidentLayer<units, inputs> first;
     ResidentLayer<units, units> hidden[2];

@@ -23,6 +23,8 @@ class backend {
   /// Queues a lease behind the earlier ones. Throws `vigil::error`.
   virtual void launch(const lease_params& params) = 0;
   virtual activity query() = 0;
+  /// What its servers need of a ring.
+  [[nodiscard]] virtual ring_shape shape() const = 0;
 };
 
 /// Both throw `vigil::error` if the handler cannot run there. It must outlive the back end.

@@ -11,28 +11,40 @@
 namespace vigil::detail {
 namespace {
 
-unsigned lease_blocks(device gpu, const handler_copy& handler, const options& settings) {
-  return settings.channels.value_or(1) +
-         (handler.has_grid() ? grid_team_blocks(gpu, handler.code, settings) : 0);
-}
+/// How a runtime's leases are launched.
+struct placement {
+  kernel_symbol kernel;
+  launch_shape shape;
+  bool overlap;
+};
 
-/// Whether two leases leave half of the SMs to other kernels.
-bool is_small(device gpu, unsigned blocks) {
-  return std::cmp_less_equal(4 * blocks, attribute(gpu, cudaDevAttrMultiProcessorCount));
+placement place(device gpu, const handler_copy& handler, const options& settings) {
+  const kernel_descriptor& code = handler.code;
+  const unsigned team = handler.has_grid() ? grid_team_blocks(gpu, code, settings) : 0;
+  const unsigned blocks = settings.channels.value_or(1) + team;
+  // Two leases then leave half of the SMs to other kernels.
+  const bool is_small =
+      std::cmp_less_equal(4 * blocks, attribute(gpu, cudaDevAttrMultiProcessorCount));
+  const bool own_sms = settings.own_sms.value_or(code.grid_blocks != 0 && is_small);
+  const bool overlap = attribute(gpu, cudaDevAttrComputeCapabilityMajor) >= 9 &&
+                       settings.overlap.value_or(team == 0 || is_small);
+
+  const launch_shape cluster{team, code.threads, code.cluster_shared_bytes, true, own_sms};
+  const int clusters = clusters_that_fit(gpu, code.cluster, cluster);
+  if (clusters > 0) return {code.cluster, cluster, overlap && clusters > 1};
+  return {code.resident, {blocks, code.threads, code.shared_bytes, false, own_sms}, overlap};
 }
 
 class cuda_backend final : public backend {
  public:
-  cuda_backend(device gpu, const handler_copy& handler, const options& settings, unsigned blocks)
+  cuda_backend(device gpu, const handler_copy& handler, const placement& where)
       : home_(context::of_caller(gpu)),
         handler_(handler),
-        kernel_(gpu, handler.code.resident,
-                {blocks, handler.code.threads, handler.code.shared_bytes,
-                 settings.own_sms.value_or(handler.code.grid_blocks != 0 && is_small(gpu, blocks))},
+        shape_(handler.code.shape),
+        kernel_(gpu, where.kernel, where.shape,
                 handler.has_grid() ? "grid_blocks" : "options::channels"),
-        budget_(gpu, kernel_.sms(),
-                attribute(gpu, cudaDevAttrComputeCapabilityMajor) >= 9 &&
-                    settings.overlap.value_or(!handler.has_grid() || is_small(gpu, blocks))) {
+        budget_(gpu, kernel_.sms(), where.overlap) {
+    if (where.shape.is_cluster) shape_.lookouts = 1;
     if (kernel_.constant_bytes() != 0 && !handler.code.fixed_constants) {
       fail(
           "the handler's file has {} bytes of __constant__ data, and a resident kernel does not "
@@ -68,9 +80,12 @@ class cuda_backend final : public backend {
     return {false, "the kernel died of " + explain(state)};
   }
 
+  [[nodiscard]] ring_shape shape() const override { return shape_; }
+
  private:
   context home_;
   const handler_copy& handler_;
+  ring_shape shape_;
   loaded_kernel kernel_;
   sm_budget budget_;
   std::uint64_t skipped_ = 0;
@@ -92,8 +107,7 @@ std::unique_ptr<backend> make_cuda_backend(device gpu, const handler_copy& handl
       attribute(gpu, cudaDevAttrCanMapHostMemory) == 0) {
     fail("this GPU cannot map host memory into a unified address space; use another");
   }
-  return std::make_unique<cuda_backend>(gpu, handler, settings,
-                                        lease_blocks(gpu, handler, settings));
+  return std::make_unique<cuda_backend>(gpu, handler, place(gpu, handler, settings));
 }
 
 }  // namespace vigil::detail

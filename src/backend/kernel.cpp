@@ -7,6 +7,59 @@
 #include "os/fail.hpp"
 
 namespace vigil::detail {
+namespace {
+
+cudaKernel_t find_kernel(const kernel_symbol& symbol) {
+  cudaKernel_t kernel = nullptr;
+  const auto found = static_cast<cudaError_t>(symbol.get_kernel(&kernel, symbol.address));
+  if (found == cudaErrorInvalidDeviceFunction || found == cudaErrorInvalidResourceHandle) {
+    fail(
+        "CUDA does not know the handler's kernel yet, because a static initialiser has run before "
+        "that of the handler's file; start from main, or in a function's static variable");
+  }
+  check(found, "find the handler's kernel");
+  return kernel;
+}
+
+cudaFuncAttributes attributes_of(cudaKernel_t kernel) {
+  cudaFuncAttributes found{};
+  check(cudaFuncGetAttributes(&found, kernel), "load the handler's kernel");
+  return found;
+}
+
+/// Returns the most dynamic shared memory that a block can have. The limit belongs to the kernel,
+/// which other runtimes may launch with another size.
+std::size_t allow_all_shared_memory(device gpu, cudaKernel_t kernel) {
+  const std::size_t most = attribute(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin) -
+                           attributes_of(kernel).sharedSizeBytes;
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(most)),
+        "reserve shared memory");
+  return most;
+}
+
+cudaLaunchAttribute cluster_of(unsigned blocks) {
+  cudaLaunchAttribute size{};
+  size.id = cudaLaunchAttributeClusterDimension;
+  size.val.clusterDim = {blocks, 1, 1};
+  return size;
+}
+
+}  // namespace
+
+int clusters_that_fit(device gpu, const kernel_symbol& symbol, const launch_shape& shape) {
+  if (symbol.address == nullptr || attribute(gpu, cudaDevAttrClusterLaunch) == 0) return 0;
+  cudaKernel_t kernel = find_kernel(symbol);
+  const std::size_t most = allow_all_shared_memory(gpu, kernel);
+  if (attributes_of(kernel).ptxVersion < 90 || shape.shared_bytes > most) return 0;
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+        "allow large clusters");
+  cudaLaunchAttribute size = cluster_of(shape.blocks);
+  const cudaLaunchConfig_t config{
+      shape.blocks, shape.threads, shape.own_sms ? most : shape.shared_bytes, nullptr, &size, 1};
+  int clusters = 0;
+  return cudaOccupancyMaxActiveClusters(&clusters, kernel, &config) == cudaSuccess ? clusters : 0;
+}
 
 unsigned grid_team_blocks(device gpu, const kernel_descriptor& code, const options& settings) {
   if (attribute(gpu, cudaDevAttrCooperativeLaunch) == 0) {
@@ -23,16 +76,8 @@ unsigned grid_team_blocks(device gpu, const kernel_descriptor& code, const optio
 
 loaded_kernel::loaded_kernel(device gpu, const kernel_symbol& symbol, launch_shape shape,
                              std::string_view option)
-    : shape_(shape) {
-  const auto found = static_cast<cudaError_t>(symbol.get_kernel(&kernel_, symbol.address));
-  if (found == cudaErrorInvalidDeviceFunction || found == cudaErrorInvalidResourceHandle) {
-    fail(
-        "CUDA does not know the handler's kernel yet, because a static initialiser has run before "
-        "that of the handler's file; start from main, or in a function's static variable");
-  }
-  check(found, "find the handler's kernel");
-  cudaFuncAttributes kernel{};
-  check(cudaFuncGetAttributes(&kernel, kernel_), "load the handler's kernel");
+    : kernel_(find_kernel(symbol)), shape_(shape) {
+  const cudaFuncAttributes kernel = attributes_of(kernel_);
   constant_bytes_ = kernel.constSizeBytes;
 
   const auto shared_limit =
@@ -45,11 +90,7 @@ loaded_kernel::loaded_kernel(device gpu, const kernel_symbol& symbol, launch_sha
         "this GPU has {}; move {} bytes to a vigil::buffer, or spread `resident` over more blocks",
         shared_bytes, shared_limit, shared_bytes - shared_limit);
   }
-  // The limit belongs to the kernel, which other runtimes may launch with another size.
-  const std::size_t most_dynamic = shared_limit - kernel.sharedSizeBytes;
-  check(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             static_cast<int>(most_dynamic)),
-        "reserve shared memory");
+  const std::size_t most_dynamic = allow_all_shared_memory(gpu, kernel_);
   if (shape.own_sms) shape_.shared_bytes = most_dynamic;
 
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
@@ -68,17 +109,18 @@ loaded_kernel::loaded_kernel(device gpu, const kernel_symbol& symbol, launch_sha
 
 void loaded_kernel::launch(launch_mode mode, cudaStream_t stream,
                            std::array<const void*, 3> arguments) const {
-  cudaLaunchAttribute extra{};
+  std::array<cudaLaunchAttribute, 2> extras{};
+  unsigned count = 0;
+  if (shape_.is_cluster) extras[count++] = cluster_of(shape_.blocks);
   if (mode == launch_mode::cooperative) {
-    extra.id = cudaLaunchAttributeCooperative;
-    extra.val.cooperative = 1;
-  } else {
-    extra.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    extra.val.programmaticStreamSerializationAllowed = 1;
+    extras[count].id = cudaLaunchAttributeCooperative;
+    extras[count++].val.cooperative = 1;
+  } else if (mode == launch_mode::overlapping) {
+    extras[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    extras[count++].val.programmaticStreamSerializationAllowed = 1;
   }
-  const cudaLaunchConfig_t config{
-      shape_.blocks, shape_.threads, shape_.shared_bytes,
-      stream,        &extra,         mode == launch_mode::plain ? 0U : 1U};
+  const cudaLaunchConfig_t config{shape_.blocks, shape_.threads, shape_.shared_bytes,
+                                  stream,        extras.data(),  count};
   check(cudaLaunchKernelExC(&config, kernel_, const_cast<void**>(arguments.data())),
         "launch the handler's kernel");
 }

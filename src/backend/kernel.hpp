@@ -16,12 +16,13 @@ struct launch_shape {
   unsigned blocks;
   unsigned threads;
   std::size_t shared_bytes;
+  bool is_cluster = false;
   bool own_sms = false;  ///< Take all of an SM's shared memory, so that no other block fits there.
 };
 
 enum class launch_mode : std::uint8_t {
   plain,
-  cooperative,  ///< Nothing else guarantees that blocks make progress together.
+  cooperative,  ///< It starts only once all its blocks fit.
   overlapping,  ///< It may become resident before the kernel ahead of it ends.
 };
 
@@ -48,6 +49,10 @@ class loaded_kernel {
   std::size_t constant_bytes_ = 0;
   int per_sm_ = 0;
 };
+
+/// How many clusters of that shape the GPU can hold at once: none before sm_90, or if the kernel
+/// was compiled for an earlier one.
+int clusters_that_fit(device gpu, const kernel_symbol& symbol, const launch_shape& shape);
 
 /// Blocks in a grid team.
 unsigned grid_team_blocks(device gpu, const kernel_descriptor& code, const options& settings);

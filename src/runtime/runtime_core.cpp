@@ -18,7 +18,7 @@ runtime_core::runtime_core(device where, handler_copy handler, const options& se
       settings_(settings),
       backend_(where.is_cuda() ? make_cuda_backend(where, handler_, settings)
                                : make_host_backend(handler_)),
-      memory_(where, handler_, settings, fakes.first_sequence),
+      memory_(where, handler_, backend_->shape(), settings, fakes.first_sequence),
       control_(memory_.control(), where.is_cuda()),
       pool_(memory_.params().rings, handler_.kinds(), phase_, settings),
       display_watchdog_(fakes.display_watchdog ||

@@ -27,13 +27,13 @@ T* region(const allocation& memory, std::size_t offset) {
 
 }  // namespace
 
-runtime_memory::runtime_memory(device where, const handler_copy& handler, const options& settings,
-                               std::uint64_t first_sequence) {
+runtime_memory::runtime_memory(device where, const handler_copy& handler, const ring_shape& shape,
+                               const options& settings, std::uint64_t first_sequence) {
   params_.length_ns = static_cast<std::uint64_t>(std::chrono::nanoseconds{settings.lease}.count());
   params_.overtime = settings.overtime;
   params_.initialised_kinds = handler.code.initialised_kinds;
   ring_table& rings = params_.rings;
-  rings.layout = ring_layout::of(handler.code.shape, settings.depth);
+  rings.layout = ring_layout::of(shape, settings.depth);
   rings.first_sequence = first_sequence;
   params_.servers = rings.count = settings.channels.value_or(1);
 

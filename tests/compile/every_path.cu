@@ -5,3 +5,5 @@
 auto start_every_path(vigil::device gpu) {
   return vigil::start<OnSolo, OnWarp, OnBlock, OnGrid, Multiply>(gpu, Handler{});
 }
+
+auto start_cluster(vigil::device gpu) { return vigil::start<OnGrid, Multiply>(gpu, Handler{}); }

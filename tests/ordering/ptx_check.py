@@ -31,8 +31,10 @@ FENCES = [
     ("retire", STORE_WORD, "release.gpu", STORE_WORD),
     ("await_predecessor", LOAD_WORD, "acquire.gpu", ANY),
     ("publish_to_team", WARP_BARRIER, "release.gpu", WARP_BARRIER),
-    ("run_posts", BARRIER, "acquire.sys", BARRIER),
+    ("run_job", ANY, "acquire.sys", BARRIER),
     ("run_posts", BARRIER, "release.gpu", r"(atom|red).*\.add"),
+    ("cluster_kernel", BARRIER, "release.gpu", r"mbarrier\.arrive"),
+    ("finish_job", r"mbarrier\.try_wait", "acquire.gpu", STORE_CELL),
     ("await_block", LOAD_WORD, "acquire.gpu", BARRIER),
     ("hand_over_block", BARRIER, "release.gpu", STORE_WORD),
     ("run_on_grid", LOAD_FLAG, "acquire.gpu", ANY),
@@ -49,7 +51,7 @@ FORBIDDEN = {
 LOCATION = re.compile(
     r"\s*\.loc\s+(\d+ \d+ \d+)(?:, function_name (\S+), inlined_at (\d+ \d+ \d+))?"
 )
-INSTRUCTION = re.compile(r"\b(?:ld|st|atom|red|bar|fence)\.[\w.]+")
+INSTRUCTION = re.compile(r"\b(?:ld|st|atom|red|bar|mbarrier|fence)\.[\w.]+")
 
 
 def instructions_by_function(ptx):
@@ -60,16 +62,18 @@ def instructions_by_function(ptx):
     }
     found = defaultdict(set)
     callers = {}
-    place = None
+    place = kernel = None
     for line in ptx.splitlines():
-        if location := LOCATION.match(line):
+        if entry := re.search(r"\.entry (\w+)", line):
+            kernel = entry[1]
+        elif location := LOCATION.match(line):
             place = location[1]
             callers[place] = (names.get(location[2]), location[3])
         elif instruction := INSTRUCTION.search(line):
             frame, depth = place, 0
             while frame and depth < 50:
                 function, caller = callers[frame]
-                found[function or ""].add((int(frame.split()[1]), depth, instruction[0]))
+                found[function or kernel].add((int(frame.split()[1]), depth, instruction[0]))
                 frame, depth = caller, depth + 1
     return found
 
@@ -104,6 +108,8 @@ def faults(ptx):
 
     functions = instructions_by_function(ptx)
     for name, before, fence, after in FENCES:
+        if not modern and "mbarrier" in before + after:
+            continue
         emitted = f"fence.{fence}" if modern else f"fence.acq_rel.{fence[-3:]}"
         if not any(
             f"{len(name)}{name}" in mangled and has_fence(instructions, before, emitted, after)

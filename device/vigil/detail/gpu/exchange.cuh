@@ -1,13 +1,37 @@
 #pragma once
 
+#include <vigil/detail/gpu/cluster_memory.cuh>
 #include <vigil/detail/gpu/collectives.cuh>
 #include <vigil/detail/server/message_scratch.hpp>
 
-// The blocks of a grid exchange words that carry their own tag, so they need no fence and no
+// The blocks of a grid exchange words that signal their own arrival, so they need no fence and no
 // barrier between them. Every block sends and awaits in each exchange, so none gets two ahead of
 // another, and two rows of words suffice.
 namespace vigil::detail::gpu {
 
+/// For every thread of a cluster: sends `word_at(i)` for each `i` below `each` to every block.
+/// Returns all the blocks' words, in their order. It syncs the block first.
+template <class WordAt>
+__device__ __forceinline__ const std::uint32_t* exchange_in_cluster(const team_context& me,
+                                                                    std::uint32_t each,
+                                                                    WordAt word_at) {
+  auto& inbox = *static_cast<cluster_inbox*>(me.inbox);
+  const std::uint32_t number = inbox.exchanges;
+  mbarrier& arrived = inbox.arrived[number % 2];
+  std::uint32_t* row = inbox.words[number % 2];
+  __syncthreads();
+  share_in_block(each * me.blocks, [&](std::uint32_t i) {
+    arrived.send(i / each, row + me.block_index * each + i % each, word_at(i % each));
+  });
+  if (threadIdx.x == 0) {
+    arrived.expect(me.block_index, each * me.blocks * 4);
+    inbox.exchanges = number + 1;
+  }
+  arrived.await(number / 2);
+  return row;
+}
+
+/// Through L2, as words with a tag.
 class exchange {
  public:
   /// For every thread of the grid. It syncs the block.
@@ -72,12 +96,20 @@ template <class T, std::uint32_t Size>
 __device__ __forceinline__ void all_gather(const team_context& me, T* items) {
   constexpr std::uint32_t used = (Size * sizeof(T) + 3) / 4;
   auto* words = reinterpret_cast<word*>(items);
-  const exchange all{me};
   const std::uint32_t blocks = me.blocks;
   const std::uint32_t each = share_size(Size, blocks) * sizeof(T) / 4;
   const std::uint32_t first = me.block_index * each;
-  share_in_block(
-      each, [&](std::uint32_t i) { all.send(first + i, first + i < used ? words[first + i] : 0); });
+  const auto own_word = [&](std::uint32_t i) { return first + i < used ? words[first + i] : 0; };
+  if (me.in_cluster && blocks * each <= cluster_inbox::capacity) {
+    const std::uint32_t* row = exchange_in_cluster(me, each, own_word);
+    share_in_block(used, [&](std::uint32_t i) {
+      if (i - first >= each) words[i] = row[i];
+    });
+    return __syncthreads();
+  }
+
+  const exchange all{me};
+  share_in_block(each, [&](std::uint32_t i) { all.send(first + i, own_word(i)); });
 
   constexpr std::uint32_t in_flight = least((used + 255) / 256, 4);
   for (std::uint32_t round = 0; round < blocks * each; round += in_flight * blockDim.x) {
@@ -95,11 +127,19 @@ template <class T, class Combine>
 __device__ __forceinline__ T all_reduce(const team_context& me, T value, Combine combine) {
   constexpr std::uint32_t count = (sizeof(T) + 3) / 4;
   value = whole_block::reduce(me, value, combine);
-  const exchange all{me};
   const std::uint32_t blocks = me.blocks;
   std::uint32_t words[count] = {};
+  memcpy(words, &value, sizeof(T));
+  if (me.in_cluster) {
+    const std::uint32_t* row =
+        exchange_in_cluster(me, count, [&](std::uint32_t k) { return words[k]; });
+    if (lane() < blocks) memcpy(static_cast<void*>(&value), row + lane() * count, sizeof(T));
+    __syncthreads();
+    return fold_lanes(value, combine, static_cast<int>(blocks));
+  }
+
+  const exchange all{me};
   if (threadIdx.x == 0) {
-    memcpy(words, &value, sizeof(T));
 #pragma unroll
     for (std::uint32_t k = 0; k < count; ++k) all.send(me.block_index * count + k, words[k]);
   }

@@ -53,8 +53,7 @@ __device__ __forceinline__ void run_on_grid(const server<Traits>& self, wire_tag
 /// fence of its own, so that this one can come after a reply, when nobody waits.
 __device__ __forceinline__ void publish_to_team() {
   __syncwarp();
-  arch::release_to_device();  // The wiped response and earlier effects, to the acquire in
-                              // run_posts.
+  arch::release_to_device();  // The wiped response and earlier effects, to the acquire in run_job.
   __syncwarp();
 }
 

@@ -18,10 +18,10 @@ struct member_memory {
 template <class Traits>
 class grid_member {
  public:
-  __device__ explicit grid_member(const lease_params& params) : params_(params) {}
+  __device__ grid_member(const lease_params& params, std::uint32_t index)
+      : params_(params), index_(index) {}
 
   __device__ __forceinline__ void take_over() {
-    if (threadIdx.x == 0) atomicAdd(&mailbox_.blocks_started, 1);
     if constexpr (has_resident<handler_type>) {
       // While the predecessor still serves. It writes there only after a change, and then says so.
       await_block(2);
@@ -43,7 +43,30 @@ class grid_member {
     }
   }
 
-  /// Returns when the leader retires.
+  /// Runs the request in this block's scratch, or the handler's `load`, and syncs the block.
+  template <class Scratch>
+  __device__ __forceinline__ void run_job(const typename Traits::handler& handler,
+                                          const team_context& me, wire_tag job, Scratch& reply) {
+    // The caller's writes, from client::post; and the leader's, from publish_to_team.
+    arch::acquire_from_host();
+
+    if (Traits::has_block_data && job.queued()) {
+      if constexpr (Traits::has_block_data) load_block(handler, me, own_.data.kept());
+      resident_changed_ = true;
+    } else {
+      Traits::dispatch(job.kind(), [&]<class Request>() {
+        if constexpr (Traits::template runs_on<Request> == scope::grid) {
+          run_handler<Traits>(handler, me, own_.scratch.template request_as<Request>(), reply,
+                              own_.data.kept(), 0);
+          resident_changed_ |= overload_traits<handler_type, Request>::changes_resident;
+        }
+      });
+    }
+    check_guard<Traits>(params_);
+    __syncthreads();
+  }
+
+  /// Takes jobs from the mailbox until the leader retires.
   __device__ __forceinline__ void run_posts(const typename Traits::handler& handler) {
     const team_context me =
         grid_context<Traits>(params_.control, params_.grid_memory, index_, gridDim.x - 1);
@@ -52,23 +75,7 @@ class grid_member {
       __syncthreads();
       const wire_tag job = own_.job;
       if (job.bits == retire_bits(params_)) return;
-      // The caller's writes, from client::post; and the leader's, from publish_to_team.
-      arch::acquire_from_host();
-
-      if (Traits::has_block_data && job.queued()) {
-        if constexpr (Traits::has_block_data) load_block(handler, me, own_.data.kept());
-        resident_changed_ = true;
-      } else {
-        Traits::dispatch(job.kind(), [&]<class Request>() {
-          if constexpr (Traits::template runs_on<Request> == scope::grid) {
-            run_handler<Traits>(handler, me, own_.scratch.template request_as<Request>(),
-                                mailbox_.reply, own_.data.kept(), 0);
-            resident_changed_ |= overload_traits<handler_type, Request>::changes_resident;
-          }
-        });
-      }
-      check_guard<Traits>(params_);
-      __syncthreads();
+      run_job(handler, me, job, mailbox_.reply);
       if (threadIdx.x == 0) {
         arch::release_to_device();  // The response and effects, to the acquire in run_on_grid.
         atomicAdd(&mailbox_.blocks_finished, 1);
@@ -139,7 +146,7 @@ class grid_member {
   const lease_params& params_;
   grid_mailbox<Traits>& mailbox_ = grid_mailbox<Traits>::of(params_.grid_memory);
   member_memory<Traits>& own_ = after_scratch<member_memory<Traits>, Traits>();
-  std::uint32_t index_ = blockIdx.x - 1;
+  std::uint32_t index_;
   std::uint32_t posts_ = 0;
   bool resident_changed_ = false;
 };

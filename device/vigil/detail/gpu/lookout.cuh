@@ -2,6 +2,7 @@
 
 #include <vigil/detail/gpu/block_memory.cuh>
 #include <vigil/detail/gpu/grid_leader.cuh>
+#include <vigil/detail/gpu/request_head.cuh>
 
 // A read of host memory takes a microsecond. So several warps, the lookouts, each poll their own
 // copy of the next request in their own time slot, and the first to see it claims and serves it.
@@ -49,32 +50,14 @@ __device__ __forceinline__ void pass_turn(const server<Traits>& self, std::uint3
   __syncwarp();
 }
 
-/// A lane's cells of a request's head: every 32nd.
-template <class Traits>
-struct lane_cells {
-  static constexpr std::uint32_t count = (Traits::head_cells + warp_size - 1) / warp_size;
-  cell cells[count];
-};
-
 /// For the warp that has claimed a request.
 template <class Request, class Traits>
 __device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::uint32_t cursor,
-                                              wire_tag tag, const lane_cells<Traits>& head,
+                                              wire_tag tag, const request_head<Traits>& head,
                                               cell* reply) {
   constexpr scope runs_on = Traits::template runs_on<Request>;
-  // Enough for 4 KiB in one round of reads, where the registers allow.
-  constexpr std::uint32_t most_in_flight = Traits::threads <= 512 ? 11 : 6;
-  constexpr std::uint32_t needed = (cells_of<Request> + warp_size - 1) / warp_size;
-  constexpr std::uint32_t in_flight = needed < most_in_flight ? needed : most_in_flight;
-
   auto& scratch = self.shared.scratch;
-  if (Traits::template fits_poll<Request> || tag.cells() <= Traits::head_cells) {
-#pragma unroll
-    for (std::uint32_t k = 0; k < head.count; ++k) {
-      const std::uint32_t index = k * warp_size + lane();
-      if (index < cells_of<Request>) scratch.put(index, head.cells[k]);
-    }
-  } else if (!receive<arch, whole_warp, in_flight>(self.wire.request(cursor), tag, scratch)) {
+  if (!head.template unpack<Request>(tag, self.wire.request(cursor), scratch)) {
     return pass_turn(self, cursor, turn_open);
   }
 
@@ -98,28 +81,14 @@ __device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::u
 template <class Traits>
 __device__ __forceinline__ bool poll(const server<Traits>& self, std::uint32_t turn,
                                      const cell* copy) {
-  lane_cells<Traits> head;
-#pragma unroll
-  for (std::uint32_t k = 0; k < head.count; ++k) {
-    const bool inside = k == 0 || k * warp_size + lane() < Traits::head_cells;
-    head.cells[k] = inside ? arch::load_cell(copy + k * warp_size) : cell{};
-  }
+  const request_head<Traits> head{copy};
   const std::uint32_t cursor = cursor_of(turn);
   const std::uint32_t awaited_stamp = self.wire.head_stamp(cursor, warp_index());
   cell* reply = self.wire.reply(cursor);
   compute_now(reply);
 
-  const wire_tag seen{__shfl_sync(all_lanes, head.cells[0].tag.bits, 0)};
-  bool arrived = true;
-#pragma unroll
-  for (std::uint32_t k = 0; k < head.count; ++k) {
-    const std::uint32_t index = k * warp_size + lane();
-    // The client writes whole lines, so the claim of a one-line head need not wait for the length.
-    const bool needed = Traits::head_cells == cells_per_line || index == 0 ||
-                        (index < seen.cells() && index < Traits::head_cells);
-    arrived &= !needed || head.cells[k].tag.stamp() == awaited_stamp;
-  }
-  const bool whole = __all_sync(all_lanes, arrived);
+  const wire_tag seen = head.tag();
+  const bool whole = head.is_whole(seen, awaited_stamp);
   if (!__any_sync(all_lanes, whole && lane() == 0 && claim(self, turn))) return false;
 
   const wire_tag tag = seen.with_stamp(self.wire.stamp(cursor));
@@ -189,7 +158,7 @@ __device__ __forceinline__ void poll_until_summoned(const server<Traits>& self) 
     }
     const bool unused = turn == shared.unused_turn;
     const cell* copy =
-        self.wire.head(cursor_of(turn), warp_index()) + min(lane(), Traits::head_cells - 1);
+        request_head<Traits>::own_cell(self.wire.head(cursor_of(turn), warp_index()));
     compute_now(copy);
 
     // Pipelined requests that come one by one overwrite each other's copies, so the next may be

@@ -104,7 +104,9 @@ __global__ void __launch_bounds__(Traits::threads, 1)
   const server<Traits> self{params, handler, params.rings[blockIdx.x], shared};
   if constexpr (Traits::has_grid) {
     if (blockIdx.x != 0) {
-      grid_member<Traits> member{params};
+      if (threadIdx.x == 0)
+        atomicAdd(&grid_mailbox<Traits>::of(params.grid_memory).blocks_started, 1);
+      grid_member<Traits> member{params, blockIdx.x - 1};
       member.take_over();
       member.run_posts(handler);
       member.hand_over_block();

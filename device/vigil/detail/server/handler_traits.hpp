@@ -76,6 +76,8 @@ struct handler_traits {
   static constexpr bool has_state = detail::has_state<Handler>;
   static constexpr bool has_grid = ((runs_on<Requests> == scope::grid) || ...);
   static constexpr bool all_on_grid = ((runs_on<Requests> == scope::grid) && ...);
+  static constexpr bool fits_cluster =
+      all_on_grid && grid_blocks_of<Handler> - 1 < max_cluster_blocks;
   static constexpr bool has_block_data =
       has_grid && (has_resident<Handler> || has_block_state<Handler>);
   static constexpr std::uint32_t threads = block_threads_of<Handler>;

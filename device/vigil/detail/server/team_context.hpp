@@ -33,6 +33,8 @@ struct team_context {
   // Of a grid on a GPU. A declared size reaches the collectives as a constant.
   std::uint32_t block_index = 0;
   std::uint32_t blocks = 1;
+  bool in_cluster = false;
+  void* inbox = nullptr;  ///< The block's `cluster_inbox`.
 };
 
 }  // namespace detail

@@ -46,6 +46,9 @@ struct kernel_descriptor {
   std::size_t block_data_bytes;  ///< Of the whole grid.
   /// It takes `lease_params` and the handler.
   kernel_symbol resident;
+  /// The same as one cluster with one lookout, if the handler's grid is small enough.
+  kernel_symbol cluster;
+  std::size_t cluster_shared_bytes;
   /// Runs one lease of one server. Null unless the handler opts in to the host back end.
   void (*serve_on_host)(const lease_params&, const void* handler, std::uint32_t server, cpu_teams&);
   std::uint32_t kind_count;

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <vigil/detail/gpu/arch.cuh>
+
+// How the blocks of a cluster, from sm_90 on, write into each other's shared memory.
+namespace vigil::detail::gpu {
+
+#if __CUDA_ARCH__ >= 900
+#define VIGIL_DETAIL_CLUSTER_ASM(...) asm volatile(__VA_ARGS__)
+#else
+#define VIGIL_DETAIL_CLUSTER_ASM(...) __trap()
+#endif
+
+__device__ __forceinline__ std::uint32_t shared_address(const void* own) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(own));
+}
+
+/// The same place in another block.
+__device__ __forceinline__ std::uint32_t address_in([[maybe_unused]] std::uint32_t block,
+                                                    const void* own) {
+  std::uint32_t address = shared_address(own);
+  VIGIL_DETAIL_CLUSTER_ASM("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(block));
+  return address;
+}
+
+template <class T>
+__device__ __forceinline__ T& in_first_block(T& own) {
+  T* address = &own;
+  VIGIL_DETAIL_CLUSTER_ASM("mapa.u64 %0, %0, 0;" : "+l"(address));
+  return *address;
+}
+
+__device__ __forceinline__ void sync_cluster() {
+  VIGIL_DETAIL_CLUSTER_ASM("barrier.cluster.arrive; barrier.cluster.wait;" :: : "memory");
+}
+
+/// PTX's barrier in shared memory, at the same place in every block. A phase ends when its threads
+/// and the bytes that they expect have all arrived, so data needs neither tags nor a fence.
+class mbarrier {
+ public:
+  __device__ __forceinline__ void initialise([[maybe_unused]] std::uint32_t arrivals) {
+    VIGIL_DETAIL_CLUSTER_ASM("mbarrier.init.shared.b64 [%0], %1;" : : "r"(shared_address(this)),
+                             "r"(arrivals) : "memory");
+  }
+
+  __device__ __forceinline__ void expect([[maybe_unused]] std::uint32_t block,
+                                         [[maybe_unused]] std::uint32_t bytes) {
+    VIGIL_DETAIL_CLUSTER_ASM(
+        "mbarrier.arrive.expect_tx.relaxed.cluster.shared::cluster.b64 _, [%0], %1;" : : "r"(
+            address_in(block, this)),
+        "r"(bytes) : "memory");
+  }
+
+  __device__ __forceinline__ void arrive([[maybe_unused]] std::uint32_t block) {
+    VIGIL_DETAIL_CLUSTER_ASM("mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [%0];" : : "r"(
+        address_in(block, this)) : "memory");
+  }
+
+  __device__ __forceinline__ void send([[maybe_unused]] std::uint32_t block,
+                                       [[maybe_unused]] void* target,
+                                       [[maybe_unused]] std::uint32_t value) {
+    VIGIL_DETAIL_CLUSTER_ASM(
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" : : "r"(
+            address_in(block, target)),
+        "r"(value), "r"(address_in(block, this)) : "memory");
+  }
+
+  __device__ __forceinline__ void send([[maybe_unused]] std::uint32_t block,
+                                       [[maybe_unused]] void* target,
+                                       [[maybe_unused]] uint4 value) {
+    VIGIL_DETAIL_CLUSTER_ASM(
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, "
+        "[%5];" : : "r"(address_in(block, target)),
+        "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w),
+        "r"(address_in(block, this)) : "memory");
+  }
+
+  /// Phases are counted from 0.
+  __device__ __forceinline__ void await([[maybe_unused]] std::uint32_t phase) const {
+    for (std::uint32_t ended = 0; ended == 0;) {  // NOLINT(bugprone-infinite-loop)
+      VIGIL_DETAIL_CLUSTER_ASM(
+          "{.reg .pred ended; mbarrier.try_wait.parity.shared.b64 ended, [%1], %2; selp.u32 %0, 1, "
+          "0, ended;}" : "=r"(ended) : "r"(shared_address(this)),
+          "r"(phase % 2) : "memory");
+    }
+  }
+
+ private:
+  [[maybe_unused]] std::uint64_t state_;
+};
+
+#undef VIGIL_DETAIL_CLUSTER_ASM
+
+/// Where a block of a cluster receives the words of an exchange.
+struct cluster_inbox {
+  /// 4 KiB, and the padding of the last shares. Longer vectors go through L2.
+  static constexpr std::uint32_t capacity = 1024 + 2 * max_cluster_blocks;
+
+  mbarrier arrived[2];
+  std::uint32_t exchanges;
+  std::uint32_t words[2][capacity];
+};
+
+}  // namespace vigil::detail::gpu

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <vigil/detail/gpu/collectives.cuh>
+#include <vigil/detail/server/serve.hpp>
+
+namespace vigil::detail::gpu {
+
+/// What one poll of a warp has read. Each lane has every 32nd cell.
+template <class Traits>
+class request_head {
+ public:
+  /// A lane's first cell in a slot or a copy.
+  static __device__ __forceinline__ const cell* own_cell(const cell* first) {
+    return first + min(lane(), Traits::head_cells - 1);
+  }
+
+  __device__ __forceinline__ explicit request_head(const cell* own) {
+#pragma unroll
+    for (std::uint32_t k = 0; k < count; ++k) {
+      const bool inside = k == 0 || index(k) < Traits::head_cells;
+      cells_[k] = inside ? arch::load_cell(own + k * warp_size) : cell{};
+    }
+  }
+
+  [[nodiscard]] __device__ __forceinline__ wire_tag tag() const {
+    return {__shfl_sync(all_lanes, cells_[0].tag.bits, 0)};
+  }
+
+  [[nodiscard]] __device__ __forceinline__ bool is_whole(wire_tag seen, std::uint32_t stamp) const {
+    bool arrived = true;
+#pragma unroll
+    for (std::uint32_t k = 0; k < count; ++k) {
+      // The client writes whole lines, so a one-line head need not wait for the length.
+      const bool needed = Traits::head_cells == cells_per_line || index(k) == 0 ||
+                          (index(k) < seen.cells() && (k == 0 || index(k) < Traits::head_cells));
+      arrived &= !needed || cells_[k].tag.stamp() == stamp;
+    }
+    return __all_sync(all_lanes, arrived);
+  }
+
+  /// Copies the request to the scratch, from the slot if it is longer than a head. Returns false if
+  /// the rest has not arrived.
+  template <class Request, class Scratch>
+  __device__ __forceinline__ bool unpack(wire_tag seen, const cell* slot, Scratch& scratch) const {
+    // Enough for 4 KiB in one round of reads, where the registers allow.
+    constexpr std::uint32_t in_flight =
+        least((cells_of<Request> + warp_size - 1) / warp_size, Traits::threads <= 512 ? 11 : 6);
+    if (!Traits::template fits_poll<Request> && seen.cells() > Traits::head_cells) {
+      return receive<arch, whole_warp, in_flight>(slot, seen, scratch);
+    }
+#pragma unroll
+    for (std::uint32_t k = 0; k < count; ++k) {
+      if (index(k) < cells_of<Request>) scratch.put(index(k), cells_[k]);
+    }
+    return true;
+  }
+
+ private:
+  static constexpr std::uint32_t count = (Traits::head_cells + warp_size - 1) / warp_size;
+
+  static __device__ __forceinline__ std::uint32_t index(std::uint32_t k) {
+    return k * warp_size + lane();
+  }
+
+  cell cells_[count];
+};
+
+}  // namespace vigil::detail::gpu
