@@ -8,6 +8,7 @@
 #ifndef __CUDACC_RTC__
 #include <cstdio>
 #include <stdexcept>
+#include <vigil/detail/cpu/matrix_product.hpp>
 #endif
 #ifdef __CUDACC__
 #include <vigil/detail/gpu/matrix_product.cuh>
@@ -43,33 +44,43 @@ class matrix {
   }
 
   /// Calls `take(row, product)` in one thread for each of this block's rows. The sums are in float.
-  /// Every thread of the block must call it, and it syncs the block before it reads `x`.
+  /// Every thread of the block must call it, and it syncs the block before it reads `x`,
+  /// and again before `take`, which may therefore overwrite `x`.
   template <class Take>
   VIGIL_DETAIL_INLINE void multiply(grid team, const dense_vector<T, Columns>& x, Take take) const {
-    const index_range own = team.share(Rows);
-#ifdef __CUDA_ARCH__
-    const auto& sums = detail::gpu::multiply<layout>(items_, x.items);
-    detail::gpu::share_in_block(layout::rows, [&](std::uint32_t row) {
-      if (row < own.last - own.first) take(own.first + row, sums.total(row));
-    });
-#else
-    for (std::uint32_t row = 0; row < own.last - own.first; ++row) {
-      products()[row] = layout::dot(items_, x.items, row, 0, 1);
-    }
-    for (std::uint32_t row = own.first; row < own.last; ++row) {
-      take(row, products()[row - own.first]);
-    }
-#endif
+    product job{items_};
+    job.prefetch();
+    team.block().sync();
+    finish(team, job, x, take);
+  }
+
+  /// Like `team.all_gather(x)` and then `multiply`, but it fetches the weights while it waits.
+  template <class Take>
+  VIGIL_DETAIL_INLINE void gather_and_multiply(grid team, dense_vector<T, Columns>& x,
+                                               Take take) const {
+    product job{items_};
+    team.all_gather(x, [&] { job.prefetch(); });
+    finish(team, job, x, take);
   }
 
  private:
-#ifndef __CUDA_ARCH__
-  /// `take` may overwrite `x`.
-  static float* products() {
-    thread_local float sums[layout::rows];
-    return sums;
-  }
+#ifdef __CUDA_ARCH__
+  using product = detail::gpu::matrix_product<layout>;
+#else
+  using product = detail::cpu::matrix_product<layout>;
 #endif
+
+  template <class Take>
+  static VIGIL_DETAIL_INLINE void finish(grid team, product& job, const dense_vector<T, Columns>& x,
+                                         Take& take) {
+    const index_range own = team.share(Rows);
+    const block threads = team.block();
+    const auto& sums = job.multiply(x.items);
+    for (std::uint32_t base = 0; base < layout::rows; base += threads.size()) {
+      const std::uint32_t row = base + threads.rank();
+      if (row < own.last - own.first) take(own.first + row, sums.total(row));
+    }
+  }
 
   static VIGIL_HOST_DEVICE void refuse_grid(std::uint32_t blocks) {
     printf("vigil: a matrix for %u blocks is in a grid of %u; give it the handler's grid_blocks\n",

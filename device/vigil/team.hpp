@@ -132,17 +132,19 @@ class team {
   }
 
   /// Each block has written its `share` of a vector of its own, and gets the other blocks' shares.
-  /// It syncs each block, but makes no other write visible between blocks.
-  template <class T, std::size_t Size>
-  VIGIL_DETAIL_INLINE void all_gather(dense_vector<T, Size>& own) const
+  /// It syncs each block, but makes no other write visible between blocks. Every thread runs
+  /// `meanwhile` while the shares are on their way.
+  template <class T, std::size_t Size, class Work = detail::no_work>
+  VIGIL_DETAIL_INLINE void all_gather(dense_vector<T, Size>& own, Work meanwhile = {}) const
     requires(Scope == scope::grid)
   {
     static_assert(std::is_trivially_copyable_v<T> && (sizeof(T) == 2 || sizeof(T) == 4) &&
                       sizeof own <= detail::max_gather_bytes,
                   "vigil: all_gather takes up to 32 KiB of items that have 2 or 4 bytes");
 #ifdef __CUDA_ARCH__
-    detail::gpu::all_gather<T, Size>(me_, own.items);
+    detail::gpu::all_gather<T, Size>(me_, own.items, meanwhile);
 #else
+    meanwhile();
     collectives::all_gather(me_, own.items, Size);
 #endif
   }

@@ -20,14 +20,6 @@ struct Policy {
       const vigil::block block = team.block();
       for (unsigned i = block.rank(); i < Rows; i += block.size()) biases[i] = layer.biases[i];
     }
-
-    /// Leaves the whole output in every block.
-    VIGIL_HOST_DEVICE void run(vigil::grid team, const vigil::dense_vector<__half, Columns>& in,
-                               vigil::dense_vector<__half, Rows>& out) const {
-      weights.multiply(team, in,
-                       [&](unsigned row, float sum) { out[row] = fmaxf(sum + biases[row], 0); });
-      team.all_gather(out);
-    }
   };
 
   /// Each block keeps a 16th of the rows in its shared memory.
@@ -53,11 +45,17 @@ struct Policy {
 
   VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Observation& observation, Action& out,
                                     const resident& net, block_state& own) const {
-    net.first.run(team, observation.values, own.activations);
-    for (const auto& layer : net.hidden) layer.run(team, own.activations, own.activations);
-    net.last.weights.multiply(team, own.activations, [&](unsigned row, float sum) {
-      out[row] = sum + net.last.biases[row];
+    // Each block computes its own rows of a layer, and gathers the others' for the next.
+    auto& x = own.activations;
+    net.first.weights.multiply(team, observation.values, [&](unsigned row, float sum) {
+      x[row] = fmaxf(sum + net.first.biases[row], 0);
     });
+    for (const auto& layer : net.hidden) {
+      layer.weights.gather_and_multiply(
+          team, x, [&](unsigned row, float sum) { x[row] = fmaxf(sum + layer.biases[row], 0); });
+    }
+    net.last.weights.gather_and_multiply(
+        team, x, [&](unsigned row, float sum) { out[row] = sum + net.last.biases[row]; });
   }
 
   VIGIL_HOST_DEVICE void operator()(vigil::grid team, const SwapModel& swap, vigil::done&,

@@ -49,8 +49,8 @@ struct Wide {
     for (unsigned i = first + block.rank(); i < last; i += block.size()) {
       own.input[i] = static_cast<float>(step.input[i]);
     }
-    team.all_gather(own.input);
-    data.first.multiply(team, own.input, [&](unsigned row, float sum) { own.middle[row] = sum; });
+    data.first.gather_and_multiply(team, own.input,
+                                   [&](unsigned row, float sum) { own.middle[row] = sum; });
     team.all_gather(own.middle);
     data.second.multiply(team, own.middle,
                          [&](unsigned row, float sum) { out.product[row] = sum; });

@@ -11,12 +11,12 @@ inline constexpr std::uint32_t all_lanes = ~0U;
 __device__ __forceinline__ std::uint32_t lane() { return threadIdx.x % warp_size; }
 __device__ __forceinline__ std::uint32_t warp_index() { return threadIdx.x / warp_size; }
 
-/// Calls `work(i)` for the indices below `count`, shared among `Width` neighbouring threads at a
-/// time. The rounds do not depend on the thread, so with constant sizes no loop is left.
-template <std::uint32_t Width = 1, class Work>
+/// Calls `work(i)` for the indices below `count`. The rounds do not depend on the thread, so with
+/// constant sizes no loop is left.
+template <class Work>
 __device__ __forceinline__ void share_in_block(std::uint32_t count, Work work) {
-  for (std::uint32_t base = 0; base < count; base += blockDim.x / Width) {
-    const std::uint32_t i = base + threadIdx.x / Width;
+  for (std::uint32_t base = 0; base < count; base += blockDim.x) {
+    const std::uint32_t i = base + threadIdx.x;
     if (i < count) work(i);
   }
 }

@@ -110,8 +110,11 @@ class cluster_leader {
       shared_.posted.expect(lane(), chunks * 16 + sizeof job);
       shared_.posted.send(lane(), &shared_.member.job, job.bits);
     }
-    for (std::uint32_t i = lane(); i < chunks * blocks; i += warp_size) {
-      shared_.posted.send(i % blocks, to + i / blocks, from[i / blocks]);
+    for (std::uint32_t i = lane(); i < chunks; i += warp_size) {
+      const uint4 chunk = from[i];
+#pragma unroll
+      for (std::uint32_t block = 0; block < blocks; ++block)
+        shared_.posted.send(block, to + i, chunk);
     }
   }
 

@@ -11,10 +11,11 @@ namespace vigil::detail::gpu {
 
 /// For every thread of a cluster: sends `word_at(i)` for each `i` below `each` to every block.
 /// Returns all the blocks' words, in their order. It syncs the block first.
-template <class WordAt>
+template <class WordAt, class Work>
 __device__ __forceinline__ const std::uint32_t* exchange_in_cluster(const team_context& me,
                                                                     std::uint32_t each,
-                                                                    WordAt word_at) {
+                                                                    WordAt word_at,
+                                                                    Work meanwhile) {
   auto& inbox = *static_cast<cluster_inbox*>(me.inbox);
   const std::uint32_t number = inbox.exchanges;
   mbarrier& arrived = inbox.arrived[number % 2];
@@ -27,6 +28,7 @@ __device__ __forceinline__ const std::uint32_t* exchange_in_cluster(const team_c
     arrived.expect(me.block_index, each * me.blocks * 4);
     inbox.exchanges = number + 1;
   }
+  meanwhile();
   arrived.await(number / 2);
   return row;
 }
@@ -92,8 +94,8 @@ class exchange {
 };
 
 /// `items` has room for whole words.
-template <class T, std::uint32_t Size>
-__device__ __forceinline__ void all_gather(const team_context& me, T* items) {
+template <class T, std::uint32_t Size, class Work>
+__device__ __forceinline__ void all_gather(const team_context& me, T* items, Work meanwhile) {
   constexpr std::uint32_t used = (Size * sizeof(T) + 3) / 4;
   auto* words = reinterpret_cast<word*>(items);
   const std::uint32_t blocks = me.blocks;
@@ -101,7 +103,7 @@ __device__ __forceinline__ void all_gather(const team_context& me, T* items) {
   const std::uint32_t first = me.block_index * each;
   const auto own_word = [&](std::uint32_t i) { return first + i < used ? words[first + i] : 0; };
   if (me.in_cluster && blocks * each <= cluster_inbox::capacity) {
-    const std::uint32_t* row = exchange_in_cluster(me, each, own_word);
+    const std::uint32_t* row = exchange_in_cluster(me, each, own_word, meanwhile);
     share_in_block(used, [&](std::uint32_t i) {
       if (i - first >= each) words[i] = row[i];
     });
@@ -110,6 +112,7 @@ __device__ __forceinline__ void all_gather(const team_context& me, T* items) {
 
   const exchange all{me};
   share_in_block(each, [&](std::uint32_t i) { all.send(first + i, own_word(i)); });
+  meanwhile();
 
   constexpr std::uint32_t in_flight = least((used + 255) / 256, 4);
   for (std::uint32_t round = 0; round < blocks * each; round += in_flight * blockDim.x) {
@@ -132,7 +135,7 @@ __device__ __forceinline__ T all_reduce(const team_context& me, T value, Combine
   memcpy(words, &value, sizeof(T));
   if (me.in_cluster) {
     const std::uint32_t* row =
-        exchange_in_cluster(me, count, [&](std::uint32_t k) { return words[k]; });
+        exchange_in_cluster(me, count, [&](std::uint32_t k) { return words[k]; }, [] {});
     if (lane() < blocks) memcpy(static_cast<void*>(&value), row + lane() * count, sizeof(T));
     __syncthreads();
     return fold_lanes(value, combine, static_cast<int>(blocks));

@@ -21,6 +21,10 @@ VIGIL_DETAIL_INLINE constexpr std::uint32_t share_size(std::uint32_t count, std:
   return ((count - 1) / blocks + 2) & ~1U;
 }
 
+struct no_work {
+  VIGIL_DETAIL_INLINE void operator()() const {}
+};
+
 /// Set in a request's failure word, above the error code, once its handler has failed it.
 inline constexpr std::uint64_t failure_flag = std::uint64_t{1} << 32;
 

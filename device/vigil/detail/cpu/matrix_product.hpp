@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vigil/detail/server/matrix_layout.hpp>
+
+namespace vigil::detail::cpu {
+
+/// A block's product of its rows and a vector. The block has one thread.
+template <class Layout>
+class matrix_product {
+ public:
+  using item = typename Layout::item;
+
+  explicit matrix_product(const item* items) : items_(items) {}
+
+  void prefetch() const {}
+
+  const matrix_product& multiply(const item* x) {
+    for (std::uint32_t row = 0; row < Layout::rows; ++row)
+      sums_[row] = Layout::dot(items_, x, row, 0, 1);
+    return *this;
+  }
+
+  [[nodiscard]] float total(std::uint32_t row) const { return sums_[row]; }
+
+ private:
+  const item* items_;
+  float sums_[Layout::rows];
+};
+
+}  // namespace vigil::detail::cpu
