@@ -69,7 +69,7 @@ class collector {
 
 TEST_CASE("every team's collectives are right across handovers", "[host][gpu][memcheck]") {
   collector teams;
-  auto server = start_teams(where(), {.lease = 300us});
+  auto server = start_teams(where(), {.channels = GENERATE(1U, 3U), .lease = 300us});
   for (std::uint64_t i = 0; i < 100; ++i) teams.check_all(server, i << 33);
   CHECK(eventually([&] { return server.stats().handovers > 3; }));
 }
@@ -112,6 +112,51 @@ TEST_CASE("state beyond 48 KiB is intact across leases", "[host][gpu][memcheck]"
     for (std::uint32_t k = 0; k < i % 50; ++k) REQUIRE(lane.submit(Tally{}) == status::ok);
     REQUIRE(lane.drain(check) == status::ok);
   }
+}
+
+TEST_CASE("several channels share one state, each in its own order", "[host][gpu][memcheck]") {
+  const unsigned channels = GENERATE(2U, 11U, 32U);
+  auto server = start_stateful(where(), {.channels = channels, .lease = 300us});
+  std::vector<vigil::channel<Accumulate, Tally>> lanes(channels);
+  for (auto& lane : lanes) lane = server.open_channel();
+  std::vector<std::uint64_t> tallies;
+  for (std::uint64_t round = 1; round <= 5 || server.stats().handovers < 20; ++round) {
+    for (int i = 0; i < 10; ++i) {
+      for (auto& lane : lanes) REQUIRE(lane.submit(Tally{}) == status::ok);
+    }
+    REQUIRE(*lanes[round % channels].call(Accumulate{1}) == round * state_words);
+    for (auto& lane : lanes) {
+      REQUIRE(lane.drain([&](const auto& done) { tallies.push_back(*done); }) == status::ok);
+      REQUIRE(std::is_sorted(tallies.end() - 10, tallies.end()));
+    }
+  }
+  std::ranges::sort(tallies);
+  CHECK(std::ranges::adjacent_find(tallies) == tallies.end());
+  CHECK(tallies.back() == first_tally + tallies.size());
+}
+
+TEST_CASE("a backlog on one channel does not hold up another of the same server", "[host][gpu]") {
+  auto server = start_stateful(where(), {.channels = 2, .depth = 4096});
+  auto busy = server.open_channel();
+  auto other = server.open_channel();
+  for (int i = 0; i < 3000; ++i) REQUIRE(busy.submit(Accumulate{1}) == status::ok);
+  REQUIRE(other.submit(Accumulate{0}) == status::ok);
+  for (int i = 0; i < 1000; ++i) REQUIRE(busy.submit(Accumulate{1}) == status::ok);
+  CHECK(other.drain([](const auto& done) { CHECK(*done < 3000 * state_words); }) == status::ok);
+  CHECK(server.stop() == status::ok);
+}
+
+TEST_CASE("the host reads, writes and resets a state", "[host][gpu]") {
+  auto server = start_letters(where());
+  auto copy = vigil::buffer<small_state>::mapped(where(), 1);
+  CHECK(*server.call(NextLetter{}) == 'a');
+  REQUIRE(server.call(vigil::read_state<small_state>{copy.view()}));
+  CHECK(copy.span()[0].letter == 'b');
+  copy.span()[0].letter = 'x';
+  REQUIRE(server.call(vigil::write_state<small_state>{copy.view()}));
+  CHECK(*server.call(NextLetter{}) == 'x');
+  REQUIRE(server.call(vigil::reset_state<small_state>{}));
+  CHECK(*server.call(NextLetter{}) == 'a');
 }
 
 TEST_CASE("a state that takes longer to load than a lease lasts is served", "[host]") {

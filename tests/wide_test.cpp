@@ -72,6 +72,35 @@ TEST_CASE("a wide handler is right over ten thousand handovers and swaps", "[gpu
   check_wide(GENERATE(5, 40), {.lease = 300us, .overlap = GENERATE(false, true)}, 10'000);
 }
 
+TEST_CASE("several threads call one wide handler", "[host][gpu]") {
+  const unsigned blocks = GENERATE(5, 40);
+  auto server = start_wide(where(), blocks, {.channels = 4, .lease = 300us});
+  const std::uint64_t calls = where().is_cuda() ? 5000 : 20;
+  std::atomic<std::uint64_t> total{0};
+  const auto step_repeatedly = [&] {
+    for (std::uint64_t i = 0; i < calls; ++i) total += server.call(WideStep{})->steps / blocks - 5;
+  };
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) thread = std::jthread{step_repeatedly};
+  threads.clear();
+  CHECK(total == 4 * calls * (4 * calls + 1) / 2);
+}
+
+TEST_CASE("the host reads, writes and resets each block's state", "[host][gpu]") {
+  auto server = start_wide(where(), 5);
+  auto states = vigil::buffer<wide_state>::mapped(where(), 5);
+  CHECK(server.call(WideStep{})->steps == 5 * 6);
+  CHECK(server.call(vigil::read_state<wide_state>{states.view().subview(0, 4)}).error_code() == 5);
+  REQUIRE(server.call(vigil::read_state<wide_state>{states.view()}));
+  CHECK(states.span()[4].steps == 6);
+  states.span()[4].steps = 100;
+  REQUIRE(server.call(vigil::write_state<wide_state>{states.view()}));
+  const wide_answer answer = *server.call(WideStep{});
+  CHECK((answer.steps == 4 * 7 + 101 && answer.prepared == 101));
+  REQUIRE(server.call(vigil::reset_state<wide_state>{}));
+  CHECK(server.call(WideStep{})->steps == 5 * 6);
+}
+
 TEST_CASE("a launcher runs a wide handler", "[gpu][memcheck]") {
   auto launches = launch_wide(gpu());
   wide_reference reference{5};

@@ -4,6 +4,7 @@
 
 #include <vigil/list.hpp>
 #include <vigil/request.hpp>
+#include <vigil/state_access.hpp>
 #include <vigil/team.hpp>
 #include <vigil/view.hpp>
 #ifdef __CUDACC__

@@ -82,6 +82,7 @@ kernel_descriptor describe([[maybe_unused]] device where) {
     code.shared_bytes = gpu::block_memory_offset<traits> +
                         greatest(sizeof(gpu::block_memory<traits>),
                                  traits::has_grid ? sizeof(gpu::member_memory<traits>) : 0);
+    code.shared_bytes_per_ring = sizeof(typename gpu::ring_sweep<traits>::ring_state);
     if constexpr (traits::fits_cluster) {
       code.cluster = symbol_of<&gpu::cluster_kernel<traits>>();
       code.cluster_shared_bytes =

@@ -58,7 +58,8 @@ class view {
   [[nodiscard]] VIGIL_HOST_DEVICE T* data() const noexcept {
     auto* items = reinterpret_cast<T*>(address_);  // NOLINT(performance-no-int-to-ptr)
 #ifdef __CUDA_ARCH__
-    __builtin_assume(__isGlobal(items));
+    // nvcc 13.0 can crash on this for a struct of chars.
+    if constexpr (!std::is_class_v<T> || alignof(T) >= 4) __builtin_assume(__isGlobal(items));
 #endif
     return items;
   }

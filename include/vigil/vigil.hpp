@@ -14,4 +14,5 @@
 #include <vigil/request.hpp>
 #include <vigil/result.hpp>
 #include <vigil/runtime.hpp>
+#include <vigil/state_requests.hpp>
 #include <vigil/view.hpp>

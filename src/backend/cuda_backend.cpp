@@ -16,12 +16,14 @@ struct placement {
   kernel_symbol kernel;
   launch_shape shape;
   bool overlap;
+  bool has_copies;
 };
 
 placement place(device gpu, const handler_copy& handler, const options& settings) {
   const kernel_descriptor& code = handler.code;
   const unsigned team = handler.has_grid() ? grid_team_blocks(gpu, code, settings) : 0;
-  const unsigned blocks = settings.channels.value_or(1) + team;
+  const unsigned rings = settings.channels.value_or(1);
+  const unsigned blocks = (handler.has_one_server() ? 1 : rings) + team;
   // Two leases then leave half of the SMs to other kernels.
   const bool is_small =
       std::cmp_less_equal(4 * blocks, attribute(gpu, cudaDevAttrMultiProcessorCount));
@@ -29,10 +31,14 @@ placement place(device gpu, const handler_copy& handler, const options& settings
   const bool overlap = attribute(gpu, cudaDevAttrComputeCapabilityMajor) >= 9 &&
                        settings.overlap.value_or(team == 0 || is_small);
 
-  const launch_shape cluster{team, code.threads, code.cluster_shared_bytes, true, own_sms};
+  const std::size_t for_rings = rings * code.shared_bytes_per_ring;
+  const launch_shape cluster{team, code.threads, code.cluster_shared_bytes + for_rings, true,
+                             own_sms};
   const int clusters = clusters_that_fit(gpu, code.cluster, cluster);
-  if (clusters > 0) return {code.cluster, cluster, overlap && clusters > 1};
-  return {code.resident, {blocks, code.threads, code.shared_bytes, false, own_sms}, overlap};
+  if (clusters > 0) return {code.cluster, cluster, overlap && clusters > 1, false};
+  const bool has_copies = !handler.has_one_server() || rings == 1;
+  const std::size_t shared_bytes = code.shared_bytes + (has_copies ? 0 : for_rings);
+  return {code.resident, {blocks, code.threads, shared_bytes, false, own_sms}, overlap, has_copies};
 }
 
 class cuda_backend final : public backend {
@@ -44,7 +50,7 @@ class cuda_backend final : public backend {
         kernel_(gpu, where.kernel, where.shape,
                 handler.has_grid() ? "grid_blocks" : "options::channels"),
         budget_(gpu, kernel_.sms(), where.overlap) {
-    if (where.shape.is_cluster) shape_.lookouts = 1;
+    if (!where.has_copies) shape_.lookouts = 1;
     if (kernel_.constant_bytes() != 0 && !handler.code.fixed_constants) {
       fail(
           "the handler's file has {} bytes of __constant__ data, and a resident kernel does not "

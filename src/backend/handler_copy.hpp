@@ -30,6 +30,8 @@ struct handler_copy {
   [[nodiscard]] bool has_grid() const {
     return std::ranges::count(kinds(), scope::grid, &request_kind::team) > 0;
   }
+  /// Whether one server has all the rings, in place of one for each.
+  [[nodiscard]] bool has_one_server() const { return has_grid() || !initial_state.empty(); }
 
   alignas(256) std::array<std::byte, max_handler_bytes> storage{};
   kernel_descriptor code;

@@ -35,7 +35,8 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   ring_table& rings = params_.rings;
   rings.layout = ring_layout::of(shape, settings.depth);
   rings.first_sequence = first_sequence;
-  params_.servers = rings.count = settings.channels.value_or(1);
+  rings.count = settings.channels.value_or(1);
+  params_.servers = handler.has_one_server() ? 1 : rings.count;
 
   layout mapped;
   const std::size_t control = mapped.add(sizeof(std::uint64_t));

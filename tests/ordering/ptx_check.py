@@ -35,6 +35,7 @@ FENCES = [
     ("run_posts", BARRIER, "release.gpu", r"(atom|red).*\.add"),
     ("cluster_kernel", BARRIER, "release.gpu", r"mbarrier\.arrive"),
     ("finish_job", r"mbarrier\.try_wait", "acquire.gpu", STORE_CELL),
+    ("serve_several_rings", BARRIER, "acquire.sys", STORE_CELL),
     ("await_block", LOAD_WORD, "acquire.gpu", BARRIER),
     ("hand_over_block", BARRIER, "release.gpu", STORE_WORD),
     ("run_on_grid", LOAD_FLAG, "acquire.gpu", ANY),

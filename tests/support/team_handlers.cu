@@ -80,7 +80,19 @@ struct Stateful {
   }
 };
 
+struct Letters {
+  static constexpr bool runs_on_host = true;
+  using state = small_state;
+  VIGIL_HOST_DEVICE void operator()(vigil::solo, const NextLetter&, char& out, state& kept) const {
+    out = kept.letter++;
+  }
+};
+
 }  // namespace
+
+vigil::runtime<TEST_LETTER_REQUESTS> start_letters(vigil::device where) {
+  return vigil::start<TEST_LETTER_REQUESTS>(where, vigil::with_state_access{Letters{}});
+}
 
 vigil::runtime<TEST_TEAM_REQUESTS> start_teams(vigil::device where,
                                                const vigil::options& settings) {

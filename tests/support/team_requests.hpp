@@ -45,6 +45,17 @@ inline constexpr std::uint64_t first_tally = 7;
 inline constexpr std::uint32_t state_words = 14000;
 
 vigil::runtime<Accumulate, Tally> start_stateful(vigil::device where, const vigil::options& = {});
+struct small_state {
+  char letter = 'a';
+};
+/// Answers with the state's letter, and moves that on.
+struct NextLetter {
+  using response = char;
+};
+#define TEST_LETTER_REQUESTS                                                   \
+  NextLetter, vigil::read_state<small_state>, vigil::write_state<small_state>, \
+      vigil::reset_state<small_state>
+vigil::runtime<TEST_LETTER_REQUESTS> start_letters(vigil::device where);
 /// Its state is larger than any SM's shared memory.
 vigil::runtime<Accumulate> start_oversized(vigil::device where, const vigil::options& = {});
 /// With only small block requests, it has one lookout.

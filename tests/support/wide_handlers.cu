@@ -18,12 +18,7 @@ struct Wide {
     unsigned model;
   };
 
-  struct block_state {
-    std::uint64_t steps = 5;
-    std::uint64_t prepared;
-    vigil::dense_vector<__half, wide_inputs> input;
-    vigil::dense_vector<float, wide_middle> middle;
-  };
+  using block_state = wide_state;
 
   static VIGIL_HOST_DEVICE void fill(vigil::grid team, resident& data, unsigned model) {
     const auto weight = [=](unsigned row, unsigned column) {
@@ -89,8 +84,10 @@ struct Wide {
 
 vigil::runtime<TEST_WIDE_REQUESTS> start_wide(vigil::device where, unsigned blocks,
                                               const vigil::options& settings) {
-  return blocks == 5 ? vigil::start<TEST_WIDE_REQUESTS>(where, Wide<5>{}, settings)
-                     : vigil::start<TEST_WIDE_REQUESTS>(where, Wide<40>{}, settings);
+  return blocks == 5 ? vigil::start<TEST_WIDE_REQUESTS>(where, vigil::with_state_access{Wide<5>{}},
+                                                        settings)
+                     : vigil::start<TEST_WIDE_REQUESTS>(where, vigil::with_state_access{Wide<40>{}},
+                                                        settings);
 }
 
 vigil::launcher<WideStep, WideSwap> launch_wide(vigil::device gpu) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cuda_fp16.h>
+
 #include <array>
 #include <cstdint>
 #include <vigil/vigil.hpp>
@@ -42,7 +44,16 @@ struct WideStall {
   using response = int;
 };
 
-#define TEST_WIDE_REQUESTS WideStep, WideSwap, WideStall
+struct wide_state {
+  std::uint64_t steps = 5;
+  std::uint64_t prepared;
+  vigil::dense_vector<__half, wide_inputs> input;
+  vigil::dense_vector<float, wide_middle> middle;
+};
+
+#define TEST_WIDE_REQUESTS                                                                      \
+  WideStep, WideSwap, WideStall, vigil::read_state<wide_state>, vigil::write_state<wide_state>, \
+      vigil::reset_state<wide_state>
 /// With 5 or 40 blocks, and model 1.
 vigil::runtime<TEST_WIDE_REQUESTS> start_wide(vigil::device where, unsigned blocks,
                                               const vigil::options& = {});

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <thread>
+#include <vector>
 #include <vigil/detail/cpu/arch.hpp>
 #include <vigil/detail/cpu/team.hpp>
 #include <vigil/detail/server/block_data.hpp>
@@ -29,7 +30,6 @@ class server {
 
   server(const lease_params& params, const void* handler, std::uint32_t index, cpu_teams& threads)
       : params_(params),
-        wire_(params.rings[index]),
         handler_(*static_cast<const typename Traits::handler*>(handler)),
         index_(index),
         teams_(threads) {}
@@ -37,11 +37,22 @@ class server {
  private:
   using image = state_image<typename Traits::state>;
 
+  struct own_ring {
+    std::uint32_t index;
+    ring wire;
+    ring_progress<arch> progress;
+    std::uint32_t cursor;
+  };
+
   static constexpr std::uint32_t polls_before_sleep = 200;
 
   void serve() {
     lease<arch>::await_predecessor(params_, index_);
-    auto progress = ring_progress<arch>::load(params_.rings, index_);
+    std::vector<own_ring> rings;
+    for (std::uint32_t i = index_; i < params_.rings.count; i += params_.servers) {
+      const auto progress = ring_progress<arch>::load(params_.rings, i);
+      rings.push_back({i, params_.rings[i], progress, progress.cursor(params_.rings)});
+    }
     auto* saved = static_cast<image*>(params_.saved_state);
     if constexpr (Traits::has_state) state_.copy_from(*saved, 0, 1);
     if constexpr (Traits::has_block_data) {
@@ -54,16 +65,17 @@ class server {
     lease<arch> current{};
     current.take_over(params_, index_, arch::now());
 
-    for (std::uint32_t cursor = progress.cursor(params_.rings), idle = 0;;) {
+    for (std::size_t turn = params_.number, idle = 0;; ++turn) {
       if (current.due(arch::nanoseconds())) {
-        progress.report(params_.rings, wire_, cursor);
+        for (own_ring& one : rings) one.progress.report(params_.rings, one.wire, one.cursor);
         if (current.review(params_, index_, arch::now())) break;
       }
+      auto& [index, wire, progress, cursor] = rings[turn % rings.size()];
       // Taking the copies in turn exercises them as a GPU's lookouts do.
-      if (try_to_serve(cursor, cursor % wire_.lookouts) || try_to_serve(cursor, 0)) {
+      if (try_to_serve(wire, cursor, cursor % wire.lookouts) || try_to_serve(wire, cursor, 0)) {
         cursor = (cursor + 1) & cursor_mask;
         idle = 0;
-      } else if (++idle < polls_before_sleep) {
+      } else if (++idle < polls_before_sleep || turn % rings.size() != 0) {
         std::this_thread::yield();
       } else {
         std::this_thread::sleep_for(std::chrono::microseconds{50});
@@ -71,22 +83,22 @@ class server {
     }
 
     if constexpr (Traits::has_state) saved->copy_from(state_, 0, 1);
-    progress.save(params_.rings, index_);
+    for (const own_ring& one : rings) one.progress.save(params_.rings, one.index);
     current.hand_over(params_, index_, arch::nanoseconds());
   }
 
-  bool try_to_serve(std::uint32_t cursor, std::uint32_t lookout) {
-    const cell* head = wire_.head(cursor, lookout);
+  bool try_to_serve(const ring& wire, std::uint32_t cursor, std::uint32_t lookout) {
+    const cell* head = wire.head(cursor, lookout);
     const wire_tag tag = arch::load_cell(head).tag;
-    if (tag.stamp() != wire_.head_stamp(cursor, lookout)) return false;
+    if (tag.stamp() != wire.head_stamp(cursor, lookout)) return false;
 
-    arch::acquire_from_host(wire_.request(cursor));  // The caller's writes, from client::post.
+    arch::acquire_from_host(wire.request(cursor));  // The caller's writes, from client::post.
 
-    const std::uint32_t stamp = wire_.stamp(cursor);
+    const std::uint32_t stamp = wire.stamp(cursor);
     const bool whole =
-        tag.cells() <= wire_.head_pitch
+        tag.cells() <= wire.head_pitch
             ? receive<arch, one_thread, 1>(head, tag, scratch_)
-            : receive<arch, one_thread, 1>(wire_.request(cursor), tag.with_stamp(stamp), scratch_);
+            : receive<arch, one_thread, 1>(wire.request(cursor), tag.with_stamp(stamp), scratch_);
     if (!whole) return false;
 
     Traits::dispatch(tag.kind(), [&]<class Request>() {
@@ -105,7 +117,7 @@ class server {
       } else {
         teams_.usual.run(run_rank);
       }
-      send_reply<arch, one_thread, Request>(wire_.reply(cursor), stamp, scratch_);
+      send_reply<arch, one_thread, Request>(wire.reply(cursor), stamp, scratch_);
       if constexpr (runs_on == scope::grid) prepare();
     });
     return true;
@@ -132,7 +144,6 @@ class server {
   typename Traits::main_scratch scratch_{};
   image state_{};
   const lease_params& params_;
-  ring wire_;
   const typename Traits::handler& handler_;
   std::uint32_t index_;
   cpu_teams& teams_;

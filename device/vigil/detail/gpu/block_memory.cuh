@@ -85,7 +85,7 @@ __device__ __forceinline__ void check_guard(const lease_params& params) {
   __trap();
 }
 
-/// What every part of a server needs at hand. It serves the ring of its own number.
+/// What every part of a server needs at hand. `wire` is the ring of its own number.
 template <class Traits>
 struct server {
   const lease_params& params;
@@ -93,10 +93,14 @@ struct server {
   ring wire;
   block_memory<Traits>& shared;
 
+  [[nodiscard]] __device__ __forceinline__ bool has_several_rings() const {
+    return Traits::has_one_server && params.rings.count > 1;
+  }
+
   __device__ __forceinline__ void hand_over() const {
     if constexpr (Traits::has_grid)
       grid_mailbox<Traits>::of(params.grid_memory).posts = shared.posts;
-    shared.progress.save(params.rings, blockIdx.x);
+    if (!has_several_rings()) shared.progress.save(params.rings, blockIdx.x);
     shared.lease.hand_over(params, blockIdx.x, arch::nanoseconds());
   }
 

@@ -3,10 +3,10 @@
 #include <vigil/detail/gpu/cluster_memory.cuh>
 #include <vigil/detail/gpu/grid_leader.cuh>
 #include <vigil/detail/gpu/grid_member.cuh>
-#include <vigil/detail/gpu/request_head.cuh>
+#include <vigil/detail/gpu/ring_sweep.cuh>
 
 // A small grid as one cluster. Every block is in the team, and the first warp of the first also
-// leads: it polls the ring alone, writes each request into every block, and sends the response,
+// leads: it polls the rings alone, writes each request into every block, and sends the response,
 // which lies in its own shared memory.
 namespace vigil::detail::gpu {
 
@@ -18,7 +18,6 @@ struct cluster_block_memory {
   // In use in the first block.
   mbarrier finished;
   detail::lease<arch> lease;
-  ring_progress<arch> progress;
   typename Traits::main_scratch scratch;
 };
 
@@ -27,19 +26,22 @@ template <class Traits>
 class cluster_leader {
  public:
   __device__ cluster_leader(const lease_params& params, cluster_block_memory<Traits>& shared)
-      : params_(params), wire_(params.rings[0]), shared_(shared) {}
+      : params_(params), shared_(shared), rings_(params, shared.lease, &shared + 1) {}
 
   /// Posts the next request, or the end of the lease.
   __device__ __forceinline__ void post_next() {
     if (Traits::has_block_data && params_.number == 1 && !loaded_)
       return post({wire_tag::first_stamp | load_bit});
-    if (!serving_) take_over();
-    while (!lease_is_over()) {
-      if (poll()) return;
+    if (!serving_) {
+      if (lane() == 0) lease<arch>::await_predecessor(params_, 0);
+      rings_.take_over();
+      serving_ = true;
     }
+    const wire_tag tag = rings_.await_request(shared_.scratch);
+    if (tag.bits != 0) return post_request(tag);
     post({retire_bits(params_)});
     if (lane() != 0) return;
-    shared_.progress.save(params_.rings, 0);
+    rings_.save();
     shared_.lease.hand_over(params_, 0, arch::nanoseconds());
   }
 
@@ -50,54 +52,23 @@ class cluster_leader {
     loaded_ = true;
     if (job.queued()) return;
     Traits::dispatch(job.kind(), [&]<class Request>() {
-      send_reply<arch, whole_warp, Request>(wire_.reply(cursor_), wire_.stamp(cursor_),
-                                            shared_.scratch);
+      send_reply<arch, whole_warp, Request>(rings_.reply_slot(), job.stamp(), shared_.scratch);
     });
-    cursor_ = (cursor_ + 1) & cursor_mask;
+    rings_.note_replied();
     publish_to_team();
   }
 
  private:
   static constexpr std::uint32_t blocks = grid_blocks_of<typename Traits::handler>;
 
-  __device__ __forceinline__ void take_over() {
-    if (lane() == 0) {
-      lease<arch>::await_predecessor(params_, 0);
-      const auto progress = ring_progress<arch>::load(params_.rings, 0);
-      shared_.lease.take_over(params_, 0, arch::now());
-      shared_.progress = progress;
-    }
-    __syncwarp();
-    cursor_ = shared_.progress.cursor(params_.rings);
-    serving_ = true;
-  }
-
-  __device__ __forceinline__ bool lease_is_over() {
-    if (!__any_sync(all_lanes, shared_.lease.due(arch::nanoseconds()))) return false;
-    bool over = false;
-    if (lane() == 0) {
-      shared_.progress.report(params_.rings, wire_, cursor_);
-      over = shared_.lease.review(params_, 0, arch::now());
-    }
-    __syncwarp();
-    return __any_sync(all_lanes, over);
-  }
-
-  __device__ __forceinline__ bool poll() {
-    const cell* slot = wire_.request(cursor_);
-    const request_head<Traits> head{request_head<Traits>::own_cell(slot)};
-    const wire_tag tag = head.tag();
-    bool whole = head.is_whole(tag, wire_.stamp(cursor_));
-    if (!whole) return false;
-    Traits::dispatch(tag.kind(), [&]<class Request>() {
-      whole = head.template unpack<Request>(tag, slot, shared_.scratch);
-      if (whole && (params_.initialised_kinds >> Traits::template kind<Request> & 1) != 0) {
+  __device__ __forceinline__ void post_request(wire_tag tag) const {
+    if ((params_.initialised_kinds >> tag.kind() & 1) != 0) {
+      Traits::dispatch(tag.kind(), [&]<class Request>() {
         if (lane() == 0) initialise<typename Request::response>(shared_.scratch.response);
-        publish_to_team();
-      }
-    });
-    if (whole) post(tag);
-    return whole;
+      });
+      publish_to_team();
+    }
+    post(tag);
   }
 
   __device__ __forceinline__ void post(wire_tag job) const {
@@ -119,9 +90,8 @@ class cluster_leader {
   }
 
   const lease_params& params_;
-  ring wire_;
   cluster_block_memory<Traits>& shared_;
-  std::uint32_t cursor_ = 0;
+  ring_sweep<Traits> rings_;
   bool loaded_ = false;
   bool serving_ = false;
 };

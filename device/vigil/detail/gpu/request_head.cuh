@@ -14,12 +14,29 @@ class request_head {
     return first + min(lane(), Traits::head_cells - 1);
   }
 
+  request_head() = default;
   __device__ __forceinline__ explicit request_head(const cell* own) {
 #pragma unroll
     for (std::uint32_t k = 0; k < count; ++k) {
       const bool inside = k == 0 || index(k) < Traits::head_cells;
       cells_[k] = inside ? arch::load_cell(own + k * warp_size) : cell{};
     }
+  }
+
+  /// Sets it aside in shared memory.
+  __device__ __forceinline__ void keep(cell* kept) const {
+#pragma unroll
+    for (std::uint32_t k = 0; k < count; ++k) {
+      if (index(k) < Traits::head_cells) kept[index(k)] = cells_[k];
+    }
+  }
+
+  static __device__ __forceinline__ request_head from_kept(const cell* kept) {
+    request_head head;
+#pragma unroll
+    for (std::uint32_t k = 0; k < count; ++k)
+      head.cells_[k] = kept[min(index(k), Traits::head_cells - 1)];
+    return head;
   }
 
   [[nodiscard]] __device__ __forceinline__ wire_tag tag() const {

@@ -4,6 +4,7 @@
 #include <vigil/detail/gpu/block_memory.cuh>
 #include <vigil/detail/gpu/grid_member.cuh>
 #include <vigil/detail/gpu/lookout.cuh>
+#include <vigil/detail/gpu/shared_server.cuh>
 
 namespace vigil::detail::gpu {
 
@@ -42,8 +43,9 @@ __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
   shared.scratch.wipe(threadIdx.x, Traits::threads);
   if (threadIdx.x < batch_memory<Traits>::capacity) shared.batch.scratches[threadIdx.x].wipe(0, 1);
 
-  if (threadIdx.x == 0) {
-    if (!Traits::has_grid) lease<arch>::await_predecessor(self.params, blockIdx.x);
+  if (threadIdx.x == 0 && !Traits::has_grid)
+    lease<arch>::await_predecessor(self.params, blockIdx.x);
+  if (threadIdx.x == 0 && !self.has_several_rings()) {
     const auto progress = ring_progress<arch>::load(self.params.rings, blockIdx.x);
     shared.lease.take_over(self.params, blockIdx.x, arch::now());
     shared.progress = progress;
@@ -71,8 +73,9 @@ __device__ __forceinline__ void end_lease(const server<Traits>& self) {
   if constexpr (Traits::has_state) {
     saved_state<Traits>(self.params).copy_from(self.shared.state, threadIdx.x, Traits::threads);
     __syncthreads();
-    if (threadIdx.x == 0) self.hand_over();
   }
+  // Without state, a lookout has done this already.
+  if (threadIdx.x == 0 && (Traits::has_state || self.has_several_rings())) self.hand_over();
 }
 
 /// Does what the block was summoned for. Returns the new cursor.
@@ -91,6 +94,21 @@ __device__ __forceinline__ std::uint32_t do_job(const server<Traits>& self, std:
     }
   });
   return cursor + 1;
+}
+
+template <class Traits>
+__device__ __forceinline__ void serve_one_ring(const server<Traits>& self) {
+  block_memory<Traits>& shared = self.shared;
+  for (;;) {
+    if (warp_index() < Traits::lookouts) poll_until_summoned(self);
+    __syncthreads();
+    if (shared.job == job_retire) break;
+
+    const std::uint32_t cursor = do_job(self, shared.job, cursor_of(shared.turn));
+    __syncthreads();
+    if (threadIdx.x == 0) shared.turn = make_turn(cursor, turn_open);
+    __syncthreads();
+  }
 }
 
 /// One lease. Each block is a server; a grid team's blocks come after those.
@@ -115,15 +133,10 @@ __global__ void __launch_bounds__(Traits::threads, 1)
   }
 
   begin_lease(self);
-  for (;;) {
-    if (warp_index() < Traits::lookouts) poll_until_summoned(self);
-    __syncthreads();
-    if (shared.job == job_retire) break;
-
-    const std::uint32_t cursor = do_job(self, shared.job, cursor_of(shared.turn));
-    __syncthreads();
-    if (threadIdx.x == 0) shared.turn = make_turn(cursor, turn_open);
-    __syncthreads();
+  if (!self.has_several_rings()) {
+    serve_one_ring(self);
+  } else if constexpr (Traits::has_one_server) {
+    serve_several_rings(self);
   }
   end_lease(self);
   arch::await_predecessor_grid();

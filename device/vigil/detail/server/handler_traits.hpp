@@ -75,6 +75,8 @@ struct handler_traits {
 
   static constexpr bool has_state = detail::has_state<Handler>;
   static constexpr bool has_grid = ((runs_on<Requests> == scope::grid) || ...);
+  /// Otherwise each ring has a server of its own.
+  static constexpr bool has_one_server = has_state || has_grid;
   static constexpr bool all_on_grid = ((runs_on<Requests> == scope::grid) && ...);
   static constexpr bool fits_cluster =
       all_on_grid && grid_blocks_of<Handler> - 1 < max_cluster_blocks;

@@ -6,6 +6,7 @@ namespace vigil::detail {
 
 inline constexpr std::uint32_t max_grid_blocks = 2048;
 inline constexpr std::uint32_t max_cluster_blocks = 16;
+inline constexpr std::uint32_t max_rings_of_a_server = 32;
 
 /// The control word, which only the host writes: one of these, or a `control_hold`.
 inline constexpr std::uint64_t control_run = 0;

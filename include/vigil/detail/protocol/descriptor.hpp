@@ -39,7 +39,8 @@ struct kernel_descriptor {
   bool fixed_constants;
   /// A bit for each kind whose value-initialised response is not all zero bytes.
   std::uint64_t initialised_kinds;
-  std::size_t shared_bytes;  ///< Dynamic, with the handler's scratch.
+  std::size_t shared_bytes;           ///< Dynamic, with the handler's scratch.
+  std::size_t shared_bytes_per_ring;  ///< More of it, for a server without copies.
   std::size_t handler_bytes;
   std::size_t state_bytes;
   std::size_t grid_bytes;

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <vigil/detail/gpu/block_memory.cuh>
+#include <vigil/detail/gpu/request_head.cuh>
+
+namespace vigil::detail::gpu {
+
+/// One warp that serves all of a server's rings, without copies. It reads every ring's head at
+/// once, so that their trips over the bus overlap, and takes one request from each that had one.
+template <class Traits>
+class ring_sweep {
+ public:
+  /// What it keeps for each ring, in the shared memory that follows the block's own.
+  struct alignas(16) ring_state {
+    cell head[Traits::head_cells];
+    ring_progress<arch> progress;
+    std::uint32_t cursor;
+  };
+
+  __device__ ring_sweep(const lease_params& params, lease<arch>& current, void* memory)
+      : params_(params), lease_(current), rings_(static_cast<ring_state*>(memory)) {}
+
+  /// After `lease::await_predecessor`.
+  __device__ __forceinline__ void take_over() const {
+    if (lane() == 0) {
+      for (std::uint32_t i = 0; i < count(); ++i) {
+        rings_[i].progress = ring_progress<arch>::load(params_.rings, i);
+        rings_[i].cursor = rings_[i].progress.cursor(params_.rings);
+      }
+      lease_.take_over(params_, 0, arch::now());
+    }
+    __syncwarp();
+  }
+
+  /// For one lane, before `lease::hand_over`.
+  __device__ __forceinline__ void save() const {
+    for (std::uint32_t i = 0; i < count(); ++i) rings_[i].progress.save(params_.rings, i);
+  }
+
+  /// Puts the next request into the scratch and returns its tag, or zero once the lease is over.
+  template <class Scratch>
+  __device__ __forceinline__ wire_tag await_request(Scratch& scratch) {
+    while (!lease_is_over()) {
+      if (unread_ == 0) sweep();
+      index_ = __ffs(static_cast<int>(unread_)) - 1;
+      unread_ &= unread_ - 1;
+      const ring wire = params_.rings[index_];
+      const std::uint32_t cursor = rings_[index_].cursor;
+      const auto head = request_head<Traits>::from_kept(rings_[index_].head);
+      const wire_tag tag = head.tag();
+      bool whole = head.is_whole(tag, wire.stamp(cursor));
+      if (!whole) continue;
+      Traits::dispatch(tag.kind(), [&]<class Request>() {
+        whole = head.template unpack<Request>(tag, wire.request(cursor), scratch);
+      });
+      if (whole) return tag;
+    }
+    return {};
+  }
+
+  /// For that request.
+  [[nodiscard]] __device__ __forceinline__ cell* reply_slot() const {
+    return params_.rings[index_].reply(rings_[index_].cursor);
+  }
+
+  __device__ __forceinline__ void note_replied() const {
+    __syncwarp();
+    if (lane() == 0) rings_[index_].cursor = (rings_[index_].cursor + 1) & cursor_mask;
+    __syncwarp();
+  }
+
+ private:
+  static constexpr std::uint32_t in_flight = Traits::head_cells <= warp_size ? 8 : 2;
+
+  [[nodiscard]] __device__ std::uint32_t count() const { return params_.rings.count; }
+
+  __device__ __forceinline__ void sweep() {
+    unread_ = all_lanes >> (warp_size - count());
+    for (std::uint32_t first = 0; first < count(); first += in_flight) {
+      request_head<Traits> heads[in_flight];
+#pragma unroll
+      for (std::uint32_t k = 0, i = first; k < in_flight && i < count(); ++k, ++i) {
+        const cell* slot = params_.rings[i].request(rings_[i].cursor);
+        heads[k] = request_head<Traits>{request_head<Traits>::own_cell(slot)};
+      }
+#pragma unroll
+      for (std::uint32_t k = 0, i = first; k < in_flight && i < count(); ++k, ++i) {
+        heads[k].keep(rings_[i].head);
+      }
+    }
+    __syncwarp();
+  }
+
+  __device__ __forceinline__ bool lease_is_over() const {
+    if (!__any_sync(all_lanes, lease_.due(arch::nanoseconds()))) return false;
+    bool over = false;
+    if (lane() == 0) {
+      for (std::uint32_t i = 0; i < count(); ++i) {
+        rings_[i].progress.report(params_.rings, params_.rings[i], rings_[i].cursor);
+      }
+      over = lease_.review(params_, 0, arch::now());
+    }
+    __syncwarp();
+    return __any_sync(all_lanes, over);
+  }
+
+  const lease_params& params_;
+  lease<arch>& lease_;
+  ring_state* rings_;
+  std::uint32_t unread_ = 0;  ///< A bit for each ring whose head is still to be looked at.
+  std::uint32_t index_ = 0;
+};
+
+}  // namespace vigil::detail::gpu

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <vigil/detail/server/serve.hpp>
+#include <vigil/state_requests.hpp>
+#include <vigil/team.hpp>
+
+namespace vigil {
+
+/// A handler that also serves `read_state`, `write_state` and `reset_state`, for its `state` or its
+/// `block_state`.
+template <class Handler>
+struct with_state_access : Handler {
+  using Handler::operator();
+
+  template <class State>
+  using team_for =
+      std::conditional_t<std::is_same_v<State, typename detail::state_of<Handler>::type>, block,
+                         grid>;
+
+  VIGIL_HOST_DEVICE explicit with_state_access(const Handler& handler) : Handler(handler) {}
+
+  template <class State>
+  VIGIL_HOST_DEVICE void operator()(team_for<State> team, const read_state<State>& request, done&,
+                                    std::type_identity_t<State>& own) const {
+    if (State* target = own_item(team, request.into)) copy(team.block(), *target, own);
+  }
+
+  template <class State>
+  VIGIL_HOST_DEVICE void operator()(team_for<State> team, const write_state<State>& request, done&,
+                                    std::type_identity_t<State>& own) const {
+    if (const State* source = own_item(team, request.from)) copy(team.block(), own, *source);
+  }
+
+  template <class State>
+  VIGIL_HOST_DEVICE void operator()(team_for<State> team, const reset_state<State>&, done&,
+                                    std::type_identity_t<State>& own) const {
+    const block threads = team.block();
+    auto* bytes = reinterpret_cast<std::byte*>(&own);
+    for (std::size_t i = threads.rank(); i < sizeof own; i += threads.size()) bytes[i] = {};
+    threads.sync();
+    if (threads.rank() == 0) detail::initialise<State>(bytes);
+  }
+
+ private:
+  /// Fails the request, with the number of items that it needs, unless the view has as many.
+  template <class Team, class T>
+  static VIGIL_HOST_DEVICE T* own_item(Team team, view<T> items) {
+    std::uint32_t needed = 1;
+    std::uint32_t index = 0;
+    if constexpr (std::is_same_v<Team, grid>) {
+      needed = team.blocks();
+      index = team.block_index();
+    }
+    if (items.size() == needed) return &items[index];
+    team.fail(static_cast<int>(needed));
+    return nullptr;
+  }
+
+  template <class State>
+  static VIGIL_HOST_DEVICE void copy(block threads, State& target, const State& source) {
+    if constexpr (alignof(State) % 4 == 0) {
+      auto* to = reinterpret_cast<detail::word*>(&target);
+      const auto* from = reinterpret_cast<const detail::word*>(&source);
+      for (std::size_t i = threads.rank(); i < sizeof source / 4; i += threads.size())
+        to[i] = from[i];
+    } else {
+      auto* to = reinterpret_cast<std::byte*>(&target);
+      const auto* from = reinterpret_cast<const std::byte*>(&source);
+      for (std::size_t i = threads.rank(); i < sizeof source; i += threads.size()) to[i] = from[i];
+    }
+  }
+};
+
+}  // namespace vigil
