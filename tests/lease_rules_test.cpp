@@ -25,7 +25,7 @@ struct two_servers {
     params.reports = reports.data();
     params.handovers = handovers.data();
     params.pace = &pace;
-    for (handover& record : handovers) record = {4, {0, epoch, 0, 0, 2200}};
+    for (handover& record : handovers) record = {4, {0, epoch, 0, 0, 2200, 0}};
   }
 
   [[nodiscard]] rules take_over(std::uint32_t server, std::uint64_t now) const {

@@ -146,6 +146,20 @@ TEST_CASE("a backlog on one channel does not hold up another of the same server"
   CHECK(server.stop() == status::ok);
 }
 
+TEST_CASE("the last channel gets its turn when a round outlasts a lease", "[host][gpu]") {
+  auto server = start_stateful(where(), {.channels = 32, .lease = 200us});
+  std::vector<vigil::channel<Accumulate, Tally>> lanes(32);
+  for (auto& lane : lanes) lane = server.open_channel();
+  for (int i = 0; i < 60; ++i) {
+    for (auto& lane : lanes) REQUIRE(lane.submit(Accumulate{1}) == status::ok);
+  }
+  std::vector<std::uint64_t> served_as;
+  const auto note = [&](const auto& done) { served_as.push_back(*done / state_words); };
+  REQUIRE(lanes.back().drain(note, 60s) == status::ok);
+  CHECK(served_as[9] < 30 * lanes.size());
+  CHECK(server.stop() == status::ok);
+}
+
 TEST_CASE("the host reads, writes and resets a state", "[host][gpu]") {
   auto server = start_letters(where());
   auto copy = vigil::buffer<small_state>::mapped(where(), 1);

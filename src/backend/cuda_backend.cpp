@@ -49,7 +49,7 @@ class cuda_backend final : public backend {
         shape_(handler.code.shape),
         kernel_(gpu, where.kernel, where.shape,
                 handler.has_grid() ? "grid_blocks" : "options::channels"),
-        budget_(gpu, kernel_.sms(), where.overlap) {
+        budget_(gpu, kernel_.sms(), where.shape, where.overlap) {
     if (!where.has_copies) shape_.lookouts = 1;
     if (kernel_.constant_bytes() != 0 && !handler.code.fixed_constants) {
       fail(

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vigil/device.hpp>
+#include "backend/kernel.hpp"
 
 namespace vigil::detail {
 
@@ -9,7 +9,7 @@ class sm_budget {
  public:
   /// Takes room for two leases if `overlap` and they fit, and otherwise for one. Throws, with the
   /// numbers, if even that does not fit.
-  sm_budget(device gpu, double sms_of_a_lease, bool overlap);
+  sm_budget(device gpu, double sms_of_a_lease, const launch_shape& shape, bool overlap);
   sm_budget(const sm_budget&) = delete;
   sm_budget& operator=(const sm_budget&) = delete;
   ~sm_budget();
@@ -23,6 +23,7 @@ class sm_budget {
 
   totals& totals_;
   long taken_ = 0;
+  long blocks_ = 0;
   bool overlaps_ = false;
 };
 

@@ -30,7 +30,7 @@ void detail::throw_no_value(outcome reason) {
     case status::faulted: fail("no response (faulted): runtime::fault() names the cause");
     case status::failed:
       fail("no response (failed): the handler reported error code {}", reason.error_code);
-    default: fail("no response (stopped): the runtime is not running");
+    default: fail("no response (stopped): the runtime is not running, or the channel is closed");
   }
 }
 

@@ -11,7 +11,7 @@ namespace vigil::detail::gpu {
 struct alignas(32) block_carry {
   std::uint64_t retired;  ///< The last lease that has ended in this block.
   std::uint32_t posts;
-  std::uint32_t exchanges;
+  collective_counts counts;
   bool resident_changed;
 };
 

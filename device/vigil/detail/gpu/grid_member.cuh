@@ -32,7 +32,7 @@ class grid_member {
     arch::admit_successor();
     if (threadIdx.x == 0) {
       own_.carry = mailbox_.carries[index_];
-      block_counts() = {0, own_.carry.exchanges};
+      block_counts() = own_.carry.counts;
     }
     if constexpr (Traits::has_block_data) {
       own_.data.state.copy_from(saved().state, threadIdx.x, Traits::threads);
@@ -95,7 +95,7 @@ class grid_member {
     if (threadIdx.x != 0) return;
     block_carry& carry = mailbox_.carries[index_];
     carry.posts = posts_;
-    carry.exchanges = block_counts().exchanges;
+    carry.counts = block_counts();
     carry.resident_changed = resident_changed_;
     arch::release_to_device();  // Those and the block's data, to the acquire in await_block.
     arch::store_word(&carry.retired, params_.number);

@@ -12,8 +12,8 @@ __device__ __forceinline__ void serve_once_on_grid(const launch_params& params,
   auto& mailbox = grid_mailbox<Traits>::of(params.grid_memory);
   const team_context me =
       grid_context<Traits>(params.control, params.grid_memory, blockIdx.x, gridDim.x);
-  std::uint32_t& exchanges = mailbox.carries[blockIdx.x].exchanges;
-  if (threadIdx.x == 0) block_counts() = {0, exchanges};
+  collective_counts& counts = mailbox.carries[blockIdx.x].counts;
+  if (threadIdx.x == 0) block_counts() = counts;
 
   auto* saved = static_cast<block_data<Traits>*>(params.block_data) + blockIdx.x;
   auto& state = after_scratch<decltype(saved->state), Traits>();
@@ -38,7 +38,7 @@ __device__ __forceinline__ void serve_once_on_grid(const launch_params& params,
   }
   prepare_block(handler, me, kept);
   if constexpr (Traits::has_block_data) saved->state.copy_from(state, threadIdx.x, Traits::threads);
-  if (threadIdx.x == 0) exchanges = block_counts().exchanges;
+  if (threadIdx.x == 0) counts = block_counts();
 }
 
 /// Serves one request and ends. The state stays in device memory.

@@ -21,7 +21,7 @@ class ring_sweep {
       : params_(params), lease_(current), rings_(static_cast<ring_state*>(memory)) {}
 
   /// After `lease::await_predecessor`.
-  __device__ __forceinline__ void take_over() const {
+  __device__ __forceinline__ void take_over() {
     if (lane() == 0) {
       for (std::uint32_t i = 0; i < count(); ++i) {
         rings_[i].progress = ring_progress<arch>::load(params_.rings, i);
@@ -30,18 +30,25 @@ class ring_sweep {
       lease_.take_over(params_, 0, arch::now());
     }
     __syncwarp();
+    // Or, if a round outlasts a lease, the last rings would never get their turn.
+    unread_ = lease_.carry().rings_due;
+    if (unread_ != 0) read_heads();
   }
 
   /// For one lane, before `lease::hand_over`.
   __device__ __forceinline__ void save() const {
     for (std::uint32_t i = 0; i < count(); ++i) rings_[i].progress.save(params_.rings, i);
+    lease_.note_rings_due(unread_);
   }
 
   /// Puts the next request into the scratch and returns its tag, or zero once the lease is over.
   template <class Scratch>
   __device__ __forceinline__ wire_tag await_request(Scratch& scratch) {
     while (!lease_is_over()) {
-      if (unread_ == 0) sweep();
+      if (unread_ == 0) {
+        unread_ = all_lanes >> (warp_size - count());
+        read_heads();
+      }
       index_ = __ffs(static_cast<int>(unread_)) - 1;
       unread_ &= unread_ - 1;
       const ring wire = params_.rings[index_];
@@ -74,8 +81,8 @@ class ring_sweep {
 
   [[nodiscard]] __device__ std::uint32_t count() const { return params_.rings.count; }
 
-  __device__ __forceinline__ void sweep() {
-    unread_ = all_lanes >> (warp_size - count());
+  __device__ __forceinline__ void read_heads() const {
+    __syncwarp();
     for (std::uint32_t first = 0; first < count(); first += in_flight) {
       request_head<Traits> heads[in_flight];
 #pragma unroll

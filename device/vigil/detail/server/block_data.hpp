@@ -24,6 +24,8 @@ VIGIL_DETAIL_INLINE void prepare_block([[maybe_unused]] const Handler& handler, 
     std::uint64_t ignored = 0;
     me.failure = &ignored;
     const grid_of<Handler> members{me};
+    static_assert(has_resident<Handler> ? requires { handler.prepare(members, std::as_const(*kept.resident), *kept.block_state); } : requires { handler.prepare(members, *kept.block_state); },
+                  "vigil: declare `void prepare(vigil::grid, const resident&, block_state&) const`, without `resident` if the handler has none");
     if constexpr (has_resident<Handler>) {
       handler.prepare(members, std::as_const(*kept.resident), *kept.block_state);
     } else {

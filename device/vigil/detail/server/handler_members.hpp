@@ -5,11 +5,11 @@
 // A handler's optional members, and what applies without them.
 namespace vigil::detail {
 
-#define VIGIL_DETAIL_OPTIONAL_VALUE(type, name, fallback) \
-  template <class Handler>                                \
-  inline constexpr type name##_of = fallback;             \
-  template <class Handler>                                \
-    requires requires { Handler::name; }                  \
+#define VIGIL_DETAIL_OPTIONAL_VALUE(type, name, fallback)                                          \
+  template <class Handler>                                                                         \
+  inline constexpr type name##_of = fallback;                                                      \
+  template <class Handler>                                                                         \
+    requires requires { typename std::integral_constant<type, static_cast<type>(Handler::name)>; } \
   inline constexpr type name##_of<Handler> = Handler::name;
 
 #define VIGIL_DETAIL_OPTIONAL_TYPE(name)          \

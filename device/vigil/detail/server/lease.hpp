@@ -110,6 +110,8 @@ class lease {
     retire(params, server);
   }
 
+  VIGIL_DETAIL_INLINE void note_rings_due(std::uint32_t rings) { carry_.rings_due = rings; }
+
   /// Follows the median, which the rare slow read does not move.
   VIGIL_DETAIL_INLINE void note_read(std::uint32_t cycles) {
     std::uint32_t& usual = carry_.read_cycles;

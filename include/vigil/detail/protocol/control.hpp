@@ -50,6 +50,7 @@ struct lease_carry {
   std::uint64_t gaps;
   std::uint64_t longest_gap_ns;
   std::uint32_t read_cycles;  ///< How long a read of mapped memory takes.
+  std::uint32_t rings_due;    ///< A bit for each ring whose turn had not come in the last round.
 };
 
 /// In device memory, one for each server. Whichever lease `progress` names owns all of it, and the
