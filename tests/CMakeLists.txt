@@ -55,7 +55,7 @@ add_test(NAME "host: threads stay within taskset's mask"
           $<TARGET_FILE:vigil-tests>)
 
 if(VIGIL_GPU_CODE)
-  target_sources(test_support PRIVATE
+  vigil_add_handlers(test_support
     support/constant_handlers.cu support/cuda_handlers.cu support/other_kernels.cu)
   target_sources(vigil-tests PRIVATE
     context_test.cpp cuda_handler_test.cpp neighbour_test.cpp view_test.cpp)

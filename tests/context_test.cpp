@@ -62,8 +62,9 @@ TEST_CASE("a thread with a context of its own gets everything in that one", "[gp
 
     auto counter = vigil::buffer<std::uint64_t>::on_device(device, 1);
     CUcontext home = nullptr;
-    CUDA_OK(DRIVER(cuPointerGetAttribute, 4000)(
-        &home, CU_POINTER_ATTRIBUTE_CONTEXT, reinterpret_cast<CUdeviceptr>(counter.view().data())));
+    CUDA_OK(
+        DRIVER(cuPointerGetAttribute, 4000)(static_cast<void*>(&home), CU_POINTER_ATTRIBUTE_CONTEXT,
+                                            reinterpret_cast<CUdeviceptr>(counter.view().data())));
     CHECK(home == own);
     auto launches = make_launcher(device);
     CHECK(*launches.call(Count{counter.view()}) == 1);

@@ -121,10 +121,10 @@ TEST_CASE("with overtime a lease goes on while another server holds the kernel u
   memory.params.overtime = true;
   rules waiting = memory.take_over(0, epoch);
   rules slow = memory.take_over(1, epoch);
-  const std::uint64_t now = epoch + 9 * ms;
-  CHECK(memory.run(waiting, 0, epoch, now) == now);
-  CHECK(slow.review(memory.params, 1, {now, 0}));
-  CHECK(memory.run(waiting, 0, now, now + ms) <= now + 20 * us);
+  const std::uint64_t late = epoch + 9 * ms;
+  CHECK(memory.run(waiting, 0, epoch, late) == late);
+  CHECK(slow.review(memory.params, 1, {late, 0}));
+  CHECK(memory.run(waiting, 0, late, late + ms) <= late + 20 * us);
 }
 
 TEST_CASE("a stop bars requests, in the queued successor too", "[host]") {

@@ -26,17 +26,18 @@ class [[nodiscard]] result {
   /// Throws `vigil::error` unless the status is `ok`, as `*` and `->` do.
   [[nodiscard]] const T& value() const& { return *operator->(); }
   [[nodiscard]] T value() const&& { return value(); }
-  // With nothing to return, it is called only to throw.
+  // NOLINTBEGIN(modernize-use-nodiscard): with nothing to return, it is called only to throw.
   const T& value() const&
     requires std::is_same_v<T, done>
-  {  // NOLINT(modernize-use-nodiscard)
+  {
     return *operator->();
   }
   T value() const&&
     requires std::is_same_v<T, done>
   {
     return value();
-  }  // NOLINT(modernize-use-nodiscard)
+  }
+  // NOLINTEND(modernize-use-nodiscard)
   const T& operator*() const& { return value(); }
   T operator*() const&& { return value(); }
   const T* operator->() const {

@@ -38,7 +38,7 @@ struct handler_copy {
   std::vector<std::byte> initial_state;
 
  private:
-  static const kernel_descriptor& checked(const kernel_descriptor& given) {
+  static kernel_descriptor checked(const kernel_descriptor& given) {
     if (given.shape.version != protocol_version) {
       fail(
           "the handler was compiled for version {} of the protocol, and this library has version "

@@ -68,10 +68,10 @@ outcome launcher_core::call(std::uint32_t kind, const void* request, std::span<s
   return ending;
 }
 
-void launcher_core::close() {
-  arch::store_word(static_cast<std::uint64_t*>(control_.data()), control_stop);
-  if (ended_ == begun_) return;
-  cuda_worker::post([self = shared_from_this(), began = steady_clock::now()] {
+void launcher_core::close(std::shared_ptr<launcher_core> core) {
+  arch::store_word(static_cast<std::uint64_t*>(core->control_.data()), control_stop);
+  if (core->ended_ == core->begun_) return;
+  cuda_worker::post([self = std::move(core), began = steady_clock::now()] {
     return self->ended_ == self->begun_ ? cuda_worker::retry_after{} : backoff(began);
   });
 }

@@ -13,7 +13,7 @@
 namespace vigil::detail {
 
 /// A launcher's kernels and their memory, which it shares with the worker's jobs.
-class launcher_core final : memory_user, public std::enable_shared_from_this<launcher_core> {
+class launcher_core final : memory_user {
  public:
   /// For the worker, with the context current.
   launcher_core(device gpu, handler_copy handler, const options& settings);
@@ -23,8 +23,8 @@ class launcher_core final : memory_user, public std::enable_shared_from_this<lau
 
   outcome call(std::uint32_t kind, const void* request, std::span<std::byte> response,
                optional_timeout timeout);
-  /// Asks a running handler to stop, and does not wait for it.
-  void close();
+  /// Asks a running handler to stop, and keeps the core until it has, without waiting.
+  static void close(std::shared_ptr<launcher_core> core);
   [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }
 
  private:

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <utility>
 
 #include "os/fail.hpp"
 #include "os/thread.hpp"
@@ -18,7 +19,7 @@ void check_common_options(device where, const handler_copy& handler, const optio
   const unsigned declared = handler.code.grid_blocks;
   if (declared != 0 && given.grid_blocks.value_or(declared) != declared) {
     fail("options::grid_blocks is {}, but the handler declares {}; leave it unset",
-         *given.grid_blocks, declared);
+         given.grid_blocks.value_or(0), declared);
   }
   if (given.timeout <= 0ns || given.setup_timeout <= 0ns) {
     fail("options::timeout and options::setup_timeout must be positive");
@@ -28,7 +29,8 @@ void check_common_options(device where, const handler_copy& handler, const optio
   }
   const long machine = std::min<long>(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE);
   for (const unsigned core : given.cores) {
-    if (core >= machine) fail("options::cores has {}; choose 0 to {}", core, machine - 1);
+    if (std::cmp_greater_equal(core, machine))
+      fail("options::cores has {}; choose 0 to {}", core, machine - 1);
   }
   if (where.is_cuda() && given.wait == wait_policy::spin && would_starve(given.cores)) {
     fail(

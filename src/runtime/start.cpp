@@ -58,10 +58,10 @@ std::shared_ptr<launcher_core> start_launcher(const handler_ref& handler, device
   }
   check_common_options(where, copy, settings);
   auto* core = new std::shared_ptr{set_up<launcher_core>(where, copy, settings)};
-  // A kernel that is still running keeps the core, and a child of fork leaves it alone.
+  // A child of fork leaves the core alone.
   return {core->get(), [core](launcher_core* closing) {
             if (closing->is_inherited()) return;
-            closing->close();
+            launcher_core::close(std::move(*core));
             delete core;
           }};
 }

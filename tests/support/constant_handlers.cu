@@ -11,7 +11,9 @@ __constant__ int constant = 42;
 template <bool Fixed>
 struct ConstantReader {
   static constexpr bool fixed_constants = Fixed;
-  __device__ void operator()(vigil::solo, const ReadConstant&, int& out) const { out = constant; }
+  TEST_OPERATOR void operator()(vigil::solo, const ReadConstant&, int& out) const {
+    out = constant;
+  }
 };
 
 vigil::runtime<ReadConstant> start_constant_reader(vigil::device gpu, bool fixed_constants) {

@@ -11,8 +11,8 @@ __device__ int global;
 
 struct Undeclared {
   template <bool OnBlock>
-  __device__ void operator()(std::conditional_t<OnBlock, vigil::block, vigil::solo> team,
-                             const FillScratch<OnBlock>& request, std::uint64_t& out) const {
+  TEST_OPERATOR void operator()(std::conditional_t<OnBlock, vigil::block, vigil::solo> team,
+                                const FillScratch<OnBlock>& request, std::uint64_t& out) const {
     extern __shared__ std::uint32_t scratch[];
     const FillScratch<OnBlock> fill = request;
     for (auto i = team.rank(); i < fill.words; i += team.size()) scratch[i] = fill.first + i;
@@ -30,7 +30,7 @@ struct Declared : Undeclared {
 };
 
 struct GlobalReader {
-  __device__ void operator()(vigil::solo, const ReadGlobal& request, int& out) const {
+  TEST_OPERATOR void operator()(vigil::solo, const ReadGlobal& request, int& out) const {
     // The maths library's own tables must not count as the file's constants.
     out = global + static_cast<int>(sin(global * 1e10) * exp(-log(global + 9.0)));
     if (request.print) printf("the global is %d\n", out);

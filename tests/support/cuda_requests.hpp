@@ -3,6 +3,13 @@
 #include <cstdint>
 #include <vigil/vigil.hpp>
 
+// The linter sees only the host's side, where a `__device__` operator cannot be called.
+#ifdef __clang__
+#define TEST_OPERATOR __host__ __device__
+#else
+#define TEST_OPERATOR __device__
+#endif
+
 // Handlers that use what only CUDA has.
 namespace test {
 

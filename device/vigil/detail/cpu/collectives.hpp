@@ -22,12 +22,12 @@ struct collectives {
   template <class T>
   static void all_gather(const team_context& me, T* own, std::uint32_t count) {
     auto& parts = team_of(me).parts;
-    std::memcpy(parts[rank(me)].data(), static_cast<void*>(&own), sizeof own);
+    std::memcpy(parts[rank(me)].data(), static_cast<void*>(&own), sizeof(T*));
     sync(me);
     const std::uint32_t each = share_size(count, blocks(me));
     for (std::uint32_t i = 0; i < count; ++i) {
       const T* theirs = nullptr;
-      std::memcpy(static_cast<void*>(&theirs), parts[i / each].data(), sizeof theirs);
+      std::memcpy(static_cast<void*>(&theirs), parts[i / each].data(), sizeof(T*));
       if (i / each != block_index(me)) own[i] = theirs[i];
     }
     sync(me);

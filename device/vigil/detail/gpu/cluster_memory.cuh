@@ -36,6 +36,7 @@ __device__ __forceinline__ void sync_cluster() {
 
 /// PTX's barrier in shared memory, at the same place in every block. A phase ends when its threads
 /// and the bytes that they expect have all arrived, so data needs neither tags nor a fence.
+// NOLINTBEGIN(readability-convert-member-functions-to-static): only sm_90 code uses `this`.
 class mbarrier {
  public:
   __device__ __forceinline__ void initialise([[maybe_unused]] std::uint32_t arrivals) {
@@ -88,6 +89,7 @@ class mbarrier {
  private:
   [[maybe_unused]] std::uint64_t state_;
 };
+// NOLINTEND(readability-convert-member-functions-to-static)
 
 #undef VIGIL_DETAIL_CLUSTER_ASM
 

@@ -50,7 +50,8 @@ template <class Traits>
 __device__ __forceinline__ team_context grid_context(const std::uint64_t* control, void* memory,
                                                      std::uint32_t index, std::uint32_t blocks) {
   constexpr std::uint32_t declared = grid_blocks_of<typename Traits::handler>;
-  __builtin_assume(blockDim.x == Traits::threads);
+  const std::uint32_t threads = blockDim.x;
+  __builtin_assume(threads == Traits::threads);
   return {nullptr, control, &grid_mailbox<Traits>::of(memory).collectives,
           0,       index,   declared != 0 ? declared : blocks};
 }

@@ -5,6 +5,16 @@
 
 namespace vigil::detail {
 
+template <class T>
+concept declared =
+    !std::is_same_v<const T, const no_resident> && !std::is_same_v<const T, const no_block_state>;
+
+/// A generic parameter is never tried with a part that the handler lacks.
+template <class Self, class Request, class Out, class... Parts>
+concept takes_block_data =
+    (declared<Parts> && ...) &&
+    std::is_invocable_v<Self&, team<scope::grid>, const Request&, Out, Parts&...>;
+
 /// How a handler serves one request type, as its call operator says.
 template <class Handler, class Request>
 struct overload_traits {
@@ -19,14 +29,11 @@ struct overload_traits {
 
   /// Whether it takes a block's data: both parts, or one.
   template <class Self, class Out, class Resident>
-  static constexpr bool accepts_both = has_resident<Handler> && has_block_state<Handler> &&
-                                       accepts<Self, scope::grid, Out, Resident&, block_state&>;
+  static constexpr bool accepts_both = takes_block_data<Self, Request, Out, Resident, block_state>;
   template <class Self, class Out, class Resident>
-  static constexpr bool accepts_resident =
-      has_resident<Handler> && accepts<Self, scope::grid, Out, Resident&>;
+  static constexpr bool accepts_resident = takes_block_data<Self, Request, Out, Resident>;
   template <class Self, class Out>
-  static constexpr bool accepts_block_state =
-      has_block_state<Handler> && accepts<Self, scope::grid, Out, block_state&>;
+  static constexpr bool accepts_block_state = takes_block_data<Self, Request, Out, block_state>;
 
   template <scope Scope, class Self = const Handler, class Out = response&>
   static constexpr bool served_by =
@@ -71,13 +78,16 @@ struct overload_traits {
     }
   }
 
-  /// Whether it returns a value with these further parameters.
   template <class... Extra>
-  static constexpr bool returns_with =
-      requires(const Handler& handler, const Request& request, response& out, Extra... extra) {
-        requires !std::is_void_v<decltype(handler(std::declval<team<runs_on>>(), request, out,
-                                                  extra...))>;
-      };
+  using result_with =
+      std::invoke_result<const Handler&, team<runs_on>, const Request&, response&, Extra&...>;
+
+  using one_part = std::conditional_t<takes_state, state,
+                                      std::conditional_t<takes_resident, resident, block_state>>;
+  using result =
+      std::conditional_t<takes_both, result_with<resident, block_state>,
+                         std::conditional_t<takes_state || takes_resident || takes_block_state,
+                                            result_with<one_part>, result_with<>>>;
 
   static consteval bool check() {
     constexpr bool mutates = teams == 0 && teams_taking<Handler, response&> > 0;
@@ -97,8 +107,7 @@ struct overload_traits {
                   "vigil: state lives on one SM, so a grid handler cannot take it; use block_state "
                   "or a buffer");
     if constexpr (teams == 1) {
-      static_assert(!returns_with<> && !returns_with<state&> && !returns_with<resident&> &&
-                        !returns_with<block_state&> && !returns_with<resident&, block_state&>,
+      static_assert(std::is_void_v<typename result::type>,
                     "vigil: a handler returns void; write the response to its third parameter, and "
                     "report an error with team.fail");
     }
