@@ -1,3 +1,4 @@
+#include <cmath>
 #include <vigil/matrix.hpp>
 #include <vigil/start.hpp>
 

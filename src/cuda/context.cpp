@@ -10,7 +10,8 @@ context context::of_caller(device where) {
   context found{where};
   CUdevice gpu = 0;
   const bool has_own = where.is_cuda() && driver().get_current(&found.handle) == CUDA_SUCCESS &&
-                       driver().get_device(&gpu) == CUDA_SUCCESS && gpu == where.ordinal() &&
+                       found.handle != nullptr && driver().get_device(&gpu) == CUDA_SUCCESS &&
+                       gpu == where.ordinal() &&
                        driver().get_id(found.handle, &found.id) == CUDA_SUCCESS;
   return has_own ? found : context{where};
 }
