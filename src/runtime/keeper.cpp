@@ -1,9 +1,9 @@
 #include "runtime/keeper.hpp"
 
 #include <algorithm>
-#include <nvtx3/nvtx3.hpp>
 #include <thread>
 
+#include "cuda/trace_range.hpp"
 #include "os/fail.hpp"
 
 namespace vigil::detail {
@@ -49,7 +49,7 @@ void keeper::launch_successor() {
   lease_params params = core_.memory().params();
   params.number = ++launched_;
   try {
-    const nvtx3::scoped_range range{"vigil handover"};
+    const trace_range range{"vigil handover"};
     core_.leases().launch(params);
   } catch (const error& thrown) {
     core_.declare_fault(std::string_view{thrown.what()}.substr(error_prefix.size()));

@@ -1,10 +1,10 @@
 #include "runtime/runtime_core.hpp"
 
 #include <cstdlib>
-#include <nvtx3/nvtx3.hpp>
 #include <utility>
 
 #include "cuda/calls.hpp"
+#include "cuda/trace_range.hpp"
 #include "os/fail.hpp"
 #include "os/thread.hpp"
 #include "runtime/in_flight_report.hpp"
@@ -58,7 +58,7 @@ void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
 
 status runtime_core::stop(std::chrono::nanoseconds timeout) {
   if (phase_ == phase::forked) return status::ok;
-  const nvtx3::scoped_range range{"vigil stop"};
+  const trace_range range{"vigil stop"};
   request_stop();
   if (!poll_until(deadline_after(process_is_exiting() ? timeout * 0 : timeout),
                   [&] { return !kernel_may_run_; })) {

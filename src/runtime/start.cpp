@@ -1,9 +1,9 @@
 #include <memory>
-#include <nvtx3/nvtx3.hpp>
 #include <optional>
 #include <utility>
 #include <vigil/detail/entry_points.hpp>
 
+#include "cuda/trace_range.hpp"
 #include "os/fail.hpp"
 #include "runtime/keeper.hpp"
 #include "runtime/launcher_core.hpp"
@@ -34,7 +34,7 @@ std::shared_ptr<Core> set_up(device where, const handler_copy& handler, const op
 
 runtime_handle start_runtime(const handler_ref& handler, device where, const options& settings,
                              const overrides& fakes) {
-  const nvtx3::scoped_range range{"vigil start"};
+  const trace_range range{"vigil start"};
   if (const char* feature = arch::missing_feature()) {
     fail("this CPU has no {}, without which 16-byte accesses may tear; use a newer one", feature);
   }
