@@ -27,8 +27,8 @@ TEST_CASE("a range reports a failed request and runs the rest", "[host][gpu]") {
   std::vector<Mark> marks(200);
   marks[7].fail = true;
   int answered = 0;
-  CHECK(start(where()).call_all(marks, [&](const auto& done) { answered += !!done; }) ==
-        status::failed);
+  auto server = start(where());
+  CHECK(server.call_all(marks, [&](const auto& done) { answered += !!done; }) == status::failed);
   CHECK(answered == 199);
 }
 

@@ -49,8 +49,8 @@ TEST_CASE("declared scratch is the handler's own", "[gpu][memcheck]") {
 }
 
 TEST_CASE("a launcher's handler has its scratch", "[gpu][racecheck]") {
-  CHECK(*launch_with_scratch(gpu()).call(FillScratch<true>{5, scratch_words}, 60s) ==
-        sum_from(5, scratch_words));
+  auto launches = launch_with_scratch(gpu());
+  CHECK(*launches.call(FillScratch<true>{5, scratch_words}, 60s) == sum_from(5, scratch_words));
 }
 
 TEST_CASE("a block that uses undeclared scratch faults", "[gpu][fatal]") { check_overrun<true>(); }

@@ -48,9 +48,9 @@ TEST_CASE("a view must lie within one allocation", "[gpu]") {
 }
 
 TEST_CASE("read-only pinned memory makes only a view of const items", "[gpu]") {
+  const int ordinal = gpu().ordinal();
   int supported = 0;
-  CUDA_OK(cudaDeviceGetAttribute(&supported, cudaDevAttrHostRegisterReadOnlySupported,
-                                 gpu().ordinal()));
+  CUDA_OK(cudaDeviceGetAttribute(&supported, cudaDevAttrHostRegisterReadOnlySupported, ordinal));
   if (supported == 0) SKIP("this GPU cannot pin memory as read-only");
   auto* page = static_cast<std::uint32_t*>(
       mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -61,10 +61,11 @@ TEST_CASE("read-only pinned memory makes only a view of const items", "[gpu]") {
 }
 
 TEST_CASE("a view of a reserved range needs each piece mapped and accessible", "[gpu]") {
-  CUDA_OK(cudaSetDevice(gpu().ordinal()));
+  const int ordinal = gpu().ordinal();
+  CUDA_OK(cudaSetDevice(ordinal));
   CUmemAllocationProp kind{};
   kind.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  kind.location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu().ordinal()};
+  kind.location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal};
   constexpr std::size_t piece = 2 << 20;
   CUdeviceptr base = 0;
   CUDA_OK(DRIVER(cuMemAddressReserve, 10020)(&base, 4 * piece, 0, 0, 0));
