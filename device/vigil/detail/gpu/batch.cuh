@@ -31,7 +31,7 @@ __device__ __forceinline__ std::uint32_t fetch_batch(const server<Traits>& self,
   }
   if (threadIdx.x == 0) {
     batch.ready = span;
-    batch.progress = 0;
+    batch.progress = batch.sent = 0;
   }
   arch::acquire_from_host();  // The caller's writes, from the release in client::post.
   __syncthreads();
@@ -84,11 +84,13 @@ __device__ __forceinline__ void run_side_by_side(const server<Traits>& self, std
   __syncthreads();
 }
 
-/// One warp runs the requests while another sends whatever has finished: many replies share a
+/// One warp runs the requests while others send whatever has finished: many replies share a
 /// fence, and none waits for a later handler. Returns how many ran before the lease fell due.
 template <class Request, class Traits>
 __device__ __forceinline__ std::uint32_t run_in_order(const server<Traits>& self,
                                                       std::uint32_t cursor, std::uint32_t count) {
+  // Several, so that a reply need not wait for the fence of those before it.
+  constexpr std::uint32_t senders = reply_only<Request> ? 1 : 3;
   batch_memory<Traits>& batch = self.shared.batch;
   if (warp_index() == 0) {
     for (std::uint32_t i = 0, last = 0; last == 0; ++i) {
@@ -102,14 +104,17 @@ __device__ __forceinline__ std::uint32_t run_in_order(const server<Traits>& self
       }
       __syncwarp();
     }
-  } else if (warp_index() == 1) {
+  } else if (warp_index() <= senders) {
     for (std::uint32_t seen = 0; seen % 2 == 0;) {
       const std::uint32_t progress = __shfl_sync(all_lanes, load_relaxed(batch.progress), 0);
       if (progress == seen) continue;
+      seen = progress;
+      const std::uint32_t from =
+          __shfl_sync(all_lanes, lane() == 0 ? atomicMax(&batch.sent, seen / 2) : 0, 0);
+      if (from >= seen / 2) continue;
       arch::acquire_from_block();  // The response and effects, from the runner's release above.
       __syncwarp();
-      send_batch<whole_warp, Request>(self, cursor, seen / 2, progress / 2);
-      seen = progress;
+      send_batch<whole_warp, Request>(self, cursor, from, seen / 2);
     }
   }
   __syncthreads();

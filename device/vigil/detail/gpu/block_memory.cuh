@@ -42,6 +42,7 @@ struct batch_memory {
   wire_tag tags[capacity][Traits::batch_request_cells];
   wire_tag reply_tags[capacity];
   std::uint32_t ready;
+  std::uint32_t sent;      ///< The replies that a warp has taken on.
   std::uint32_t progress;  ///< Twice the requests that have run, plus one if no more will.
 };
 

@@ -34,8 +34,9 @@ inline bool read_failure(const cell* slot, std::uint32_t stamp, outcome& out) {
 /// Fills `response` and `out` from a slot if the whole reply is there. `unpacked` keeps the
 /// progress.
 template <class Response>
-bool read_reply(const cell* slot, std::uint32_t stamp, std::uint32_t& unpacked, Response response,
-                outcome& out) {
+[[gnu::always_inline]] inline bool read_reply(const cell* slot, std::uint32_t stamp,
+                                              std::uint32_t& unpacked, Response response,
+                                              outcome& out) {
   const wire_tag tag = Response::fixed
                            ? wire_tag::make(stamp, reply_response, cells_for(response.room.size()))
                            : arch::load_cell(slot).tag;
@@ -185,7 +186,7 @@ class alignas(128) VIGIL_DETAIL_API client {
   }
 
   template <class Request>
-  std::uint64_t post(std::uint32_t kind, Request request, entry record) {
+  [[gnu::always_inline]] std::uint64_t post(std::uint32_t kind, Request request, entry record) {
     const ring& wire = settings_.wire;
     const std::uint64_t sequence = submitted();
     const std::uint32_t stamp = wire.stamp(sequence);
@@ -216,8 +217,9 @@ class alignas(128) VIGIL_DETAIL_API client {
 
   /// Whether the request's fate is known; if so it is in `out`.
   template <class Response>
-  bool collect(const ring& wire, std::uint64_t sequence, std::uint32_t& unpacked, Response response,
-               outcome& out) const {
+  [[gnu::always_inline]] bool collect(const ring& wire, std::uint64_t sequence,
+                                      std::uint32_t& unpacked, Response response,
+                                      outcome& out) const {
     // Read before the slot: a reply that is missing after the end will never come.
     const phase now = current_phase();
     if (now != phase::forked && read_reply(wire.reply(sequence), wire.stamp(sequence), unpacked,
