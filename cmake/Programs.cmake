@@ -25,3 +25,12 @@ function(vigil_add_handlers target)
     set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
   endif()
 endfunction()
+
+# Adds files that are compiled alone, at their best for this machine.
+function(vigil_add_cpu_baselines target)
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+  target_sources(${target} PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN}
+    PROPERTIES COMPILE_OPTIONS "-march=native;-mprefer-vector-width=512;-ffast-math")
+  target_link_libraries(${target} PRIVATE OpenMP::OpenMP_CXX)
+endfunction()

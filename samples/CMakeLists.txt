@@ -1,6 +1,3 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-
-# The CPU versions are compiled alone, at their best for this machine.
 set(CMAKE_UNITY_BUILD OFF)
 
 function(add_sample_tests name)
@@ -17,11 +14,10 @@ endfunction()
 
 # Further arguments are further sources.
 function(add_sample name)
-  add_executable(${name} ${name}/main.cpp ${name}/cpu.cpp ${ARGN})
+  add_executable(${name} ${name}/main.cpp ${ARGN})
   vigil_add_handlers(${name} ${name}/handler.cu)
-  set_source_files_properties(${name}/cpu.cpp
-    PROPERTIES COMPILE_OPTIONS "-march=native;-mprefer-vector-width=512;-ffast-math")
-  target_link_libraries(${name} PRIVATE vigil::measure OpenMP::OpenMP_CXX)
+  vigil_add_cpu_baselines(${name} ${name}/cpu.cpp)
+  target_link_libraries(${name} PRIVATE vigil::measure)
   add_sample_tests(${name})
 endfunction()
 

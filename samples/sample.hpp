@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cuda_runtime_api.h>
+
 #include <cstdio>
 #include <vector>
 #include <vigil/measure.hpp>
 #include <vigil/vigil.hpp>
+
+#include "thread_counts.hpp"
 
 // What the samples share. Without a GPU they check the same answers at a small size.
 namespace sample {
@@ -19,6 +23,14 @@ inline vigil::device choose_device(const char* title) {
 
 inline vigil::sampling plan(vigil::device where) {
   return where.is_cuda() ? vigil::sampling{} : vigil::sampling{.rounds = 1, .round_samples = 50};
+}
+
+/// For work that fills the GPU: a block on each SM, but for the one that polls.
+inline vigil::options on_every_sm(vigil::device where) {
+  int sms = 2;
+  if (where.is_cuda())
+    cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, where.ordinal());
+  return {.grid_blocks = sms - 1};
 }
 
 inline std::vector<vigil::latency> run_and_print(const vigil::contest& contest) {

@@ -1,3 +1,4 @@
+#include <catch2/catch_template_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <iostream>
 #include <numeric>
@@ -13,13 +14,17 @@ namespace {
 /// Sends random steps and swaps, and knows what each must answer.
 class wide_reference {
  public:
-  explicit wide_reference(unsigned blocks) : blocks_(blocks) {}
+  explicit wide_reference(unsigned blocks)
+      : blocks_(blocks), marks_(vigil::buffer<std::uint32_t>::on_device(where(), 2UL * blocks)) {}
 
   template <class Server>
   bool step_is_right(Server& server) {
     if (random_() % 50 == 0) {
       model_ = random_() % 1000;
       if (!server.call(WideSwap{model_})) return false;
+    }
+    while (random_() % 3 != 0) {
+      if (!quick_is_right(server)) return false;
     }
     WideStep step{};
     for (std::int8_t& value : step.input) value = static_cast<std::int8_t>(random_() % 9 - 4);
@@ -35,6 +40,21 @@ class wide_reference {
   }
 
  private:
+  template <class Server>
+  bool quick_is_right(Server& server) {
+    WideQuick quick{{}, marks_.view(), ++serial_, random_() % 20 == 0 ? 1000 : 0};
+    std::vector<float> x;
+    for (__half& value : quick.input) value = x.emplace_back(static_cast<int>(random_() % 9) - 4);
+    std::vector<float> middle = multiply(2 * wide_middle, x);
+    for (unsigned i = 0; i < wide_middle; ++i) middle[i] -= middle[wide_middle + i];
+    middle.resize(wide_middle);
+
+    const auto answer = server.call(quick);
+    if (quick.error != 0) return answer.error_code() == quick.error;
+    return answer && std::ranges::equal(answer->product, multiply(wide_outputs, middle)) &&
+           answer->initial == 7 && answer->stale == 0;
+  }
+
   [[nodiscard]] std::vector<float> multiply(unsigned rows, const std::vector<float>& x) const {
     std::vector<float> y(rows);
     for (unsigned row = 0; row < rows; ++row) {
@@ -45,14 +65,16 @@ class wide_reference {
   }
 
   unsigned blocks_;
+  vigil::buffer<std::uint32_t> marks_;
+  std::uint32_t serial_ = 0;
   unsigned model_ = 1;
   std::uint64_t steps_ = 5;
   std::mt19937 random_{1};
 };
 
 void check_wide(unsigned blocks, const vigil::options& settings, std::uint64_t handovers) {
-  auto server = start_wide(where(), blocks, settings);
   wide_reference reference{blocks};
+  auto server = start_wide(where(), blocks, settings);
   for (int i = 0; i < 100 || server.stats().handovers < handovers; ++i) {
     REQUIRE(reference.step_is_right(server));
   }
@@ -63,17 +85,30 @@ void check_wide(unsigned blocks, const vigil::options& settings, std::uint64_t h
 }  // namespace
 
 TEST_CASE("a wide handler keeps its weights and state across handovers", "[host][gpu][memcheck]") {
-  check_wide(GENERATE(5, 40), {.lease = 200us}, 100);
+  check_wide(GENERATE(5, 16, 40), {.lease = 200us}, 100);
 }
 
 // That is several cycles of the tags of posts and of exchanges too.
 TEST_CASE("a wide handler is right over ten thousand handovers and swaps", "[gpu][slow]") {
   gpu();
-  check_wide(GENERATE(5, 40), {.lease = 300us, .overlap = GENERATE(false, true)}, 10'000);
+  check_wide(GENERATE(5, 16, 40), {.lease = 300us, .overlap = GENERATE(false, true)}, 10'000);
+}
+
+TEST_CASE("pipelined requests see the writes of blocks that the last reply did not wait for",
+          "[host][gpu]") {
+  const unsigned blocks = GENERATE(5, 16, 40);
+  auto marks = vigil::buffer<std::uint32_t>::on_device(where(), 2UL * blocks);
+  std::vector<WideQuick> requests(where().is_cuda() ? 20'000 : 20);
+  for (std::uint32_t i = 0; i < requests.size(); ++i) requests[i] = {{}, marks.view(), i + 1, 0};
+  std::uint32_t stale = 0;
+  CHECK(start_wide(where(), blocks, {.lease = 300us}).call_all(requests, [&](const auto& done) {
+    stale += done->stale;
+  }) == status::ok);
+  CHECK(stale == 0);
 }
 
 TEST_CASE("several threads call one wide handler", "[host][gpu]") {
-  const unsigned blocks = GENERATE(5, 40);
+  const unsigned blocks = GENERATE(5, 16, 40);
   auto server = start_wide(where(), blocks, {.channels = 4, .lease = 300us});
   const std::uint64_t calls = where().is_cuda() ? 5000 : 20;
   std::atomic<std::uint64_t> total{0};
@@ -102,26 +137,31 @@ TEST_CASE("the host reads, writes and resets each block's state", "[host][gpu]")
 }
 
 TEST_CASE("a launcher runs a wide handler", "[gpu][memcheck]") {
-  auto launches = launch_wide(gpu());
-  wide_reference reference{5};
+  const vigil::device device = gpu();
+  const unsigned blocks = GENERATE(5, 40);
+  wide_reference reference{blocks};
+  auto launches = launch_wide(device, blocks);
   for (int i = 0; i < 200; ++i) REQUIRE(reference.step_is_right(launches));
 }
 
 TEST_CASE("a stop in the middle of an exchange ends cleanly", "[host][gpu]") {
-  auto server = start_wide(where(), 5);
+  const unsigned blocks = GENERATE(5, 16, 40);
+  auto server = start_wide(where(), blocks);
   auto lane = server.open_channel();
   REQUIRE(lane.call(WideSwap{}));
   const auto hold = server.hold_lease();
   REQUIRE(lane.submit(WideStall{false}) == status::ok);
   std::this_thread::sleep_for(200ms);
   CHECK(server.stop() == status::ok);
-  CHECK(lane.poll(
-            vigil::overloaded{[](const vigil::completion<WideStall>& done) { CHECK(*done == 5); },
-                              [](const auto&) {}}) == 1);
+  CHECK(lane.poll(vigil::overloaded{
+            [&](const vigil::completion<WideStall>& done) { CHECK(std::cmp_equal(*done, blocks)); },
+            [](const auto&) {}}) == 1);
 }
 
-TEST_CASE("a fault in the middle of an exchange ends cleanly", "[host][gpu][fatal]") {
-  auto server = start_wide(where(), 5);
+// A fault ends CUDA for the process, so each has a test of its own.
+TEMPLATE_TEST_CASE_SIG("a fault in the middle of an exchange ends cleanly", "[host][gpu][fatal]",
+                       ((unsigned Blocks), Blocks), 5, 40) {
+  auto server = start_wide(where(), Blocks);
   CHECK(server.call(WideStall{true}, 30s).status() == status::faulted);
   CHECK(server.stop() == status::faulted);
 }

@@ -17,7 +17,11 @@ inline void check(cudaError_t error) {
 
 class stream {
  public:
-  stream() { check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking)); }
+  stream() : stream(false) {}
+  explicit stream(bool urgent) {
+    // CUDA clamps a priority to its range.
+    check(cudaStreamCreateWithPriority(&handle_, cudaStreamNonBlocking, urgent ? -100 : 0));
+  }
   stream(const stream&) = delete;
   stream& operator=(const stream&) = delete;
   ~stream() {

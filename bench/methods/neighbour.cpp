@@ -95,6 +95,7 @@ std::function<void()> shared(vigil::device gpu) {
 
 std::string_view to_string(neighbour_kind kind) {
   if (kind == neighbour_kind::matrix_products) return "matrix products";
+  if (kind == neighbour_kind::streaming) return "streaming";
   return kind == neighbour_kind::copies ? "copies" : "allocation";
 }
 
@@ -102,6 +103,7 @@ std::function<void()> prepare_neighbour(vigil::device gpu, neighbour_kind kind) 
   std::function<void()> unit = allocate_and_free;
   if (kind == neighbour_kind::matrix_products) unit = shared<matrix_product>(gpu);
   if (kind == neighbour_kind::copies) unit = shared<copy>(gpu);
+  if (kind == neighbour_kind::streaming) unit = prepare_streaming(gpu);
   unit();
   return unit;
 }

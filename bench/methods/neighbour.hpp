@@ -9,12 +9,15 @@
 
 namespace bench {
 
-enum class neighbour_kind : std::uint8_t { matrix_products, copies, allocation };
+enum class neighbour_kind : std::uint8_t { matrix_products, copies, allocation, streaming };
 
 std::string_view to_string(neighbour_kind kind);
 
 /// One unit of other CUDA work, set up and warmed, which returns when the unit is done.
 std::function<void()> prepare_neighbour(vigil::device gpu, neighbour_kind kind);
+
+/// The unit of a kernel that streams over 512 MiB, not yet warmed.
+std::function<void()> prepare_streaming(vigil::device gpu);
 
 /// Repeats a unit of work on another thread for as long as it lives.
 class neighbour {

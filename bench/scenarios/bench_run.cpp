@@ -9,8 +9,10 @@ namespace bench {
 namespace {
 
 std::string title(const subject& about) {
-  return fmt::format("{}: {} bytes each way{}{}", about.scenario, about.payload_bytes,
-                     about.scenario == "clients" ? fmt::format(", {} at once", about.clients) : "",
+  const bool counts_clients = about.scenario == "clients" || about.clients > 1;
+  return fmt::format("{}: {} bytes {}{}{}", about.scenario, about.payload_bytes,
+                     about.scenario == "wide" ? "in" : "each way",
+                     counts_clients ? fmt::format(", {} at once", about.clients) : "",
                      about.condition.empty() ? "" : ", " + about.condition);
 }
 

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
 #include <map>
 #include <thread>
 
@@ -9,6 +7,7 @@
 #include "../methods/baselines.hpp"
 #include "../methods/vigil_methods.hpp"
 #include "../terminal.hpp"
+#include "handovers.hpp"
 #include "scenarios.hpp"
 
 namespace bench {
@@ -21,30 +20,18 @@ using small_adder = adder<small_payload_bytes>;
 constexpr auto round_time = 100ms;
 constexpr std::size_t round_samples = 100'000;
 
-/// Calls back to back, and records for each handover the slowest of the calls around it. The
-/// channels hand over up to 20 µs apart, and `stats` counts the last.
-void measure_handovers(vigil::sampler& round, const small_adder& server) {
-  constexpr int calls_after = 3;
+/// The channels hand over up to 20 µs apart, and `stats` counts the last.
+void measure_adder_handovers(vigil::sampler& round, const small_adder& server) {
   auto channel = server.open_channel();
   AddOne<small_payload_bytes, true> request{};
-  std::array<double, 16> recent{};
-  std::uint64_t handovers = server.stats().handovers;
-  int countdown = -1;
-  for (std::uint32_t seed = 1; round.more(); ++seed) {
-    fill(std::span{request.words}, seed);
-    const clock::time_point began = clock::now();
-    const auto reply = channel.call(request);
-    recent[seed % recent.size()] =
-        std::chrono::duration<double, std::micro>{clock::now() - began}.count();
-    vigil::sampler::check(is_answer(std::span{*reply}, seed));
-
-    if (const std::uint64_t now = server.stats().handovers; now != handovers) {
-      handovers = now;
-      countdown = calls_after;
-    }
-    if (countdown == 0) round.record(std::ranges::max(recent));
-    countdown = std::max(countdown - 1, -1);
-  }
+  decltype(request)::response reply{};
+  fill(std::span{request.words}, 0);
+  measure_handovers<16>(
+      round, server, [&](std::uint32_t) { reply = *channel.call(request); },
+      [&](std::uint32_t seed) {
+        vigil::sampler::check(is_answer(std::span{reply}, seed));
+        fill(std::span{request.words}, seed + 1);
+      });
 }
 
 /// One kind of other work beside each method, and the rate that it keeps up there.
@@ -63,7 +50,7 @@ class neighbourhood {
     if (may_hold) add_calls<true>(true);
     contest_.add("vigil, at a handover", [this](vigil::sampler& round) {
       const small_adder server = start_adder<small_payload_bytes>(run_.where);
-      beside("", [&] { measure_handovers(round, server); });
+      beside("", [&] { measure_adder_handovers(round, server); });
     });
     if (run_.where.is_cuda()) {
       contest_.add("launch", [this](vigil::sampler& round) {

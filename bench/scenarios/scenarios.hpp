@@ -35,6 +35,7 @@ void run_latency(bench_run& run);
 void run_sizes(bench_run& run);
 void run_clients(bench_run& run);
 void run_throughput(bench_run& run);
+void run_wide(bench_run& run);
 void run_load(bench_run& run);
 void run_neighbours(bench_run& run);
 void run_drift(bench_run& run);

@@ -11,88 +11,163 @@
 #include <vigil/detail/cpu/matrix_product.hpp>
 #endif
 #ifdef __CUDACC__
-#include <vigil/detail/gpu/matrix_product.cuh>
+#include <vigil/detail/gpu/items_in_registers.cuh>
 #endif
 
 namespace vigil {
+namespace detail {
 
-/// One block's rows of a matrix that is spread over a grid of `Blocks`: a member of a handler's
-/// `resident`. The block has the rows `team.share(Rows)`.
-template <class T, std::uint32_t Rows, std::uint32_t Columns, std::uint32_t Blocks>
-class matrix {
-  static_assert(std::is_same_v<T, float> || std::is_same_v<T, __half>,
-                "vigil: a matrix holds float or __half");
-  static_assert(Rows > 0 && Columns > 0 && Blocks > 0, "vigil: a matrix cannot be empty");
-  using layout = detail::matrix_layout<T, detail::share_size(Rows, Blocks), Columns>;
+#ifdef __CUDA_ARCH__
+using gpu::items_in_registers;
+using gpu::matrix_product;
+#else
+using cpu::matrix_product;
+#endif
+
+/// A block's rows, which all its threads share.
+template <class Layout>
+class items_in_memory {
+ public:
+  static constexpr std::uint32_t least_threads = 1;
+
+  template <class Item>
+  VIGIL_DETAIL_INLINE void fill(std::uint32_t rank, std::uint32_t threads, Item item_at) {
+    for (std::uint32_t i = rank; i < Layout::size; i += threads) {
+      const std::uint32_t row = i / Layout::columns;
+      items_[Layout::index(row, i % Layout::columns)] = item_at(row, i % Layout::columns);
+    }
+  }
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE matrix_product<Layout> begin_product(
+      std::uint32_t threads) const {
+    return {items_, threads};
+  }
+
+ private:
+  alignas(16) typename Layout::item items_[Layout::size];
+};
+
+#ifndef __CUDA_ARCH__
+/// On the host, a block's one thread has all its rows.
+template <class Layout>
+class items_in_registers : public items_in_memory<Layout> {};
+#endif
+
+/// What `matrix` and `register_matrix` can do.
+template <class T, std::uint32_t Rows, std::uint32_t Columns, std::uint32_t Blocks,
+          std::uint32_t Stack, bool InRegisters>
+class basic_matrix {
+  static_assert(std::is_same_v<T, __half> || (std::is_same_v<T, float> && !InRegisters),
+                "vigil: a matrix holds float or __half, and a register_matrix __half");
+  static_assert(Rows > 0 && Columns > 0 && Blocks > 0 && Stack > 0,
+                "vigil: a matrix cannot be empty");
 
  public:
-  /// Takes this block's items from `item(row, column)`. Every thread of the block must call it.
+  /// The most rows that a block has of one matrix.
+  static constexpr std::uint32_t block_rows = share_size(Rows, Blocks);
+
+  /// Takes this block's items from `item(row, column)`, where the matrices of a stack follow one
+  /// another. Every thread of the block must call it.
   template <class Item>
   VIGIL_DETAIL_INLINE void load(grid team, Item item) {
-    if (team.blocks() != Blocks) refuse_grid(team.blocks());
-    const index_range own = team.share(Rows);
+    const index_range own = own_rows(team);
     const block threads = team.block();
+    if ((Blocks != 1 && team.blocks() != Blocks) || threads.size() < items::least_threads)
+      refuse(team);
     threads.sync();
-    for (std::uint32_t i = threads.rank(); i < layout::size; i += threads.size()) {
-      const std::uint32_t row = i / layout::columns;
-      const std::uint32_t column = i % layout::columns;
-      const bool inside = row < own.last - own.first && column < Columns;
-      items_[layout::index(row, column)] =
-          inside ? static_cast<T>(item(own.first + row, column)) : T{0.0F};
-    }
+    items_.fill(threads.rank(), threads.size(), [&](std::uint32_t row, std::uint32_t column) {
+      const std::uint32_t level = row / block_rows;
+      const std::uint32_t whole_row = own.first + row % block_rows;
+      const bool inside = level < Stack && whole_row < own.last && column < Columns;
+      return inside ? static_cast<T>(item(level * Rows + whole_row, column)) : T{0.0F};
+    });
     threads.sync();
   }
 
-  /// Calls `take(row, product)` in one thread for each of this block's rows. The sums are in float.
-  /// Every thread of the block must call it, and it syncs the block before it reads `x`,
-  /// and again before `take`, which may therefore overwrite `x`.
+  /// Calls `take(row, sum)` in one thread for each of this block's rows, with a float sum for each
+  /// matrix of a stack. Every thread of the block must call it. It syncs the block before it reads
+  /// `x`, and again before `take`, which may therefore overwrite `x`.
   template <class Take>
   VIGIL_DETAIL_INLINE void multiply(grid team, const dense_vector<T, Columns>& x, Take take) const {
-    product job{items_};
-    job.prefetch();
+    auto job = items_.begin_product(team.block().size());
+    if (has_rows(team)) job.prefetch();
     team.block().sync();
-    finish(team, job, x, take);
+    if (has_rows(team)) job.multiply(x.items);
+    team.block().sync();
+    finish(team, job, take, std::make_index_sequence<Stack>{});
   }
 
   /// Like `team.all_gather(x)` and then `multiply`, but it fetches the weights while it waits.
   template <class Take>
   VIGIL_DETAIL_INLINE void gather_and_multiply(grid team, dense_vector<T, Columns>& x,
                                                Take take) const {
-    product job{items_};
-    team.all_gather(x, [&] { job.prefetch(); });
-    finish(team, job, x, take);
+    auto job = items_.begin_product(team.block().size());
+    team.gather(
+        x,
+        [&] {
+          if (has_rows(team)) job.prefetch();
+        },
+        [&](const T* whole) {
+          if (has_rows(team)) job.multiply(whole);
+        });
+    finish(team, job, take, std::make_index_sequence<Stack>{});
   }
 
  private:
-#ifdef __CUDA_ARCH__
-  using product = detail::gpu::matrix_product<layout>;
-#else
-  using product = detail::cpu::matrix_product<layout>;
-#endif
+  using layout = matrix_layout<T, Stack * block_rows, Columns>;
+  using items =
+      std::conditional_t<InRegisters, items_in_registers<layout>, items_in_memory<layout>>;
 
-  template <class Take>
-  static VIGIL_DETAIL_INLINE void finish(grid team, product& job, const dense_vector<T, Columns>& x,
-                                         Take& take) {
-    const index_range own = team.share(Rows);
+  static VIGIL_DETAIL_INLINE bool has_rows(grid team) {
+    return Blocks != 1 || team.block_index() == 0;
+  }
+
+  static VIGIL_DETAIL_INLINE index_range own_rows(grid team) {
+    return Blocks != 1 ? team.share(Rows) : index_range{0, has_rows(team) ? Rows : 0};
+  }
+
+  template <class Product, class Take, std::size_t... Level>
+  static VIGIL_DETAIL_INLINE void finish(grid team, const Product& job, Take& take,
+                                         std::index_sequence<Level...>) {
+    const index_range own = own_rows(team);
     const block threads = team.block();
-    const auto& sums = job.multiply(x.items);
-    for (std::uint32_t base = 0; base < layout::rows; base += threads.size()) {
+    for (std::uint32_t base = 0; base < block_rows; base += threads.size()) {
       const std::uint32_t row = base + threads.rank();
-      if (row < own.last - own.first) take(own.first + row, sums.total(row));
+      if (row < own.last - own.first) take(own.first + row, job.total(Level * block_rows + row)...);
     }
   }
 
-  static VIGIL_HOST_DEVICE void refuse_grid(std::uint32_t blocks) {
-    printf("vigil: a matrix for %u blocks is in a grid of %u; give it the handler's grid_blocks\n",
-           Blocks, blocks);
+  static VIGIL_DETAIL_INLINE void refuse(grid team) {
+    if (team.rank() == 0) {
+      printf(
+          "vigil: a matrix for %u blocks of at least %u threads is in a grid of %u blocks of %u; "
+          "match the handler's grid_blocks and block_threads\n",
+          Blocks, items::least_threads, team.blocks(), team.block().size());
+    }
 #ifdef __CUDA_ARCH__
+    team.sync();
     __trap();
 #else
     throw std::logic_error{"a matrix's number of blocks is not the handler's grid_blocks"};
 #endif
   }
 
-  alignas(16) T items_[layout::size];
+  items items_;
 };
+
+}  // namespace detail
+
+/// One block's rows of a matrix that is spread over a grid of `Blocks`: a member of a handler's
+/// `resident`. The block has the rows `team.share(Rows)`, or if `Blocks` is 1, the first block has
+/// all. With a `Stack`, it is that many such matrices that multiply the same vector, as the gates
+/// of a recurrent cell do.
+template <class T, std::uint32_t Rows, std::uint32_t Columns, std::uint32_t Blocks,
+          std::uint32_t Stack = 1>
+using matrix = detail::basic_matrix<T, Rows, Columns, Blocks, Stack, false>;
+
+/// The same as a member of a handler's `registers`.
+template <class T, std::uint32_t Rows, std::uint32_t Columns, std::uint32_t Blocks,
+          std::uint32_t Stack = 1>
+using register_matrix = detail::basic_matrix<T, Rows, Columns, Blocks, Stack, true>;
 
 }  // namespace vigil

@@ -54,7 +54,7 @@ kernel_descriptor describe([[maybe_unused]] device where) {
   code.fixed_constants = fixed_constants_of<Handler>;
   code.grid_blocks = traits::has_grid ? grid_blocks_of<Handler> : 0;
   code.block_data_bytes =
-      traits::has_block_data ? code.grid_blocks * sizeof(block_data<traits>) : 0;
+      traits::has_block_data ? saved_registers_offset<traits>(code.grid_blocks) : 0;
   code.handler_bytes = sizeof(Handler);
   code.state_bytes = traits::has_state ? sizeof(typename traits::state) : 0;
   const auto add_kind = [&]<class Request>() {
@@ -69,6 +69,10 @@ kernel_descriptor describe([[maybe_unused]] device where) {
     kind.batched = traits::template batched<Request>;
 #ifdef __CUDACC__
     if constexpr (!Resident) kind.one_shot = symbol_of<&gpu::one_shot_kernel<traits, Request>>();
+    if constexpr (!Resident && traits::cluster_blocks != 0 &&
+                  traits::template runs_on<Request> == scope::grid) {
+      kind.one_shot_cluster = symbol_of<&gpu::one_shot_kernel<clustered<traits>, Request>>();
+    }
 #endif
   };
   (add_kind.template operator()<Requests>(), ...);
@@ -83,10 +87,14 @@ kernel_descriptor describe([[maybe_unused]] device where) {
                         greatest(sizeof(gpu::block_memory<traits>),
                                  traits::has_grid ? sizeof(gpu::member_memory<traits>) : 0);
     code.shared_bytes_per_ring = sizeof(typename gpu::ring_sweep<traits>::ring_state);
-    if constexpr (traits::fits_cluster) {
-      code.cluster = symbol_of<&gpu::cluster_kernel<traits>>();
+    code.cluster_blocks = traits::cluster_blocks;
+    if constexpr (traits::cluster_blocks > grid_blocks_of<Handler>) {
+      code.cluster = symbol_of<&gpu::resident_kernel<clustered<traits>>>();
+      code.cluster_shared_bytes = code.shared_bytes;
+    } else if constexpr (traits::cluster_blocks != 0) {
+      code.cluster = symbol_of<&gpu::full_cluster_kernel<clustered<traits>>>();
       code.cluster_shared_bytes =
-          gpu::block_memory_offset<traits> + sizeof(gpu::cluster_block_memory<traits>);
+          gpu::block_memory_offset<traits> + sizeof(gpu::full_cluster_memory<traits>);
     }
   } else {
     code.shared_bytes = traits::has_block_data

@@ -11,6 +11,10 @@
 #endif
 
 namespace vigil {
+namespace detail {
+template <class, std::uint32_t, std::uint32_t, std::uint32_t, std::uint32_t, bool>
+class basic_matrix;
+}
 
 /// The indices from `first` up to, but not including, `last`.
 struct index_range {
@@ -138,15 +142,7 @@ class team {
   VIGIL_DETAIL_INLINE void all_gather(dense_vector<T, Size>& own, Work meanwhile = {}) const
     requires(Scope == scope::grid)
   {
-    static_assert(std::is_trivially_copyable_v<T> && (sizeof(T) == 2 || sizeof(T) == 4) &&
-                      sizeof own <= detail::max_gather_bytes,
-                  "vigil: all_gather takes up to 32 KiB of items that have 2 or 4 bytes");
-#ifdef __CUDA_ARCH__
-    detail::gpu::all_gather<T, Size>(me_, own.items, meanwhile);
-#else
-    meanwhile();
-    collectives::all_gather(me_, own.items, Size);
-#endif
+    gather(own, meanwhile, detail::no_work{});
   }
 
   /// Like `reduce`, and faster, because it makes no other write visible between blocks.
@@ -163,6 +159,23 @@ class team {
   }
 
  private:
+  template <class, std::uint32_t, std::uint32_t, std::uint32_t, std::uint32_t, bool>
+  friend class detail::basic_matrix;
+
+  template <class T, std::size_t Size, class Work, class Use>
+  VIGIL_DETAIL_INLINE void gather(dense_vector<T, Size>& own, Work meanwhile, Use use) const {
+    static_assert(std::is_trivially_copyable_v<T> && (sizeof(T) == 2 || sizeof(T) == 4) &&
+                      sizeof own <= detail::max_gather_bytes,
+                  "vigil: all_gather takes up to 32 KiB of items that have 2 or 4 bytes");
+#ifdef __CUDA_ARCH__
+    detail::gpu::all_gather<T, Size>(me_, own.items, meanwhile, use);
+#else
+    meanwhile();
+    collectives::all_gather(me_, own.items, Size);
+    use(own.items);
+#endif
+  }
+
   template <class T>
   static VIGIL_DETAIL_INLINE void check_collective() {
     static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= detail::max_collective_bytes,

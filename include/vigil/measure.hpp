@@ -29,6 +29,8 @@ struct sampling {
   const std::atomic<bool>* cancelled = nullptr;
   /// Called between rounds, with the share of them that is done.
   std::function<void(double)> on_progress{};
+  /// Added to the random pause, for a method that has work to do between samples.
+  std::chrono::nanoseconds min_pause{};
 };
 
 /// Takes one method's samples for one round.

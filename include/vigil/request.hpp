@@ -13,4 +13,13 @@ template <class Request>
   requires requires { Request::reply_only; }
 inline constexpr bool reply_only<Request> = Request::reply_only;
 
+/// A `reply_only` request for a grid may declare `static constexpr bool first_block_replies =
+/// true;`. Then only the first block's response and `fail` count, and its reply does not wait for
+/// the other blocks.
+template <class Request>
+inline constexpr bool first_block_replies = false;
+template <class Request>
+  requires requires { Request::first_block_replies; }
+inline constexpr bool first_block_replies<Request> = Request::first_block_replies;
+
 }  // namespace vigil

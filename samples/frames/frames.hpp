@@ -21,7 +21,8 @@ struct Process {
   using response = std::uint32_t;
 };
 
-vigil::runtime<Process> start_pipeline(vigil::device where, Scratch scratch);
+vigil::runtime<Process> start_pipeline(vigil::device where, Scratch scratch,
+                                       const vigil::options& settings);
 
 /// The same with a launch for each stage, on a stream or replayed as a graph.
 std::function<std::uint32_t(const Process&)> make_launched_pipeline(vigil::device gpu,

@@ -27,6 +27,7 @@ struct Pipeline {
 
 }  // namespace
 
-vigil::runtime<Process> start_pipeline(vigil::device where, Scratch scratch) {
-  return vigil::start<Process>(where, Pipeline{scratch});
+vigil::runtime<Process> start_pipeline(vigil::device where, Scratch scratch,
+                                       const vigil::options& settings) {
+  return vigil::start<Process>(where, Pipeline{scratch}, settings);
 }

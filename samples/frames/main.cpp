@@ -49,7 +49,8 @@ void compare_at(vigil::device where, int width, int height) {
                           .round_time = std::chrono::minutes{1}}};
   std::vector<double> last_film;
   contest.add("vigil", [&](vigil::sampler& round) {
-    const auto pipeline = start_pipeline(where, scratch);
+    const auto pipeline = start_pipeline(
+        where, scratch, pixels < 1 << 18 ? vigil::options{} : sample::on_every_sm(where));
     measure(round, [&](const Process& request) { return pipeline.call(request).value(); });
     last_film.assign(round.samples().begin(), round.samples().end());
   });

@@ -1,3 +1,4 @@
+#include <vigil/matrix.hpp>
 #include <vigil/start.hpp>
 
 #include "matvec.hpp"
@@ -20,33 +21,29 @@ VIGIL_HOST_DEVICE float dot(const float* row, const float* x, std::uint32_t firs
   return sum;
 }
 
-struct SmallMultiplier {
+/// The whole matrix stays in the shared memory of the blocks.
+template <std::uint32_t Side, unsigned Blocks>
+struct OnChipMultiplier {
   static constexpr bool runs_on_host = true;
-  static constexpr unsigned block_threads = 1024;
+  static constexpr unsigned grid_blocks = Blocks;
+  using resident = vigil::matrix<float, Side, Side, Blocks>;
+  using Vector = OnChipProduct<Side>::response;
   Matrix matrix;
 
-  VIGIL_HOST_DEVICE void operator()(vigil::block team, const SmallProduct& request,
-                                    SmallProduct::Vector& y) const {
-    // A warp takes several rows at once, so that all their reads are in flight together.
-    constexpr std::uint32_t rows = 8;
-    const vigil::warp warp = team.warp();
-    for (std::uint32_t first = team.rank() / warp.size() * rows; first < small_side;
-         first += team.size() / warp.size() * rows) {
-      float sums[rows] = {};
-      for (std::uint32_t base = 0; base < small_side / 4; base += warp.size()) {
-        const std::uint32_t i = base + warp.rank();
-        for (std::uint32_t row = 0; row < rows; ++row) {
-          sums[row] += dot(&matrix.values[(first + row) * small_side + 4 * i],
-                           &request.x.values[4 * i], 0, 1, 1);
-        }
-      }
-      for (std::uint32_t row = 0; row < rows; ++row) {
-        const float total = warp.reduce(sums[row]);
-        if (warp.rank() == 0) y.values[first + row] = total;
-      }
-    }
+  VIGIL_HOST_DEVICE void load(vigil::grid team, resident& rows) const {
+    rows.load(team,
+              [&](unsigned row, unsigned column) { return matrix.values[row * Side + column]; });
+  }
+
+  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const OnChipProduct<Side>& request, Vector& y,
+                                    const resident& rows) const {
+    rows.multiply(team, request.x, [&](unsigned row, float sum) { y[row] = sum; });
+    team.all_gather(y);
   }
 };
+
+template <std::uint32_t Side>
+using MultiplierFor = OnChipMultiplier<Side, Side <= 256 ? 8 : 64>;
 
 struct LargeMultiplier {
   static constexpr bool runs_on_host = true;
@@ -91,14 +88,19 @@ struct LargeMultiplier {
 
 }  // namespace
 
-vigil::runtime<SmallProduct> start_small(vigil::device where, Matrix matrix) {
-  return vigil::start<SmallProduct>(where, SmallMultiplier{matrix});
+template <std::uint32_t Side>
+vigil::runtime<OnChipProduct<Side>> OnChip<Side>::start(vigil::device where, Matrix matrix) {
+  return vigil::start<OnChipProduct<Side>>(where, MultiplierFor<Side>{matrix});
 }
 
-vigil::launcher<SmallProduct> make_small_launcher(vigil::device gpu, Matrix matrix) {
-  return vigil::make_launcher<SmallProduct>(gpu, SmallMultiplier{matrix},
-                                            {.timeout = vigil::no_timeout});
+template <std::uint32_t Side>
+vigil::launcher<OnChipProduct<Side>> OnChip<Side>::make_launcher(vigil::device gpu, Matrix matrix) {
+  return vigil::make_launcher<OnChipProduct<Side>>(gpu, MultiplierFor<Side>{matrix},
+                                                   {.timeout = vigil::no_timeout});
 }
+
+template struct OnChip<256>;
+template struct OnChip<1024>;
 
 vigil::runtime<LargeProduct> start_large(vigil::device where, Matrix matrix, Workspace space) {
   return vigil::start<LargeProduct>(where, LargeMultiplier{matrix, space});

@@ -50,19 +50,19 @@ class Problem {
     std::printf("\n%u × %u\n", matrix_.rows, matrix_.columns);
     const Workspace space{local_x_.view(), partial_sums_.view()};
     const LargeProduct vectors{x_.view(), y_.view()};
-    const bool small = matrix_.rows == small_side && matrix_.columns == small_side;
     vigil::sampling plan = sample::plan(where_);
     plan.round_time = std::chrono::milliseconds{60};
     vigil::contest contest{plan};
 
+    // Of a method's variants, the fastest counts.
+    add_on_chip<256>(contest);
+    add_on_chip<1024>(contest);
     contest.add("vigil", [&](vigil::sampler& round) {
-      if (small) return measure_small(round, start_small(where_, matrix_));
       const auto runtime = start_large(where_, matrix_, space);
       measure(round, [&] { return runtime.call(vectors).value(); });
     });
     if (where_.is_cuda()) {
       contest.add("launch", [&](vigil::sampler& round) {
-        if (small) return measure_small(round, make_small_launcher(where_, matrix_));
         auto launcher = make_large_launcher(where_, matrix_, space);
         measure(round, [&] { return launcher.call(vectors).value(); });
       });
@@ -91,12 +91,24 @@ class Problem {
     }
   }
 
-  template <class Caller>
-  void measure_small(vigil::sampler& round, Caller caller) {
-    SmallProduct request{};
+  template <std::uint32_t Side>
+  void add_on_chip(vigil::contest& contest) {
+    if (matrix_.rows != Side || matrix_.columns != Side) return;
+    contest.add("vigil", [this](vigil::sampler& round) {
+      measure_on_chip<Side>(round, OnChip<Side>::start(where_, matrix_));
+    });
+    if (!where_.is_cuda()) return;
+    contest.add("launch", [this](vigil::sampler& round) {
+      measure_on_chip<Side>(round, OnChip<Side>::make_launcher(where_, matrix_));
+    });
+  }
+
+  template <std::uint32_t Side, class Caller>
+  void measure_on_chip(vigil::sampler& round, Caller caller) {
+    OnChipProduct<Side> request{};
     for (std::size_t i = 0; round.more(); i = 1 - i) {
-      std::ranges::copy(inputs_[i], request.x.values);
-      check(round.time([&] { return caller.call(request); })->values, i);
+      std::ranges::copy(inputs_[i], request.x.items);
+      check(round.time([&] { return caller.call(request); })->items, i);
     }
   }
 

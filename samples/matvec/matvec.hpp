@@ -10,20 +10,16 @@ struct Matrix {
   std::uint32_t rows, columns;
 };
 
-inline constexpr std::uint32_t small_side = 256;
-
-/// For a matrix of `small_side` squared: one block, and both vectors travel in the messages.
-struct SmallProduct {
-  struct alignas(16) Vector {
-    float values[small_side];
-  };
-  Vector x;
-
-  using response = Vector;
+/// For a square matrix that fits on chip. Both vectors travel in the messages.
+template <std::uint32_t Side>
+struct OnChipProduct {
+  using response = vigil::dense_vector<float, Side>;
   static constexpr bool reply_only = true;
+  static constexpr bool first_block_replies = true;
+  response x;
 };
 
-/// For any other: the grid, and both vectors stay in mapped buffers.
+/// For any other. Both vectors stay in mapped buffers.
 struct LargeProduct {
   vigil::view<const float> x;
   vigil::view<float> y;
@@ -37,8 +33,13 @@ struct Workspace {
   vigil::view<float> partial_sums;  ///< A whole number of times the rows: one for each slice.
 };
 
-vigil::runtime<SmallProduct> start_small(vigil::device where, Matrix matrix);
-vigil::launcher<SmallProduct> make_small_launcher(vigil::device gpu, Matrix matrix);
+/// For a `Side` of 256 or 1024.
+template <std::uint32_t Side>
+struct OnChip {
+  static vigil::runtime<OnChipProduct<Side>> start(vigil::device where, Matrix matrix);
+  static vigil::launcher<OnChipProduct<Side>> make_launcher(vigil::device gpu, Matrix matrix);
+};
+
 vigil::runtime<LargeProduct> start_large(vigil::device where, Matrix matrix, Workspace space);
 vigil::launcher<LargeProduct> make_large_launcher(vigil::device gpu, Matrix matrix,
                                                   Workspace space);

@@ -1,43 +1,45 @@
-#include <immintrin.h>
+#include <omp.h>
 
 #include <algorithm>
 
+#include "../half_rows.hpp"
 #include "mlp.hpp"
 
-namespace {
+namespace mlp {
 
-/// Four rows at a time, so that no sum waits for its last addition.
-template <unsigned Rows, unsigned Columns>
-[[gnu::target("f16c,fma")]] void run_layer(const Layer<Rows, Columns>& layer, const float* in,
-                                           float* out) {
-  for (unsigned first = 0; first < Rows; first += 4) {
-    __m256 sums[4] = {};
-    for (unsigned column = 0; column < Columns; column += 8) {
-      const __m256 x = _mm256_loadu_ps(in + column);
-      for (unsigned k = 0; k < 4; ++k) {
-        const auto* eight = reinterpret_cast<const __m128i*>(&layer.weights[first + k][column]);
-        sums[k] = _mm256_fmadd_ps(_mm256_cvtph_ps(_mm_loadu_si128(eight)), x, sums[k]);
-      }
+template <unsigned Units>
+Action act_on_cpu(const Model<Units>& model, const Observation& observation, unsigned threads) {
+  alignas(64) float values[4][Units];
+  sample::widen(observation.values.items, values[0]);
+  const auto run_layers = [&](unsigned thread) {
+    const sample::row_range own{Units, thread, threads};
+    const auto run_layer = [&](const auto& layer, const float* in, float* out) {
+      sample::multiply_rows(layer.weights, in, own.first, own.last, out);
+      for (unsigned i = own.first; i < own.last; ++i)
+        out[i] = std::max(out[i] + layer.biases[i], 0.0F);
+    };
+    run_layer(model.first, values[0], values[1]);
+    for (unsigned i = 0; i < 2; ++i) {
+#pragma omp barrier
+      run_layer(model.hidden[i], values[i + 1], values[i + 2]);
     }
-    for (unsigned k = 0; k < 4; ++k) {
-      float sum = layer.biases[first + k];
-      for (unsigned lane = 0; lane < 8; ++lane) sum += sums[k][lane];
-      out[first + k] = Rows == units ? std::max(sum, 0.0F) : sum;
-    }
+  };
+  if (threads == 1) {
+    run_layers(0);
+  } else {
+#pragma omp parallel num_threads(threads)
+    run_layers(omp_get_thread_num());
   }
-}
 
-}  // namespace
-
-Action act_on_cpu(const Model& model, const Observation& observation) {
-  float even[units];
-  float odd[units];
-  std::ranges::copy(observation.values, even);
-  run_layer(model.first, even, odd);
-  run_layer(model.hidden[0], odd, even);
-  run_layer(model.hidden[1], even, odd);
-  run_layer(model.last, odd, even);
+  sample::multiply_rows(model.last.weights, values[3], 0, outputs, values[0]);
   Action out;
-  std::copy_n(even, outputs, out.begin());
+  for (unsigned i = 0; i < outputs; ++i) {
+    out[i] = __half_raw{_cvtss_sh(values[0][i] + model.last.biases[i], 0)};
+  }
   return out;
 }
+
+template Action act_on_cpu(const Model<512>&, const Observation&, unsigned);
+template Action act_on_cpu(const Model<1024>&, const Observation&, unsigned);
+
+}  // namespace mlp

@@ -5,21 +5,24 @@
 #include <array>
 #include <vigil/vigil.hpp>
 
+namespace mlp {
+
 inline constexpr unsigned inputs = 192;
-inline constexpr unsigned units = 512;
 inline constexpr unsigned outputs = 24;
 
 template <unsigned Rows, unsigned Columns>
 struct Layer {
+  static constexpr unsigned rows = Rows;
   __half weights[Rows][Columns];
   float biases[Rows];
 };
 
 /// Four layers, with a ReLU after all but the last.
+template <unsigned Units>
 struct Model {
-  Layer<units, inputs> first;
-  Layer<units, units> hidden[2];
-  Layer<outputs, units> last;
+  Layer<Units, inputs> first;
+  Layer<Units, Units> hidden[2];
+  Layer<outputs, Units> last;
 };
 
 using Action = std::array<__half, outputs>;
@@ -28,17 +31,26 @@ struct Observation {
   vigil::dense_vector<__half, inputs> values;
   using response = Action;
   static constexpr bool reply_only = true;
+  static constexpr bool first_block_replies = true;
 };
 
 /// Takes effect between two observations.
+template <unsigned Units>
 struct SwapModel {
-  vigil::view<const Model> model;
+  vigil::view<const Model<Units>> model;
   using response = vigil::done;
   static constexpr bool reply_only = true;
 };
 
-vigil::runtime<Observation, SwapModel> start_policy(vigil::device where,
-                                                    vigil::view<const Model> model);
-vigil::launcher<Observation, SwapModel> make_policy_launcher(vigil::device gpu,
-                                                             vigil::view<const Model> model);
-Action act_on_cpu(const Model& model, const Observation& observation);
+/// For 512 or 1024 units.
+template <unsigned Units>
+Action act_on_cpu(const Model<Units>& model, const Observation& observation, unsigned threads);
+
+inline constexpr unsigned sample_units = 512;
+
+vigil::runtime<Observation, SwapModel<sample_units>> start_policy(
+    vigil::device where, vigil::view<const Model<sample_units>> model);
+vigil::launcher<Observation, SwapModel<sample_units>> make_policy_launcher(
+    vigil::device gpu, vigil::view<const Model<sample_units>> model);
+
+}  // namespace mlp

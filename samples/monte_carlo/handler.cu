@@ -5,10 +5,12 @@
 
 namespace {
 
+/// With 0 blocks, the options decide.
+template <unsigned Blocks>
 struct Pricer {
   static constexpr bool runs_on_host = true;
-  /// On half of an H100's SMs, this makes a thread for each of 32,768 paths.
-  static constexpr unsigned block_threads = 512;
+  static constexpr unsigned grid_blocks = Blocks;
+  static constexpr unsigned block_threads = 1024;
 
   VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Price& request, Sums& out) const {
     const Price option = request;
@@ -21,12 +23,20 @@ struct Pricer {
   }
 };
 
-}  // namespace
-
-vigil::runtime<Price> start_pricer(vigil::device where) {
-  return vigil::start<Price>(where, Pricer{});
+template <unsigned Blocks>
+vigil::runtime<Price> start(vigil::device where, vigil::handler_clock* clock,
+                            const vigil::options& settings) {
+  if (clock == nullptr) return vigil::start<Price>(where, Pricer<Blocks>{}, settings);
+  return vigil::start<Price>(where, vigil::timed{Pricer<Blocks>{}, *clock}, settings);
 }
 
-vigil::runtime<Price> start_timed_pricer(vigil::device where, vigil::handler_clock& clock) {
-  return vigil::start<Price>(where, vigil::timed{Pricer{}, clock});
+}  // namespace
+
+vigil::runtime<Price> start_cluster_pricer(vigil::device where, vigil::handler_clock* clock) {
+  return start<15>(where, clock, {});
+}
+
+vigil::runtime<Price> start_pricer(vigil::device where, vigil::handler_clock* clock,
+                                   const vigil::options& settings) {
+  return start<0>(where, clock, settings);
 }

@@ -33,6 +33,12 @@ void measure(vigil::sampler& round, std::uint32_t paths, Pricer price) {
   }
 }
 
+vigil::runtime<Price> start_for(vigil::device where, std::uint32_t paths,
+                                vigil::handler_clock* clock) {
+  if (paths <= cluster_paths) return start_cluster_pricer(where, clock);
+  return start_pricer(where, clock, sample::on_every_sm(where));
+}
+
 /// Returns whether Vigil beat the CPU.
 bool compare_at(vigil::device where, std::uint32_t paths) {
   std::printf("\n%u paths\n", paths);
@@ -40,7 +46,7 @@ bool compare_at(vigil::device where, std::uint32_t paths) {
   plan.round_time = std::chrono::milliseconds{40};
   vigil::contest contest{plan};
   contest.add("vigil", [&](vigil::sampler& round) {
-    const auto pricer = start_pricer(where);
+    const auto pricer = start_for(where, paths, nullptr);
     measure(round, paths, [&](const Price& option) { return pricer.call(option).value(); });
   });
   auto parts = vigil::buffer<Sums>::mapped(where, 512);
@@ -58,7 +64,7 @@ bool compare_at(vigil::device where, std::uint32_t paths) {
   const auto methods = sample::run_and_print(contest);
 
   vigil::handler_clock clock{where};
-  const auto pricer = start_timed_pricer(where, clock);
+  const auto pricer = start_for(where, paths, &clock);
   vigil::sampler round{plan};
   measure(round, paths, [&](const Price& option) { return pricer.call(option).value(); });
   std::printf("Inside the handler: %s.\n", to_string(clock.read(pricer.stats())).c_str());

@@ -23,6 +23,7 @@ struct Price {
 
   using response = Sums;
   static constexpr bool reply_only = true;
+  static constexpr bool first_block_replies = true;
 
   /// A path's random numbers come from its number alone, so any thread can simulate it.
   [[nodiscard]] VIGIL_HOST_DEVICE Sums simulate(std::uint32_t path) const {
@@ -46,8 +47,12 @@ struct Price {
   }
 };
 
-vigil::runtime<Price> start_pricer(vigil::device where);
-vigil::runtime<Price> start_timed_pricer(vigil::device where, vigil::handler_clock& clock);
+/// Up to so many paths, a cluster's faster reduction is worth more than all the other SMs.
+inline constexpr std::uint32_t cluster_paths = 1 << 16;
+
+vigil::runtime<Price> start_cluster_pricer(vigil::device where, vigil::handler_clock* clock);
+vigil::runtime<Price> start_pricer(vigil::device where, vigil::handler_clock* clock,
+                                   const vigil::options& settings);
 /// `parts` is mapped memory for each block's sums.
 Sums price_by_launch(const Price& option, vigil::view<Sums> parts);
 Sums price_on_cpu(const Price& option, bool all_cores);

@@ -31,14 +31,17 @@ placement place(device gpu, const handler_copy& handler, const options& settings
   const bool overlap = attribute(gpu, cudaDevAttrComputeCapabilityMajor) >= 9 &&
                        settings.overlap.value_or(team == 0 || is_small);
 
-  const std::size_t for_rings = rings * code.shared_bytes_per_ring;
-  const launch_shape cluster{team, code.threads, code.cluster_shared_bytes + for_rings, true,
-                             own_sms};
-  const int clusters = clusters_that_fit(gpu, code.cluster, cluster);
-  if (clusters > 0) return {code.cluster, cluster, overlap && clusters > 1, false};
-  const bool has_copies = !handler.has_one_server() || rings == 1;
-  const std::size_t shared_bytes = code.shared_bytes + (has_copies ? 0 : for_rings);
-  return {code.resident, {blocks, code.threads, shared_bytes, false, own_sms}, overlap, has_copies};
+  const auto placed = [&](const kernel_symbol& kernel, launch_shape shape) {
+    const bool has_copies = shape.blocks != team && (!handler.has_one_server() || rings == 1);
+    if (!has_copies) shape.shared_bytes += rings * code.shared_bytes_per_ring;
+    return placement{kernel, shape, overlap, has_copies};
+  };
+  placement cluster = placed(
+      code.cluster, {code.cluster_blocks, code.threads, code.cluster_shared_bytes, true, own_sms});
+  const int clusters = clusters_that_fit(gpu, code.cluster, cluster.shape);
+  cluster.overlap &= clusters > 1;
+  if (clusters > 0) return cluster;
+  return placed(code.resident, {blocks, code.threads, code.shared_bytes, false, own_sms});
 }
 
 class cuda_backend final : public backend {

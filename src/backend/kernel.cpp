@@ -112,7 +112,7 @@ void loaded_kernel::launch(launch_mode mode, cudaStream_t stream,
   std::array<cudaLaunchAttribute, 2> extras{};
   unsigned count = 0;
   if (shape_.is_cluster) extras[count++] = cluster_of(shape_.blocks);
-  if (mode == launch_mode::cooperative) {
+  if (mode == launch_mode::cooperative && !shape_.is_cluster) {
     extras[count].id = cudaLaunchAttributeCooperative;
     extras[count++].val.cooperative = 1;
   } else if (mode == launch_mode::overlapping) {

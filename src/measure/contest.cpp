@@ -57,10 +57,10 @@ latency summarise(std::string method, std::span<const sampler> rounds) {
 contest::contest(sampling plan) : plan_(std::move(plan)) {
   const std::chrono::nanoseconds zero{};
   if (plan_.rounds == 0 || plan_.round_samples == 0 || plan_.round_time <= zero ||
-      plan_.max_pause < zero) {
+      plan_.max_pause < zero || plan_.min_pause < zero) {
     detail::fail(
-        "sampling needs positive rounds, round_samples and round_time, and a max_pause "
-        "that is not negative");
+        "sampling needs positive rounds, round_samples and round_time, and pauses that are not "
+        "negative");
   }
 }
 

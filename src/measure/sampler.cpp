@@ -26,7 +26,7 @@ sampler::clock::time_point sampler::wait_until_due() {
       std::uniform_int_distribution<nanoseconds::rep>{0, plan_.max_pause.count()}(random_)};
   const clock::time_point due =
       paced ? began_ + plan_.interval * static_cast<nanoseconds::rep>(samples_.size() + 1)
-            : clock::now() + pause;
+            : clock::now() + plan_.min_pause + pause;
   clock::time_point now = clock::now();
   while (now < due) now = clock::now();
   return paced ? due : now;

@@ -20,11 +20,11 @@ launcher_core::launcher_core(device gpu, handler_copy handler, const options& se
       block_data_(gpu, memory_kind::device, handler_.code.block_data_bytes) {
   state_.upload(handler_.initial_state.data(), handler_.initial_state.size());
   for (const request_kind& kind : handler_.kinds()) {
-    const bool on_grid = kind.team == scope::grid;
-    kernels_.emplace_back(gpu, kind.one_shot,
-                          launch_shape{on_grid ? grid_team_blocks(gpu, handler_.code, settings) : 1,
-                                       kind.team >= scope::block ? handler_.code.threads : 32,
-                                       handler_.code.shared_bytes},
+    launch_shape shape{
+        kind.team == scope::grid ? grid_team_blocks(gpu, handler_.code, settings) : 1,
+        kind.team >= scope::block ? handler_.code.threads : 32, handler_.code.shared_bytes, true};
+    shape.is_cluster = clusters_that_fit(gpu, kind.one_shot_cluster, shape) > 0;
+    kernels_.emplace_back(gpu, shape.is_cluster ? kind.one_shot_cluster : kind.one_shot, shape,
                           "options::grid_blocks");
   }
   reclaimer::instance().add_user(*this);

@@ -3,7 +3,9 @@
 #include "every_path.cuh"
 
 auto start_every_path(vigil::device gpu) {
-  return vigil::start<OnSolo, OnWarp, OnBlock, OnGrid, Multiply>(gpu, Handler{});
+  return vigil::start<OnSolo, OnWarp, OnBlock, OnGrid, Multiply>(gpu, Handler<4>{});
 }
 
-auto start_cluster(vigil::device gpu) { return vigil::start<OnGrid, Multiply>(gpu, Handler{}); }
+auto start_full_cluster(vigil::device gpu) {
+  return vigil::start<OnGrid, Multiply>(gpu, Handler<16>{});
+}

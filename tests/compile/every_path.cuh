@@ -17,21 +17,28 @@ struct Copy {
 struct Multiply {
   vigil::dense_vector<__half, 64> x;
   using response = float;
+  static constexpr bool reply_only = true;
+  static constexpr bool first_block_replies = true;
 };
 
+template <unsigned Blocks>
 struct Handler {
-  static constexpr unsigned grid_blocks = 4;
+  static constexpr unsigned grid_blocks = Blocks;
   using resident = vigil::matrix<__half, 64, 64, grid_blocks>;
+  using registers = vigil::register_matrix<__half, 64, 64, grid_blocks>;
   using block_state = vigil::dense_vector<float, 64>;
   vigil::view<const int> table;
 
-  VIGIL_HOST_DEVICE void load(vigil::grid team, resident& weights) const {
+  VIGIL_HOST_DEVICE void load(vigil::grid team, resident& weights, registers& more) const {
+    more.load(team, [](unsigned, unsigned) { return 1.0F; });
     weights.load(team, [&](unsigned row, unsigned column) { return table[row * 64 + column]; });
   }
 
   VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Multiply& request, float& out,
-                                    const resident& weights, block_state& y) const {
+                                    const resident& weights, block_state& y,
+                                    const registers& more) const {
     weights.multiply(team, request.x, [&](unsigned row, float sum) { y[row] = sum; });
+    more.multiply(team, request.x, [&](unsigned row, float sum) { y[row] += sum; });
     team.all_gather(y);
     out = team.all_reduce(y[team.rank() % 64]);
   }
@@ -49,5 +56,6 @@ using OnWarp = Copy<vigil::warp, false, 32>;
 using OnBlock = Copy<vigil::block, false, 1024>;
 using OnGrid = Copy<vigil::grid, false, 1024>;
 using every_path =
-    vigil::detail::handler_traits<Handler, OnSolo, OnWarp, OnBlock, OnGrid, Multiply>;
-static_assert(vigil::detail::check_handler<Handler, OnSolo, OnWarp, OnBlock, OnGrid, Multiply>());
+    vigil::detail::handler_traits<Handler<4>, OnSolo, OnWarp, OnBlock, OnGrid, Multiply>;
+static_assert(
+    vigil::detail::check_handler<Handler<4>, OnSolo, OnWarp, OnBlock, OnGrid, Multiply>());

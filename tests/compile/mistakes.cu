@@ -17,6 +17,8 @@ struct Request {
   const float* rows[2];
 #elif defined(MISTAKE_span)
   std::span<int> items;
+#elif defined(MISTAKE_first_block)
+  static constexpr bool first_block_replies = true;
 #endif
 #ifndef MISTAKE_no_response
   using response = int;
@@ -36,6 +38,8 @@ struct Handler {
 #elif defined(MISTAKE_no_load)
   static constexpr unsigned grid_blocks = 2;
   using resident = int;
+#elif defined(MISTAKE_registers)
+  using registers = int;
 #elif defined(MISTAKE_block_threads)
   static constexpr unsigned block_threads = 100;
 #endif

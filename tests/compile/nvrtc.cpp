@@ -11,9 +11,9 @@ int main(int count, char** arguments) {
   nvrtcCreateProgram(&program, "#include <every_path.cuh>", "handler.cu", 0, nullptr, nullptr);
   nvrtcAddNameExpression(program, kernel.c_str());
   nvrtcAddNameExpression(program, "vigil::detail::gpu::one_shot_kernel<every_path, OnGrid>");
-  nvrtcAddNameExpression(
-      program,
-      "vigil::detail::gpu::cluster_kernel<vigil::detail::handler_traits<Handler, Multiply>>");
+  nvrtcAddNameExpression(program,
+                         "vigil::detail::gpu::full_cluster_kernel<vigil::detail::clustered<"
+                         "vigil::detail::handler_traits<Handler<16>, Multiply>>>");
   const nvrtcResult outcome = nvrtcCompileProgram(program, count - 1, arguments + 1);
 
   std::size_t log_bytes = 0;

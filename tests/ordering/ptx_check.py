@@ -32,13 +32,12 @@ FENCES = [
     ("await_predecessor", LOAD_WORD, "acquire.gpu", ANY),
     ("publish_to_team", WARP_BARRIER, "release.gpu", WARP_BARRIER),
     ("run_job", ANY, "acquire.sys", BARRIER),
-    ("run_posts", BARRIER, "release.gpu", r"(atom|red).*\.add"),
-    ("cluster_kernel", BARRIER, "release.gpu", r"mbarrier\.arrive"),
-    ("finish_job", r"mbarrier\.try_wait", "acquire.gpu", STORE_CELL),
+    ("run_job", WARP_BARRIER, "release.gpu", r"(atom|red).*\.add"),
+    ("serve", LOAD_FLAG, "acquire.gpu", BARRIER),
     ("serve_several_rings", BARRIER, "acquire.sys", STORE_CELL),
     ("await_block", LOAD_WORD, "acquire.gpu", BARRIER),
     ("hand_over_block", BARRIER, "release.gpu", STORE_WORD),
-    ("run_on_grid", LOAD_FLAG, "acquire.gpu", ANY),
+    ("await_grid", LOAD_FLAG, "acquire.gpu", WARP_BARRIER),
     ("sync", BARRIER, "release.gpu", r"atom.*\.add"),
     ("sync", LOAD_FLAG, "acquire.gpu", BARRIER),
 ]
@@ -109,8 +108,6 @@ def faults(ptx):
 
     functions = instructions_by_function(ptx)
     for name, before, fence, after in FENCES:
-        if not modern and "mbarrier" in before + after:
-            continue
         emitted = f"fence.{fence}" if modern else f"fence.acq_rel.{fence[-3:]}"
         if not any(
             f"{len(name)}{name}" in mangled and has_fence(instructions, before, emitted, after)

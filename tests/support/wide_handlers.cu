@@ -15,21 +15,28 @@ struct Wide {
   struct resident {
     vigil::matrix<__half, wide_middle, wide_inputs, Blocks> first;
     vigil::matrix<float, wide_outputs, wide_middle, Blocks> second;
+    vigil::matrix<float, wide_outputs, wide_middle, 1> whole_second;
     unsigned model;
   };
+  using registers = vigil::register_matrix<__half, wide_middle, wide_inputs, Blocks, 2>;
 
   using block_state = wide_state;
 
-  static VIGIL_HOST_DEVICE void fill(vigil::grid team, resident& data, unsigned model) {
+  static VIGIL_HOST_DEVICE void fill(vigil::grid team, resident& data, registers& stack,
+                                     unsigned model) {
     const auto weight = [=](unsigned row, unsigned column) {
       return static_cast<float>(wide_weight(model, row, column));
     };
     data.first.load(team, weight);
     data.second.load(team, weight);
+    data.whole_second.load(team, weight);
+    stack.load(team, weight);
     if (team.block().rank() == 0) data.model = model;
   }
 
-  VIGIL_HOST_DEVICE void load(vigil::grid team, resident& data) const { fill(team, data, 1); }
+  VIGIL_HOST_DEVICE void load(vigil::grid team, resident& data, registers& stack) const {
+    fill(team, data, stack, 1);
+  }
 
   VIGIL_HOST_DEVICE void prepare(vigil::grid team, const resident& data, block_state& own) const {
     const bool counts = team.rank() + 1 == team.size();
@@ -62,9 +69,29 @@ struct Wide {
     }
   }
 
+  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const WideQuick& quick, quick_answer& out,
+                                    const resident& data, block_state& own,
+                                    const registers& stack) const {
+    const bool counts = team.block().rank() == 0;
+    const auto mark = [&](unsigned block, unsigned serial) -> std::uint32_t& {
+      return quick.marks[block % Blocks * 2 + serial % 2];
+    };
+    const bool stale = counts && mark(team.block_index() + 1, quick.serial - 1) != quick.serial - 1;
+    const std::uint32_t missed = team.all_reduce(stale ? 1 : 0);
+    if (counts) out.stale = missed;
+    stack.multiply(team, quick.input, [&](unsigned row, float upper, float lower) {
+      own.middle[row] = upper - lower;
+    });
+    data.whole_second.gather_and_multiply(team, own.middle,
+                                          [&](unsigned row, float sum) { out.product[row] = sum; });
+    if (counts) mark(team.block_index(), quick.serial) = quick.serial;
+    if (counts && team.block_index() != 0) out.initial = 0;
+    if (quick.error != 0) team.fail(quick.error + static_cast<int>(team.block_index()));
+  }
+
   VIGIL_HOST_DEVICE void operator()(vigil::grid team, const WideSwap& swap, vigil::done&,
-                                    resident& data) const {
-    fill(team, data, swap.model);
+                                    resident& data, registers& stack) const {
+    fill(team, data, stack, swap.model);
   }
 
   VIGIL_HOST_DEVICE void operator()(vigil::grid team, const WideStall& stall, int& out) const {
@@ -80,18 +107,24 @@ struct Wide {
   }
 };
 
+template <unsigned Blocks>
+auto start_with(vigil::device where, const vigil::options& settings) {
+  return vigil::start<TEST_WIDE_REQUESTS>(where, vigil::with_state_access{Wide<Blocks>{}},
+                                          settings);
+}
+
 }  // namespace
 
 vigil::runtime<TEST_WIDE_REQUESTS> start_wide(vigil::device where, unsigned blocks,
                                               const vigil::options& settings) {
-  return blocks == 5 ? vigil::start<TEST_WIDE_REQUESTS>(where, vigil::with_state_access{Wide<5>{}},
-                                                        settings)
-                     : vigil::start<TEST_WIDE_REQUESTS>(where, vigil::with_state_access{Wide<40>{}},
-                                                        settings);
+  return (blocks == 5    ? start_with<5>
+          : blocks == 16 ? start_with<16>
+                         : start_with<40>)(where, settings);
 }
 
-vigil::launcher<WideStep, WideSwap> launch_wide(vigil::device gpu) {
-  return vigil::make_launcher<WideStep, WideSwap>(gpu, Wide<5>{});
+vigil::launcher<WideStep, WideQuick, WideSwap> launch_wide(vigil::device gpu, unsigned blocks) {
+  return blocks == 5 ? vigil::make_launcher<WideStep, WideQuick, WideSwap>(gpu, Wide<5>{})
+                     : vigil::make_launcher<WideStep, WideQuick, WideSwap>(gpu, Wide<40>{});
 }
 
 }  // namespace test

@@ -33,6 +33,25 @@ struct WideStep {
   static constexpr bool reply_only = true;
 };
 
+struct quick_answer {
+  std::array<float, wide_outputs> product;
+  int initial = 7;
+  std::uint32_t
+      stale;  ///< How many blocks missed their neighbour's write in the last such request.
+};
+
+/// Like a `WideStep`, but the first matrix is the difference of a stack of two in registers, and
+/// the first block has all of the second.
+struct WideQuick {
+  vigil::dense_vector<__half, wide_inputs> input;
+  vigil::view<std::uint32_t> marks;  ///< Two for each block.
+  std::uint32_t serial;              ///< From 1.
+  int error;
+  using response = quick_answer;
+  static constexpr bool reply_only = true;
+  static constexpr bool first_block_replies = true;
+};
+
 struct WideSwap {
   unsigned model;
   using response = vigil::done;
@@ -51,12 +70,12 @@ struct wide_state {
   vigil::dense_vector<float, wide_middle> middle;
 };
 
-#define TEST_WIDE_REQUESTS                                                                      \
-  WideStep, WideSwap, WideStall, vigil::read_state<wide_state>, vigil::write_state<wide_state>, \
-      vigil::reset_state<wide_state>
-/// With 5 or 40 blocks, and model 1.
+#define TEST_WIDE_REQUESTS                                                 \
+  WideStep, WideQuick, WideSwap, WideStall, vigil::read_state<wide_state>, \
+      vigil::write_state<wide_state>, vigil::reset_state<wide_state>
+/// With model 1, and 5, 16 or 40 blocks: a cluster with a leader, a full one, and none.
 vigil::runtime<TEST_WIDE_REQUESTS> start_wide(vigil::device where, unsigned blocks,
                                               const vigil::options& = {});
-vigil::launcher<WideStep, WideSwap> launch_wide(vigil::device gpu);
+vigil::launcher<WideStep, WideQuick, WideSwap> launch_wide(vigil::device gpu, unsigned blocks);
 
 }  // namespace test

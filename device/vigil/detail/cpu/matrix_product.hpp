@@ -10,21 +10,20 @@ class matrix_product {
  public:
   using item = typename Layout::item;
 
-  explicit matrix_product(const item* items) : items_(items) {}
+  matrix_product(const item* items, std::uint32_t /*threads*/) : items_(items) {}
 
   void prefetch() const {}
 
-  const matrix_product& multiply(const item* x) {
+  void multiply(const item* x) {
     for (std::uint32_t row = 0; row < Layout::rows; ++row)
       sums_[row] = Layout::dot(items_, x, row, 0, 1);
-    return *this;
   }
 
   [[nodiscard]] float total(std::uint32_t row) const { return sums_[row]; }
 
  private:
   const item* items_;
-  float sums_[Layout::rows];
+  float sums_[Layout::rows] = {};
 };
 
 }  // namespace vigil::detail::cpu

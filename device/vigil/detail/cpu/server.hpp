@@ -104,8 +104,14 @@ class server {
     Traits::dispatch(tag.kind(), [&]<class Request>() {
       constexpr scope runs_on = Traits::template runs_on<Request>;
       const auto run = [this](team_context me, kept_by<typename Traits::handler> kept) {
-        run_handler<Traits>(handler_, me, scratch_.template request_as<Request>(), scratch_, kept,
-                            params_.initialised_kinds);
+        const auto& request = scratch_.template request_as<Request>();
+        if (first_block_replies<Request> && me.host_rank % grid_team().blocks != 0) {
+          // As on a GPU, what the other blocks write is lost.
+          const auto ignored = std::make_unique<typename Traits::main_scratch>();
+          run_handler<Traits>(handler_, me, request, *ignored, kept, params_.initialised_kinds);
+        } else {
+          run_handler<Traits>(handler_, me, request, scratch_, kept, params_.initialised_kinds);
+        }
       };
       const auto run_rank = [&](std::uint32_t rank) {
         run({nullptr, params_.control, &teams_.usual, rank}, {state_.get()});
@@ -123,14 +129,20 @@ class server {
     return true;
   }
 
+  [[nodiscard]] cpu_team& grid_team() const {
+    return teams_.wide.size > 0 ? teams_.wide : teams_.usual;
+  }
+
   /// The blocks' data stays where it is from lease to lease.
   template <class Work>
   void run_on_grid(Work work) {
-    cpu_team& grid = teams_.wide.size > 0 ? teams_.wide : teams_.usual;
+    cpu_team& grid = grid_team();
     grid.run([&](std::uint32_t rank) {
       kept_by<typename Traits::handler> kept;
       if constexpr (Traits::has_block_data)
-        kept = static_cast<block_data<Traits>*>(params_.block_data)[rank].kept();
+        kept = static_cast<block_data<Traits>*>(params_.block_data)[rank].kept(
+            reinterpret_cast<typename Traits::registers*>(
+                saved_registers_of<Traits>(params_.block_data, rank)));
       work(team_context{nullptr, params_.control, &grid, rank}, kept);
     });
   }

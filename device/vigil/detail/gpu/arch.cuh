@@ -14,8 +14,9 @@ __device__ __forceinline__ std::uint32_t warp_index() { return threadIdx.x / war
 /// Calls `work(i)` for the indices below `count`. The rounds do not depend on the thread, so with
 /// constant sizes no loop is left.
 template <class Work>
-__device__ __forceinline__ void share_in_block(std::uint32_t count, Work work) {
-  for (std::uint32_t base = 0; base < count; base += blockDim.x) {
+__device__ __forceinline__ void share_in_block(std::uint32_t threads, std::uint32_t count,
+                                               Work work) {
+  for (std::uint32_t base = 0; base < count; base += threads) {
     const std::uint32_t i = base + threadIdx.x;
     if (i < count) work(i);
   }
@@ -25,6 +26,19 @@ __device__ __forceinline__ void share_in_block(std::uint32_t count, Work work) {
 template <class T>
 __device__ __forceinline__ void compute_now(T*& pointer) {
   asm volatile("" : "+l"(pointer));
+}
+
+__device__ __forceinline__ std::uint32_t shared_address(const void* own) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(own));
+}
+
+/// Keeps the address of something in shared memory at hand. From sm_90 on, the compiler would
+/// work it out from a slow special register at every use.
+template <class T>
+__device__ __forceinline__ T& in_register(T& shared) {
+  std::uint32_t address = shared_address(&shared);
+  address = __shfl_sync(all_lanes, address, 0);
+  return *static_cast<T*>(__cvta_shared_to_generic(address));
 }
 
 // For a word that other warps of the block, or other blocks, use without a barrier.

@@ -57,7 +57,7 @@ __device__ __forceinline__ void send_batch(const server<Traits>& self, std::uint
                                            std::uint32_t from, std::uint32_t to) {
   constexpr std::uint32_t cells = cells_of<typename Request::response>;
   const batch_memory<Traits>& batch = self.shared.batch;
-  check_guard<Traits>(self.params);
+  check_guard(self.shared.header, self.params);
   if (!reply_only<Request>) {
     arch::release_to_host(nullptr);  // What the handlers wrote, to the acquire in read_reply.
   }

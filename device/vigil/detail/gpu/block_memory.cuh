@@ -49,42 +49,19 @@ struct batch_memory {
 /// The shared memory of a server's block.
 template <class Traits>
 struct block_memory {
-  std::uint64_t guard;  ///< What a handler overwrites first if it overruns its own scratch.
+  block_header header;
   std::uint32_t turn;
   std::uint32_t job;
   std::uint32_t first_poll_cycles;
   std::uint32_t poll_period_cycles;
   std::uint32_t unused_turn;  ///< The turn word of a ring that has never been used.
-  std::uint32_t posts;        ///< To the grid team, over all leases.
+  std::uint32_t posts;        ///< To the grid team, as its link counts them.
   detail::lease<arch> lease;
   ring_progress<arch> progress;
   typename Traits::main_scratch scratch;
   batch_memory<Traits> batch;
   state_image<typename Traits::state> state;
 };
-
-inline constexpr std::uint64_t intact_guard = 0x9e3779b97f4a7c15;
-
-/// Dynamic shared memory begins with the handler's scratch, where `extern __shared__` expects it.
-template <class Traits>
-inline constexpr std::size_t block_memory_offset = round_up(Traits::scratch_bytes, 256);
-
-template <class T, class Traits>
-__device__ __forceinline__ T& after_scratch() {
-  static_assert(alignof(T) <= 256, "vigil: messages and state may be aligned to at most 256 bytes");
-  extern __shared__ __align__(256) std::byte vigil_shared_bytes[];
-  return *reinterpret_cast<T*>(vigil_shared_bytes + block_memory_offset<Traits>);
-}
-
-/// Between a handler and its reply. Only beyond Vigil's memory would the GPU notice an overrun.
-template <class Traits>
-__device__ __forceinline__ void check_guard(const lease_params& params) {
-  asm volatile("" ::: "memory");
-  if (after_scratch<std::uint64_t, Traits>() == intact_guard) return;
-  arch::store_word(&params.reports->scratch_overrun, 1);
-  __nanosleep(100'000);  // Time for that to reach the host.
-  __trap();
-}
 
 /// What every part of a server needs at hand. `wire` is the ring of its own number.
 template <class Traits>
@@ -99,7 +76,7 @@ struct server {
   }
 
   __device__ __forceinline__ void hand_over() const {
-    if constexpr (Traits::has_grid)
+    if constexpr (Traits::has_grid && !Traits::in_cluster)
       grid_mailbox<Traits>::of(params.grid_memory).posts = shared.posts;
     if (!has_several_rings()) shared.progress.save(params.rings, blockIdx.x);
     shared.lease.hand_over(params, blockIdx.x, arch::nanoseconds());

@@ -11,15 +11,13 @@ namespace vigil::detail::gpu {
 #define VIGIL_DETAIL_CLUSTER_ASM(...) __trap()
 #endif
 
-__device__ __forceinline__ std::uint32_t shared_address(const void* own) {
-  return static_cast<std::uint32_t>(__cvta_generic_to_shared(own));
-}
-
 /// The same place in another block.
 __device__ __forceinline__ std::uint32_t address_in([[maybe_unused]] std::uint32_t block,
                                                     const void* own) {
   std::uint32_t address = shared_address(own);
-  VIGIL_DETAIL_CLUSTER_ASM("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(block));
+#if __CUDA_ARCH__ >= 900
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(block));
+#endif
   return address;
 }
 
@@ -99,8 +97,17 @@ struct cluster_inbox {
   static constexpr std::uint32_t capacity = 1024 + 2 * max_cluster_blocks;
 
   mbarrier arrived[2];
-  std::uint32_t exchanges;
-  std::uint32_t words[2][capacity];
+  alignas(16) std::uint32_t words[2][capacity];
+
+  static __device__ __forceinline__ cluster_inbox& of_this_block() {
+    __shared__ cluster_inbox shared;
+    return shared;
+  }
+
+  /// For one thread, before the cluster syncs.
+  __device__ __forceinline__ void initialise() {
+    for (mbarrier& one : arrived) one.initialise(1);
+  }
 };
 
 }  // namespace vigil::detail::gpu

@@ -99,7 +99,9 @@ struct collectives<scope::warp> {
 template <>
 struct collectives<scope::block> {
   static __device__ std::uint32_t rank(const team_context& = {}) { return threadIdx.x; }
-  static __device__ std::uint32_t size(const team_context& = {}) { return blockDim.x; }
+  static __device__ std::uint32_t size(const team_context& me = {}) {
+    return me.block_threads != 0 ? me.block_threads : blockDim.x;
+  }
   static __device__ void sync(const team_context& = {}) { __syncthreads(); }
 
   template <class T, class Combine>
@@ -107,7 +109,7 @@ struct collectives<scope::block> {
     value = collectives<scope::warp>::reduce(me, value, combine);
     if (lane() == 0) warp_parts()[warp_index()].as<T>() = value;
     __syncthreads();
-    value = fold_parts<T>(warp_parts(), blockDim.x / warp_size, combine);
+    value = fold_parts<T>(warp_parts(), size(me) / warp_size, combine);
     __syncthreads();
     return value;
   }
@@ -142,9 +144,11 @@ struct collectives<scope::grid> {
   static __device__ std::uint32_t blocks(const team_context& me) { return me.blocks; }
   static __device__ std::uint32_t block_index(const team_context& me) { return me.block_index; }
   static __device__ std::uint32_t rank(const team_context& me) {
-    return me.block_index * blockDim.x + threadIdx.x;
+    return me.block_index * me.block_threads + threadIdx.x;
   }
-  static __device__ std::uint32_t size(const team_context& me) { return me.blocks * blockDim.x; }
+  static __device__ std::uint32_t size(const team_context& me) {
+    return me.blocks * me.block_threads;
+  }
 
   static __device__ void sync(const team_context& me) {
     __syncthreads();

@@ -17,16 +17,16 @@ __device__ __forceinline__ const std::uint32_t* exchange_in_cluster(const team_c
                                                                     WordAt word_at,
                                                                     Work meanwhile) {
   auto& inbox = *static_cast<cluster_inbox*>(me.inbox);
-  const std::uint32_t number = inbox.exchanges;
+  const std::uint32_t number = (*me.cluster_exchanges)++;
   mbarrier& arrived = inbox.arrived[number % 2];
   std::uint32_t* row = inbox.words[number % 2];
   __syncthreads();
-  share_in_block(each * me.blocks, [&](std::uint32_t i) {
-    arrived.send(i / each, row + me.block_index * each + i % each, word_at(i % each));
+  share_in_block(me.block_threads, each * me.blocks, [&](std::uint32_t i) {
+    arrived.send(me.first_cluster_rank + i / each, row + me.block_index * each + i % each,
+                 word_at(i % each));
   });
-  if (threadIdx.x == 0) {
-    arrived.expect(me.block_index, each * me.blocks * 4);
-    inbox.exchanges = number + 1;
+  if (threadIdx.x + 1 == me.block_threads) {
+    arrived.expect(me.first_cluster_rank + me.block_index, each * me.blocks * 4);
   }
   meanwhile();
   arrived.await(number / 2);
@@ -51,6 +51,13 @@ class exchange {
 
   __device__ __forceinline__ void send(std::uint32_t index, std::uint32_t payload) const {
     arch::store_device_word(words_ + index, std::uint64_t{tag_} << 32 | payload);
+  }
+
+  /// A read that comes too early fails after a trip across L2, and holds up the next.
+  static __device__ __forceinline__ void let_words_land(std::uint32_t sent_at) {
+    constexpr std::uint32_t cycles_of_a_store = 400;
+    while (arch::short_cycles() - sent_at < cycles_of_a_store) {
+    }
   }
 
   /// Awaits the words `first`, `first + step` and so on below `end`, all reads in flight at once,
@@ -79,7 +86,7 @@ class exchange {
   /// Once in each cycle of tags, so that no word lives to see its tag again.
   static __device__ __noinline__ void wipe(grid_scratch& scratch, std::uint32_t block_index,
                                            std::uint32_t blocks) {
-    const team_context me{nullptr, nullptr, &scratch, 0, block_index, blocks};
+    const team_context me{nullptr, nullptr, &scratch, 0, block_index, blocks, blockDim.x};
     using grid = collectives<scope::grid>;
     grid::sync(me);
     for (auto& row : scratch.exchanged) {
@@ -93,9 +100,11 @@ class exchange {
   std::uint32_t tag_;
 };
 
-/// `items` has room for whole words.
-template <class T, std::uint32_t Size, class Work>
-__device__ __forceinline__ void all_gather(const team_context& me, T* items, Work meanwhile) {
+/// `items` has room for whole words. `use` gets the whole vector, wherever that is first, before
+/// the block's last sync.
+template <class T, std::uint32_t Size, class Work, class Use>
+__device__ __forceinline__ void all_gather(const team_context& me, T* items, Work meanwhile,
+                                           Use use) {
   constexpr std::uint32_t used = (Size * sizeof(T) + 3) / 4;
   auto* words = reinterpret_cast<word*>(items);
   const std::uint32_t blocks = me.blocks;
@@ -104,26 +113,36 @@ __device__ __forceinline__ void all_gather(const team_context& me, T* items, Wor
   const auto own_word = [&](std::uint32_t i) { return first + i < used ? words[first + i] : 0; };
   if (me.in_cluster && blocks * each <= cluster_inbox::capacity) {
     const std::uint32_t* row = exchange_in_cluster(me, each, own_word, meanwhile);
-    share_in_block(used, [&](std::uint32_t i) {
-      if (i - first >= each) words[i] = row[i];
+    // The first words are read before `use`, which then need not wait for them.
+    const std::uint32_t early = row[min(threadIdx.x, used - 1)];
+    use(reinterpret_cast<const T*>(row));
+    share_in_block(me.block_threads, used, [&](std::uint32_t i) {
+      if (i - first >= each) words[i] = i < me.block_threads ? early : row[i];
     });
     return __syncthreads();
   }
 
   const exchange all{me};
-  share_in_block(each, [&](std::uint32_t i) { all.send(first + i, own_word(i)); });
+  share_in_block(me.block_threads, each,
+                 [&](std::uint32_t i) { all.send(first + i, own_word(i)); });
+  const std::uint32_t sent_at = arch::short_cycles();
   meanwhile();
+  exchange::let_words_land(sent_at);
 
   constexpr std::uint32_t in_flight = least((used + 255) / 256, 4);
-  for (std::uint32_t round = 0; round < blocks * each; round += in_flight * blockDim.x) {
+  for (std::uint32_t round = 0; round < blocks * each; round += in_flight * me.block_threads) {
     const std::uint32_t base = round + threadIdx.x;
-    all.receive<in_flight>(base, blockDim.x, blocks * each,
+    all.receive<in_flight>(base, me.block_threads, blocks * each,
                            [&](std::uint32_t k, std::uint32_t payload) {
-                             const std::uint32_t i = base + k * blockDim.x;
+                             const std::uint32_t i = base + k * me.block_threads;
                              if (i < used && i - first >= each) words[i] = payload;
                            });
   }
   __syncthreads();
+  if constexpr (!std::is_same_v<Use, no_work>) {
+    use(items);
+    __syncthreads();
+  }
 }
 
 template <class T, class Combine>
@@ -146,15 +165,16 @@ __device__ __forceinline__ T all_reduce(const team_context& me, T value, Combine
 #pragma unroll
     for (std::uint32_t k = 0; k < count; ++k) all.send(me.block_index * count + k, words[k]);
   }
+  exchange::let_words_land(arch::short_cycles());
 
-  for (std::uint32_t block = threadIdx.x; block < blocks; block += blockDim.x) {
+  for (std::uint32_t block = threadIdx.x; block < blocks; block += me.block_threads) {
     all.receive<count>(block * count, 1, blocks * count,
                        [&](std::uint32_t k, std::uint32_t payload) { words[k] = payload; });
     T theirs;
     memcpy(static_cast<void*>(&theirs), words, sizeof(T));
     value = block == threadIdx.x ? theirs : static_cast<T>(combine(value, theirs));
   }
-  return whole_block::reduce_first(value, min(blocks, blockDim.x), combine);
+  return whole_block::reduce_first(value, min(blocks, me.block_threads), combine);
 }
 
 }  // namespace vigil::detail::gpu

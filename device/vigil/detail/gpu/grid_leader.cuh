@@ -1,75 +1,86 @@
 #pragma once
 
 #include <vigil/detail/gpu/block_memory.cuh>
+#include <vigil/detail/gpu/cluster_link.cuh>
+#include <vigil/detail/gpu/l2_link.cuh>
 
+// What the warp that has a request does for a grid team. `posts` counts that request too.
 namespace vigil::detail::gpu {
 
-/// For one thread. Only a cooperative launch, which cannot overlap or give up, would promise this.
 template <class Traits>
-__device__ __forceinline__ bool team_becomes_resident(const lease_params& params,
-                                                      std::uint64_t within_ns) {
-  std::uint32_t& started = grid_mailbox<Traits>::of(params.grid_memory).blocks_started;
-  const std::uint32_t all = static_cast<std::uint32_t>(params.number) * (gridDim.x - 1);
-  for (const std::uint64_t began = arch::nanoseconds();;) {
-    const std::uint32_t missing = all - load_relaxed<cuda::thread_scope_device>(started);
-    if (static_cast<std::int32_t>(missing) <= 0) return true;
-    if (arch::nanoseconds() - began > within_ns) return false;
-  }
+using link_of = std::conditional_t<Traits::in_cluster, cluster_link<Traits>, l2_link<Traits>>;
+
+template <class Traits>
+__device__ __forceinline__ link_of<Traits> link_to_team(const server<Traits>& self) {
+  return {self.params, self.shared.header, self.shared.scratch};
 }
 
-/// For one thread.
-template <class Traits>
-__device__ __forceinline__ void post_retirement(const lease_params& params) {
-  cell* posted = grid_mailbox<Traits>::of(params.grid_memory).posted[params.number % 2];
-  arch::store_cell_if(true, posted, {{}, {retire_bits(params)}});
-}
-
-/// For one warp: posts the request in the block's scratch, and returns when the team has run it.
-/// `tag` needs no stamp.
-template <class Traits>
-__device__ __forceinline__ void run_on_grid(const server<Traits>& self, wire_tag tag) {
-  auto& mailbox = grid_mailbox<Traits>::of(self.params.grid_memory);
-  const std::uint32_t posts = self.shared.posts + 1;
-  tag = tag.with_stamp(post_stamp(posts));
-  for (std::uint32_t i = lane(); i < tag.cells(); i += warp_size) {
-    arch::store_cell_if(true, mailbox.posted[self.params.number % 2] + i,
-                        self.shared.scratch.request_cell(i, tag));
-  }
-  const std::uint32_t all = posts * (gridDim.x - 1);
-  while (load_relaxed<cuda::thread_scope_device>(mailbox.blocks_finished) != all) {
-  }
-  arch::acquire_from_device();  // The response and effects, from the release in run_posts.
-  __syncwarp();
-  if (lane() == 0) self.shared.posts = posts;
-
-  if (wipe_is_due(tag.stamp())) {
-    for (auto& row : mailbox.posted) {
-      for (std::uint32_t i = lane(); i < Traits::request_cells; i += warp_size) row[i] = {};
-    }
-  }
-}
-
-/// For the warp that has the turn, after it has written what the team may read. A post carries no
-/// fence of its own, so that this one can come after a reply, when nobody waits.
+/// After writing what the team may read. A post carries no fence of its own, so that this one can
+/// come after a reply, when nobody waits.
 __device__ __forceinline__ void publish_to_team() {
   __syncwarp();
   arch::release_to_device();  // The wiped response and earlier effects, to the acquire in run_job.
   __syncwarp();
 }
 
-/// For the warp that has claimed the request in the block's scratch.
+/// Posts the request in the leader's scratch.
+template <class Request, class Traits>
+__device__ __forceinline__ void begin_on_grid(const lease_params& params,
+                                              const link_of<Traits>& link, wire_tag tag, cell* slot,
+                                              std::uint32_t posts) {
+  constexpr std::uint32_t kind = Traits::template kind<Request>;
+  const bool has_initial_value = has_initialisers<typename Request::response> &&
+                                 !first_block_replies<Request> &&
+                                 (params.initialised_kinds >> kind & 1) != 0;
+  if (has_initial_value && lane() == 0) {
+    initialise<typename Request::response>(link.own_view_of_reply().response);
+  }
+  if (has_initial_value || !Traits::all_on_grid) publish_to_team();
+  link.template post<cells_of<Request>>({slot, tag.stamp(), wire_tag::make(0, kind, tag.cells())},
+                                        posts);
+}
+
+template <class Link>
+__device__ __forceinline__ void await_grid(const Link& link, std::uint32_t posts) {
+  link.await_team(posts);
+  arch::acquire_from_device();  // The response and effects, from the release in run_job.
+  __syncwarp();
+}
+
+/// Posts the job that runs the handler's `load`, which is the first of all.
+template <class Link>
+__device__ __forceinline__ void begin_load(const Link& link) {
+  link.template post<1>({nullptr, 0, {load_bit | 1}}, 1);
+}
+
+template <class Link>
+__device__ __forceinline__ void finish_load(const Link& link) {
+  await_grid(link, 1);
+  publish_to_team();
+}
+
+/// Waits for the team, and replies unless its first block has.
+template <class Request, class Link>
+__device__ __forceinline__ void finish_on_grid(const Link& link, cell* slot, std::uint32_t stamp,
+                                               std::uint32_t posts) {
+  await_grid(link, posts);
+  if constexpr (!first_block_replies<Request>) {
+    send_reply<arch, whole_warp, Request>(slot, stamp, link.own_view_of_reply());
+    publish_to_team();
+  }
+  link.end_post(posts);
+}
+
+/// Both, for a leader that has a block of its own.
 template <class Request, class Traits>
 __device__ __forceinline__ void serve_on_grid(const server<Traits>& self, wire_tag tag,
                                               cell* slot) {
-  auto& reply = grid_mailbox<Traits>::of(self.params.grid_memory).reply;
-  constexpr std::uint32_t kind = Traits::template kind<Request>;
-  const bool has_initial_value = (self.params.initialised_kinds >> kind & 1) != 0;
-  if (has_initial_value && lane() == 0) initialise<typename Request::response>(reply.response);
-  if (has_initial_value || !Traits::all_on_grid) publish_to_team();
-
-  run_on_grid(self, wire_tag::make(0, kind, tag.cells()));
-  send_reply<arch, whole_warp, Request>(slot, tag.stamp(), reply);
-  publish_to_team();
+  const link_of<Traits> link = link_to_team(self);
+  const std::uint32_t posts = self.shared.posts + 1;
+  begin_on_grid<Request, Traits>(self.params, link, tag, slot, posts);
+  __syncwarp();
+  if (lane() == 0) self.shared.posts = posts;
+  finish_on_grid<Request>(link, slot, tag.stamp(), posts);
 }
 
 }  // namespace vigil::detail::gpu

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <vigil/detail/gpu/collectives.cuh>
+#include <vigil/detail/gpu/shared_layout.cuh>
 #include <vigil/detail/server/block_data.hpp>
 
-// Block 0 serves the ring and leads. The other blocks are the `grid` team. The leader posts each
-// request to them as tagged cells, as the host does to it, and counts them as they finish.
+// The memory of a grid team. Block 0 serves the rings and leads, and as a rule is not in the team.
 namespace vigil::detail::gpu {
 
 /// What a block of the team leaves to its successor, besides its `block_data`.
@@ -15,11 +15,43 @@ struct alignas(32) block_carry {
   bool resident_changed;
 };
 
+/// What the leader posts to the team, as one cell.
+struct alignas(16) grid_job {
+  cell* reply_slot;
+  std::uint32_t reply_stamp;
+  wire_tag tag;
+
+  [[nodiscard]] __device__ __forceinline__ cell as_cell() const {
+    const auto address = reinterpret_cast<std::uintptr_t>(reply_slot);
+    return {{static_cast<std::uint32_t>(address), static_cast<std::uint32_t>(address >> 32),
+             reply_stamp},
+            tag};
+  }
+};
+
+/// The shared memory of a block in a grid team. It takes the place of a `block_memory`.
+template <class Traits>
+struct member_memory {
+  block_header header;
+  grid_job job;
+  block_carry carry;
+  message_scratch<Traits::request_cells, Traits::has_early_replies ? Traits::reply_cells : 1,
+                  Traits::alignment>
+      scratch;
+  block_data<Traits> data;
+};
+
+/// Posts are stamped like the laps of a ring with one slot.
+__device__ __forceinline__ std::uint32_t post_stamp(std::uint32_t posts) {
+  return copy_stamp(posts);
+}
+
 /// In device memory.
 template <class Traits>
 struct grid_mailbox {
-  /// Leases take turns, so that one's posts cannot reach the blocks of its predecessor.
-  alignas(128) cell posted[2][round_up(Traits::request_cells, 8)];
+  /// Leases take turns, so that one's posts cannot reach the blocks of its predecessor. A job
+  /// is followed by its request.
+  alignas(128) cell posted[2][round_up(1 + Traits::request_cells, 8)];
   // Totals over all leases.
   alignas(128) std::uint32_t blocks_started;
   alignas(128) std::uint32_t blocks_finished;
@@ -34,10 +66,6 @@ struct grid_mailbox {
   }
 };
 
-/// Posts are stamped like the laps of a ring with one slot.
-__device__ __forceinline__ std::uint32_t post_stamp(std::uint32_t posts) {
-  return copy_stamp(posts);
-}
 /// In a post's tag, in place of a request: run the handler's `load`.
 inline constexpr std::uint32_t load_bit = wire_tag::queued_bit;
 /// The tag of a post that ends this lease. Neither a stamp nor wiped memory matches it.
@@ -45,15 +73,31 @@ __device__ __forceinline__ std::uint32_t retire_bits(const lease_params& params)
   return static_cast<std::uint32_t>(params.number % (1U << 30)) + 1;
 }
 
-/// For a block of a team that has `blocks`.
+/// `launched`, but as a constant where the handler declares it.
+template <class Traits>
+__device__ __forceinline__ std::uint32_t team_blocks(std::uint32_t launched) {
+  constexpr std::uint32_t declared = grid_blocks_of<typename Traits::handler>;
+  return declared != 0 ? declared : launched;
+}
+
+/// For a block of a team that follows `leaders` other blocks. `exchanges` is the thread's own.
 template <class Traits>
 __device__ __forceinline__ team_context grid_context(const std::uint64_t* control, void* memory,
-                                                     std::uint32_t index, std::uint32_t blocks) {
-  constexpr std::uint32_t declared = grid_blocks_of<typename Traits::handler>;
-  const std::uint32_t threads = blockDim.x;
-  __builtin_assume(threads == Traits::threads);
-  return {nullptr, control, &grid_mailbox<Traits>::of(memory).collectives,
-          0,       index,   declared != 0 ? declared : blocks};
+                                                     std::uint32_t leaders,
+                                                     std::uint32_t& exchanges) {
+  const std::uint32_t rank = threadIdx.x;
+  __builtin_assume(rank < Traits::threads);
+  return {.failure = nullptr,
+          .control = control,
+          .shared = &grid_mailbox<Traits>::of(memory).collectives,
+          .host_rank = 0,
+          .block_index = blockIdx.x - leaders,
+          .blocks = team_blocks<Traits>(gridDim.x - leaders),
+          .block_threads = Traits::threads,
+          .in_cluster = Traits::in_cluster,
+          .first_cluster_rank = leaders,
+          .cluster_exchanges = &exchanges,
+          .inbox = Traits::in_cluster ? &in_register(cluster_inbox::of_this_block()) : nullptr};
 }
 
 }  // namespace vigil::detail::gpu

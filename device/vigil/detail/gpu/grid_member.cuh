@@ -1,32 +1,57 @@
 #pragma once
 
-#include <vigil/detail/gpu/block_memory.cuh>
+#include <vigil/detail/gpu/grid_mailbox.cuh>
+#include <vigil/detail/gpu/saved_registers.cuh>
 
 namespace vigil::detail::gpu {
 
-/// The shared memory of a block in a grid team. It takes the place of a `block_memory`.
-template <class Traits>
-struct member_memory {
-  std::uint64_t guard;
-  wire_tag job;
-  block_carry carry;
-  message_scratch<Traits::request_cells, 1, Traits::alignment> scratch;
-  block_data<Traits> data;
-};
-
 /// One lease of one block in a grid team.
-template <class Traits>
+template <class Traits, class Link>
 class grid_member {
  public:
-  __device__ grid_member(const lease_params& params, std::uint32_t index)
-      : params_(params), index_(index) {}
+  /// The team follows `leaders` other blocks.
+  __device__ grid_member(const lease_params& params, const Link& link, member_memory<Traits>& own,
+                         std::uint32_t leaders)
+      : params_(params), link_(link), own_(own), leaders_(leaders) {}
 
-  __device__ __forceinline__ void take_over() {
+  /// Serves until the leader retires. A leader in this block does its part in `before_job` and
+  /// `after_job(job, posts)`.
+  template <class Before, class After>
+  __device__ __forceinline__ void serve(const typename Traits::handler& handler, Before before_job,
+                                        After after_job) {
+    thread_registers registers;
+    take_over(registers);
+    std::uint32_t exchanges = 0;
+    const team_context me =
+        grid_context<Traits>(params_.control, params_.grid_memory, leaders_, exchanges);
+    for (;;) {
+      before_job(posts_);
+      // Unless the leader replied, it has not passed these on.
+      if constexpr (Traits::has_early_replies) {
+        link_.await_others(posts_);
+        arch::acquire_from_device();  // The other blocks' effects, from the release in run_job.
+      }
+      link_.await_post(posts_, own_);
+      const wire_tag job = own_.job.tag;
+      if (job.bits == retire_bits(params_)) break;
+      ++posts_;
+      run_job(handler, me, job, registers);
+      after_job(job, posts_);
+      prepare_block(handler, me, own_.data.kept(&registers));
+    }
+    hand_over_block(registers);
+  }
+
+ private:
+  using handler_type = typename Traits::handler;
+  using thread_registers = typename Traits::registers;
+
+  __device__ __forceinline__ void take_over(thread_registers& registers) {
+    own_.scratch.wipe(threadIdx.x, Traits::threads);
     if constexpr (has_resident<handler_type>) {
       // While the predecessor still serves. It writes there only after a change, and then says so.
       await_block(2);
-      own_.data.resident.copy_from(saved().resident, threadIdx.x, Traits::threads);
-      __syncthreads();
+      load_resident(registers);
     }
     await_block(1);
     arch::admit_successor();
@@ -39,56 +64,67 @@ class grid_member {
     }
     __syncthreads();
     if (has_resident<handler_type> && own_.carry.resident_changed) {
-      own_.data.resident.copy_from(saved().resident, threadIdx.x, Traits::threads);
+      load_resident(registers);
     }
+    if (!Traits::in_cluster) posts_ = own_.carry.posts;
   }
 
-  /// Runs the request in this block's scratch, or the handler's `load`, and syncs the block.
-  template <class Scratch>
-  __device__ __forceinline__ void run_job(const typename Traits::handler& handler,
-                                          const team_context& me, wire_tag job, Scratch& reply) {
+  /// Runs the request in this block's scratch, or the handler's `load`. The last warp answers,
+  /// because the first may lead.
+  __device__ __forceinline__ void run_job(const handler_type& handler, const team_context& me,
+                                          wire_tag job, thread_registers& registers) {
     // The caller's writes, from client::post; and the leader's, from publish_to_team.
     arch::acquire_from_host();
 
+    const bool answers = warp_index() + 1 == Traits::threads / warp_size;
+    const auto end_job = [&] {
+      check_guard(own_.header, params_);
+      __syncthreads();
+    };
+    bool early = false;
     if (Traits::has_block_data && job.queued()) {
-      if constexpr (Traits::has_block_data) load_block(handler, me, own_.data.kept());
+      if constexpr (Traits::has_block_data) load_block(handler, me, own_.data.kept(&registers));
       resident_changed_ = true;
+      end_job();
     } else {
       Traits::dispatch(job.kind(), [&]<class Request>() {
         if constexpr (Traits::template runs_on<Request> == scope::grid) {
-          run_handler<Traits>(handler, me, own_.scratch.template request_as<Request>(), reply,
-                              own_.data.kept(), 0);
+          const auto run = [&](auto& reply, std::uint64_t initialised_kinds) {
+            run_handler<Traits>(handler, me, own_.scratch.template request_as<Request>(), reply,
+                                own_.data.kept(&registers), initialised_kinds);
+            end_job();
+          };
+          if constexpr (first_block_replies<Request>) {
+            const grid_job posted = own_.job;
+            run(own_.scratch, params_.initialised_kinds);
+            if (answers && index_ == 0) {
+              send_reply<arch, whole_warp, Request>(posted.reply_slot, posted.reply_stamp,
+                                                    own_.scratch);
+            } else if (answers) {
+              own_.scratch.wipe(lane(), warp_size, sizeof(typename Request::response));
+            }
+            early = true;
+          } else {
+            run(link_.shared_reply(), 0);
+          }
           resident_changed_ |= overload_traits<handler_type, Request>::changes_resident;
         }
       });
     }
-    check_guard<Traits>(params_);
-    __syncthreads();
+    if (!answers) return;
+    __syncwarp();
+    link_.report_returned(early);
+    // The response and effects, to the acquires in await_grid and in serve.
+    arch::release_to_device();
+    link_.report_finished(early);
   }
 
-  /// Takes jobs from the mailbox until the leader retires.
-  __device__ __forceinline__ void run_posts(const typename Traits::handler& handler) {
-    const team_context me =
-        grid_context<Traits>(params_.control, params_.grid_memory, index_, gridDim.x - 1);
-    for (posts_ = own_.carry.posts;; ++posts_) {
-      receive_post(post_stamp(posts_ + 1));
-      __syncthreads();
-      const wire_tag job = own_.job;
-      if (job.bits == retire_bits(params_)) return;
-      run_job(handler, me, job, mailbox_.reply);
-      if (threadIdx.x == 0) {
-        arch::release_to_device();  // The response and effects, to the acquire in run_on_grid.
-        atomicAdd(&mailbox_.blocks_finished, 1);
-      }
-      prepare_block(handler, me, own_.data.kept());
-    }
-  }
-
-  __device__ __forceinline__ void hand_over_block() {
+  __device__ __forceinline__ void hand_over_block(const thread_registers& registers) {
     if constexpr (Traits::has_block_data) {
       saved().state.copy_from(own_.data.state, threadIdx.x, Traits::threads);
       if (resident_changed_) {
         saved().resident.copy_from(own_.data.resident, threadIdx.x, Traits::threads);
+        saved_registers<Traits>{params_.block_data, index_}.save(registers);
       }
     }
     __syncthreads();
@@ -101,14 +137,14 @@ class grid_member {
     arch::store_word(&carry.retired, params_.number);
   }
 
- private:
-  using handler_type = typename Traits::handler;
-
-  /// So many cells are polled. The rest of a longer request takes a second read.
-  static constexpr std::uint32_t polled_cells = least(Traits::request_cells, 128);
-
   [[nodiscard]] __device__ block_data<Traits>& saved() const {
     return static_cast<block_data<Traits>*>(params_.block_data)[index_];
+  }
+
+  __device__ __forceinline__ void load_resident(thread_registers& registers) const {
+    own_.data.resident.copy_from(saved().resident, threadIdx.x, Traits::threads);
+    saved_registers<Traits>{params_.block_data, index_}.load(registers);
+    __syncthreads();
   }
 
   /// Waits until this block of an earlier lease has ended.
@@ -121,32 +157,12 @@ class grid_member {
     __syncthreads();
   }
 
-  /// Each thread waits for its own cells, and learns from the first how many there are.
-  __device__ __forceinline__ void receive_post(std::uint32_t stamp) const {
-    const cell* posted = mailbox_.posted[params_.number % 2];
-    if (threadIdx.x >= Traits::request_cells) return;
-    const bool polls_own = threadIdx.x < polled_cells;
-    wire_tag first{};
-    cell own{};
-    do {
-      if (!polls_own) __nanosleep(100);
-      first = arch::load_cell(posted).tag;
-      if (polls_own) own = arch::load_cell(posted + threadIdx.x);
-    } while (first.stamp() != stamp && first.bits != retire_bits(params_));
-
-    if (threadIdx.x == 0) own_.job = first;
-    if (first.stamp() != stamp) return;
-    for (std::uint32_t i = threadIdx.x; i < first.cells(); i += Traits::threads) {
-      while (own.tag.bits != first.bits) own = arch::load_cell(posted + i);
-      own_.scratch.put(i, own);
-      own = {};
-    }
-  }
-
   const lease_params& params_;
+  const Link& link_;
+  member_memory<Traits>& own_;
+  std::uint32_t leaders_;
   grid_mailbox<Traits>& mailbox_ = grid_mailbox<Traits>::of(params_.grid_memory);
-  member_memory<Traits>& own_ = after_scratch<member_memory<Traits>, Traits>();
-  std::uint32_t index_;
+  std::uint32_t index_ = blockIdx.x - leaders_;
   std::uint32_t posts_ = 0;
   bool resident_changed_ = false;
 };

@@ -69,7 +69,7 @@ __device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::u
       serve_on_grid<Request>(self, tag, reply);
     } else {
       self.template run<Request>(scratch);
-      check_guard<Traits>(self.params);
+      check_guard(self.shared.header, self.params);
       send_reply<arch, whole_warp, Request>(reply, tag.stamp(), scratch);
     }
     pass_turn(self, cursor + 1, tag.queued() ? turn_summoned : turn_open, job_batches);

@@ -3,129 +3,195 @@
 #include <vigil/detail/gpu/arch.cuh>
 #include <vigil/detail/server/matrix_layout.hpp>
 
+// A block's product of its rows and a vector. Every thread calls `prefetch`, syncs the block, calls
+// `multiply` and syncs again. Then `total` has each row's sum, until the block's next product.
 namespace vigil::detail::gpu {
-
-#if __CUDA_ARCH__ >= 800
-inline constexpr bool has_half_mma = true;
-#else
-inline constexpr bool has_half_mma = false;
-#endif
 
 /// The columns are cut into slices, so that a few long rows keep a block of 256 busy too.
 template <class Layout>
 struct partial_sums {
-  static constexpr bool on_tensor_cores = Layout::tiled && has_half_mma;
   static constexpr std::uint32_t slices =
-      on_tensor_cores ? least(greatest(128 / Layout::rows, 1U), Layout::columns / 16)
-                      : least(least(greatest(256 / Layout::rows, 1U), 32U), Layout::columns / 4);
+      Layout::tiled ? least(greatest(128 / Layout::rows, 1U), Layout::columns / 16)
+                    : least(least(greatest(256 / Layout::rows, 1U), 32U), Layout::columns / 4);
 
   float sums[slices][Layout::rows];
 
-  [[nodiscard]] __device__ __forceinline__ float total(std::uint32_t row) const {
-    float sum = sums[0][row];
+  static __device__ __forceinline__ partial_sums& of_this_block() {
+    __shared__ partial_sums shared;
+    return shared;
+  }
+
+  [[nodiscard]] static __device__ __forceinline__ float total(std::uint32_t row) {
+    float sum = of_this_block().sums[0][row];
 #pragma unroll
-    for (std::uint32_t slice = 1; slice < slices; ++slice) sum += sums[slice][row];
+    for (std::uint32_t slice = 1; slice < slices; ++slice) sum += of_this_block().sums[slice][row];
     return sum;
   }
 };
 
-/// Four halves of the vector, with zeros beyond its end.
+/// For floats.
 template <class Layout>
-__device__ __forceinline__ uint2 four_of(const typename Layout::item* x, std::uint32_t column) {
-  constexpr std::uint32_t end = Layout::used_columns;
-  if (end != Layout::columns && column >= end) return {};
-  auto bits = *reinterpret_cast<const std::uint64_t*>(x + column);
-  if (end % 4 != 0 && column + 4 > end) bits &= (std::uint64_t{1} << end % 4 * 16) - 1;
-  return {static_cast<std::uint32_t>(bits), static_cast<std::uint32_t>(bits >> 32)};
-}
-
-/// A block's product of its rows and a vector, for every thread. On tensor cores, a warp's task is
-/// 16 rows of one slice.
-template <class Layout>
-class matrix_product {
+class plain_product {
  public:
-  using item = typename Layout::item;
+  __device__ plain_product(const float* items, std::uint32_t threads)
+      : items_(items), threads_(threads) {}
 
-  __device__ explicit matrix_product(const item* items) : items_(items) {}
+  __device__ void prefetch() const {}
 
-  /// Starts to load this warp's first tiles into registers, which needs no vector yet.
-  __device__ __forceinline__ void prefetch() {
-    if constexpr (sums::on_tensor_cores) {
-#pragma unroll
-      for (std::uint32_t step = 0; step < prefetched; ++step) {
-        early_[step] = load_tile(min(warp_index(), tasks - 1), step);
-      }
-    }
+  __device__ __forceinline__ void multiply(const float* x) const {
+    share_in_block(threads_, Layout::rows * sums::slices, [&](std::uint32_t i) {
+      const std::uint32_t row = i % Layout::rows;
+      sums::of_this_block().sums[i / Layout::rows][row] =
+          Layout::dot(items_, x, row, i / Layout::rows, sums::slices);
+    });
   }
 
-  /// After `prefetch` and a sync of the block. The sums last until its next product.
-  __device__ __forceinline__ const partial_sums<Layout>& multiply(const item* x) const {
-    __shared__ sums out;
-    if constexpr (sums::on_tensor_cores) {
-      if (warp_index() < tasks) run_task<prefetched>(warp_index(), x, out);
-      for (std::uint32_t base = blockDim.x / warp_size; base < tasks;
-           base += blockDim.x / warp_size) {
-        if (base + warp_index() < tasks) run_task<0>(base + warp_index(), x, out);
-      }
-    } else {
-      share_in_block(Layout::rows * slices, [&](std::uint32_t i) {
-        const std::uint32_t row = i % Layout::rows;
-        out.sums[i / Layout::rows][row] = Layout::dot(items_, x, row, i / Layout::rows, slices);
-      });
-    }
-    __syncthreads();
-    return out;
-  }
+  [[nodiscard]] static __device__ float total(std::uint32_t row) { return sums::total(row); }
 
  private:
   using sums = partial_sums<Layout>;
-  static constexpr std::uint32_t slices = sums::slices;
-  static constexpr std::uint32_t tiles = Layout::columns / 16;
-  static constexpr std::uint32_t tasks = Layout::rows / 16 * slices;
-  static constexpr std::uint32_t steps = (tiles + slices - 1) / slices;
-  static constexpr std::uint32_t prefetched = sums::on_tensor_cores ? least(steps, 8) : 1;
 
-  [[nodiscard]] __device__ __forceinline__ uint4 load_tile(std::uint32_t task,
-                                                           std::uint32_t step) const {
-    const std::uint32_t tile = step * slices + task % slices;
-    if (tiles % slices != 0 && tile >= tiles) return {};
-    return reinterpret_cast<const uint4*>(
-        items_)[(task / slices * tiles + tile) * warp_size + lane()];
+  const float* items_;
+  std::uint32_t threads_;
+};
+
+/// A warp's task on the tensor cores: 16 rows of one slice, a tile of 16 columns in each step.
+template <class Layout>
+struct tile_task {
+  using sums = partial_sums<Layout>;
+  static constexpr std::uint32_t tiles = Layout::columns / 16;
+  static constexpr std::uint32_t count = Layout::rows / 16 * sums::slices;
+  static constexpr std::uint32_t steps = (tiles + sums::slices - 1) / sums::slices;
+
+  std::uint32_t index;
+
+  [[nodiscard]] __device__ std::uint32_t first_row() const { return index / sums::slices * 16; }
+  [[nodiscard]] __device__ std::uint32_t first_column(std::uint32_t step) const {
+    return (step * sums::slices + index % sums::slices) * 16;
+  }
+  [[nodiscard]] __device__ bool has(std::uint32_t step) const {
+    return step + 1 < steps || tiles % sums::slices == 0 || first_column(step) < Layout::columns;
+  }
+
+  /// `tile_at(step)` is this lane's eight weights. The first `Unrolled` steps are constants.
+  template <std::uint32_t Unrolled, class TileAt, class LaterTileAt>
+  __device__ __forceinline__ void run(const typename Layout::item* x, TileAt tile_at,
+                                      LaterTileAt later_tile_at) const {
+    // Separate sums, so that each product need not wait for the last.
+    constexpr std::uint32_t chains = steps >= 8 ? 4 : steps >= 2 ? 2 : 1;
+    float sum[chains][4] = {};
+#pragma unroll
+    for (std::uint32_t step = 0; step != Unrolled; ++step) {
+      add_tile(sum[step % chains], tile_at(step), four_of(x, step));
+    }
+#pragma unroll 4
+    for (std::uint32_t step = Unrolled; step < steps; step += chains) {
+#pragma unroll
+      for (std::uint32_t k = 0; k < chains; ++k) {
+        if (step + k < steps) add_tile(sum[k], later_tile_at(step + k), four_of(x, step + k));
+      }
+    }
+#pragma unroll
+    for (std::uint32_t half = chains / 2; half > 0; half /= 2) {
+#pragma unroll
+      for (std::uint32_t k = 0; k < half; ++k) {
+        sum[k][0] += sum[k + half][0];
+        sum[k][2] += sum[k + half][2];
+      }
+    }
+    if (lane() % 4 == 0) {
+      float* rows = sums::of_this_block().sums[index % sums::slices] + first_row() + lane() / 4;
+      rows[0] = sum[0][0];
+      rows[8] = sum[0][2];
+    }
+  }
+
+ private:
+  /// This lane's four halves of the vector, with zeros beyond its end.
+  __device__ __forceinline__ uint2 four_of(const typename Layout::item* x,
+                                           std::uint32_t step) const {
+    constexpr std::uint32_t end = Layout::used_columns;
+    const std::uint32_t column = first_column(step) + lane() % 4 * 4;
+    const bool near_end = step + 1 == steps && end != steps * sums::slices * 16;
+    if (near_end && column >= end) return {};
+    auto bits = *reinterpret_cast<const std::uint64_t*>(x + column);
+    if (near_end && end % 4 != 0 && column + 4 > end)
+      bits &= (std::uint64_t{1} << end % 4 * 16) - 1;
+    return {static_cast<std::uint32_t>(bits), static_cast<std::uint32_t>(bits >> 32)};
   }
 
   /// The vector fills every column of the second operand.
-  template <std::uint32_t Prefetched>
-  __device__ __forceinline__ void run_task(std::uint32_t task, const item* x, sums& out) const {
-    // Two chains, so that each product need not wait for the last.
-    float even[4] = {};
-    float odd[4] = {};
-    const auto add_tile = [&](float (&c)[4], std::uint32_t step, uint4 a) {
-      const std::uint32_t tile = step * slices + task % slices;
-      if (tiles % slices != 0 && tile >= tiles) return;
-      const uint2 b = four_of<Layout>(x, tile * 16 + lane() % 4 * 4);
-      asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
-          "{%8, %9}, {%0, %1, %2, %3};"
-          : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-          : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
-    };
+  static __device__ __forceinline__ void add_tile(float (&c)[4], uint4 a, uint2 b) {
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+        "{%8, %9}, {%0, %1, %2, %3};"
+#else
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%8}, "
+        "{%0, %1, %2, %3}; "
+        "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%6, %7}, {%9}, "
+        "{%0, %1, %2, %3};"
+#endif
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+  }
+};
+
+/// For halves in memory.
+template <class Layout>
+class tiled_product {
+ public:
+  using item = typename Layout::item;
+
+  __device__ tiled_product(const item* items, std::uint32_t threads)
+      : items_(items), threads_(threads) {}
+
+  /// Starts to load this warp's first tiles into registers, which needs no vector yet.
+  __device__ __forceinline__ void prefetch() {
 #pragma unroll
-    for (std::uint32_t step = 0; step != Prefetched; ++step) {
-      add_tile(step % 2 == 0 ? even : odd, step, early_[step]);
-    }
-#pragma unroll 4
-    for (std::uint32_t step = Prefetched; step < steps; step += 2) {
-      add_tile(even, step, load_tile(task, step));
-      if (step + 1 < steps) add_tile(odd, step + 1, load_tile(task, step + 1));
-    }
-    if (lane() % 4 == 0) {
-      float* rows = out.sums[task % slices] + task / slices * 16 + lane() / 4;
-      rows[0] = even[0] + odd[0];
-      rows[8] = even[2] + odd[2];
+    for (std::uint32_t step = 0; step < prefetched; ++step) {
+      if (is_prefetched(step)) early_[step] = load_tile({min(warp_index(), task::count - 1)}, step);
     }
   }
 
+  __device__ __forceinline__ void multiply(const item* x) const {
+    task mine{warp_index()};
+    const auto loaded = [&](std::uint32_t step) { return load_tile(mine, step); };
+    const auto early = [&](std::uint32_t step) {
+      return is_prefetched(step) ? early_[step] : loaded(step);
+    };
+    if (mine.index < task::count) mine.template run<prefetched>(x, early, loaded);
+    for (std::uint32_t base = threads_ / warp_size; base < task::count;
+         base += threads_ / warp_size) {
+      mine = {base + warp_index()};
+      if (mine.index < task::count) mine.template run<0>(x, loaded, loaded);
+    }
+  }
+
+  [[nodiscard]] static __device__ float total(std::uint32_t row) { return task::sums::total(row); }
+
+ private:
+  using task = tile_task<Layout>;
+  /// A longer task would leave no registers for anything else, and hides little of its reads.
+  static constexpr std::uint32_t prefetched = task::steps <= 16 ? task::steps : 12;
+
+  /// A thread of a large block has too few registers for all.
+  [[nodiscard]] __device__ __forceinline__ bool is_prefetched(std::uint32_t step) const {
+    return step < 8 || threads_ <= 512;
+  }
+
+  [[nodiscard]] __device__ __forceinline__ uint4 load_tile(task mine, std::uint32_t step) const {
+    if (!mine.has(step)) return {};
+    const std::uint32_t tile = mine.first_row() / 16 * task::tiles + mine.first_column(step) / 16;
+    return reinterpret_cast<const uint4*>(items_)[tile * warp_size + lane()];
+  }
+
   const item* items_;
+  std::uint32_t threads_;
   uint4 early_[prefetched];
 };
+
+template <class Layout>
+using matrix_product =
+    std::conditional_t<Layout::tiled, tiled_product<Layout>, plain_product<Layout>>;
 
 }  // namespace vigil::detail::gpu

@@ -13,25 +13,44 @@ __device__ __forceinline__ auto& saved_state(const lease_params& params) {
   return *static_cast<state_image<typename Traits::state>*>(params.saved_state);
 }
 
+/// For one thread. Only a cluster promises this, or a cooperative launch, which cannot overlap or
+/// give up.
+template <class Traits>
+__device__ __forceinline__ bool team_becomes_resident(const lease_params& params,
+                                                      std::uint64_t within_ns) {
+  if (Traits::in_cluster) return true;
+  std::uint32_t& started = grid_mailbox<Traits>::of(params.grid_memory).blocks_started;
+  const std::uint32_t all = static_cast<std::uint32_t>(params.number) * (gridDim.x - 1);
+  for (const std::uint64_t began = arch::nanoseconds();;) {
+    const std::uint32_t missing = all - load_relaxed<cuda::thread_scope_device>(started);
+    if (static_cast<std::int32_t>(missing) <= 0) return true;
+    if (arch::nanoseconds() - began > within_ns) return false;
+  }
+}
+
 /// For every thread of the leader. Returns false, having ended the lease, if some blocks of the
 /// team find no room: they may be waiting for another kernel, which waits for the rest.
 template <class Traits>
 __device__ __forceinline__ bool assemble_team(const server<Traits>& self) {
   auto& mailbox = grid_mailbox<Traits>::of(self.params.grid_memory);
+  const link_of<Traits> link = link_to_team(self);
   bool whole = true;
   if (threadIdx.x == 0) {
     whole = team_becomes_resident<Traits>(self.params, 20'000);
     lease<arch>::await_predecessor(self.params, 0);
     whole = whole || team_becomes_resident<Traits>(self.params, 100'000'000);
-    self.shared.posts = mailbox.posts;
+    self.shared.posts = Traits::in_cluster ? 0 : mailbox.posts;
     if (!whole) {
-      post_retirement<Traits>(self.params);
+      link.post_retirement();
       lease<arch>::skip(self.params, 0);
     }
   }
   if (!__syncthreads_and(whole)) return false;
-  if (Traits::has_block_data && warp_index() == 0 && self.shared.posts == 0 && !mailbox.loaded) {
-    run_on_grid(self, {load_bit | 1});
+  if (Traits::has_block_data && warp_index() == 0 && self.shared.posts == 0 &&
+      (Traits::in_cluster ? self.params.number == 1 : !mailbox.loaded)) {
+    begin_load(link);
+    finish_load(link);
+    self.shared.posts = 1;
     mailbox.loaded = true;
   }
   return true;
@@ -40,7 +59,6 @@ __device__ __forceinline__ bool assemble_team(const server<Traits>& self) {
 template <class Traits>
 __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
   block_memory<Traits>& shared = self.shared;
-  shared.scratch.wipe(threadIdx.x, Traits::threads);
   if (threadIdx.x < batch_memory<Traits>::capacity) shared.batch.scratches[threadIdx.x].wipe(0, 1);
 
   if (threadIdx.x == 0 && !Traits::has_grid)
@@ -68,7 +86,7 @@ __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
 template <class Traits>
 __device__ __forceinline__ void end_lease(const server<Traits>& self) {
   if constexpr (Traits::has_grid) {
-    if (threadIdx.x == 0) post_retirement<Traits>(self.params);
+    if (warp_index() == 0) link_to_team(self).post_retirement();
   }
   if constexpr (Traits::has_state) {
     saved_state<Traits>(self.params).copy_from(self.shared.state, threadIdx.x, Traits::threads);
@@ -88,7 +106,7 @@ __device__ __forceinline__ std::uint32_t do_job(const server<Traits>& self, std:
   Traits::dispatch(job, [&]<class Request>() {
     if constexpr (Traits::template runs_on<Request> == scope::block) {
       self.template run<Request>(self.shared.scratch);
-      check_guard<Traits>(self.params);
+      check_guard(self.shared.header, self.params);
       send_reply<arch, whole_block, Request>(self.wire.reply(cursor), self.wire.stamp(cursor),
                                              self.shared.scratch);
     }
@@ -111,27 +129,8 @@ __device__ __forceinline__ void serve_one_ring(const server<Traits>& self) {
   }
 }
 
-/// One lease. Each block is a server; a grid team's blocks come after those.
 template <class Traits>
-__global__ void __launch_bounds__(Traits::threads, 1)
-    resident_kernel(const __grid_constant__ lease_params params,
-                    const __grid_constant__ typename Traits::handler handler) {
-  if (params.number == 0) return;
-  auto& shared = after_scratch<block_memory<Traits>, Traits>();
-  if (threadIdx.x == 0) shared.guard = intact_guard;
-  const server<Traits> self{params, handler, params.rings[blockIdx.x], shared};
-  if constexpr (Traits::has_grid) {
-    if (blockIdx.x != 0) {
-      if (threadIdx.x == 0)
-        atomicAdd(&grid_mailbox<Traits>::of(params.grid_memory).blocks_started, 1);
-      grid_member<Traits> member{params, blockIdx.x - 1};
-      member.take_over();
-      member.run_posts(handler);
-      member.hand_over_block();
-    }
-    if (blockIdx.x != 0 || !assemble_team(self)) return arch::await_predecessor_grid();
-  }
-
+__device__ __forceinline__ void serve_lease(const server<Traits>& self) {
   begin_lease(self);
   if (!self.has_several_rings()) {
     serve_one_ring(self);
@@ -139,6 +138,42 @@ __global__ void __launch_bounds__(Traits::threads, 1)
     serve_several_rings(self);
   }
   end_lease(self);
+}
+
+/// For a block of a grid team.
+template <class Traits>
+__device__ __forceinline__ void follow_leader(const server<Traits>& self) {
+  if (!Traits::in_cluster && threadIdx.x == 0) {
+    atomicAdd(&grid_mailbox<Traits>::of(self.params.grid_memory).blocks_started, 1);
+  }
+  const link_of<Traits> link = link_to_team(self);
+  grid_member<Traits, link_of<Traits>>{self.params, link,
+                                       reinterpret_cast<member_memory<Traits>&>(self.shared), 1}
+      .serve(self.handler, [](std::uint32_t) {}, [](wire_tag, std::uint32_t) {});
+}
+
+/// One lease. Each block is a server; a grid team's blocks come after those.
+template <class Traits>
+__global__ void __launch_bounds__(Traits::threads, 1)
+    resident_kernel(const __grid_constant__ lease_params params,
+                    const __grid_constant__ typename Traits::handler handler) {
+  if (params.number == 0) return;
+  auto& shared = in_register(after_scratch<block_memory<Traits>, Traits>());
+  const bool is_server = !Traits::has_grid || blockIdx.x == 0;
+  if (threadIdx.x == 0) shared.header.guard = intact_guard;
+  if (is_server) shared.scratch.wipe(threadIdx.x, Traits::threads);
+  const server<Traits> self{params, handler, params.rings[blockIdx.x], shared};
+  if constexpr (Traits::in_cluster) link_to_team(self).connect();
+
+  if constexpr (!Traits::has_grid) {
+    serve_lease(self);
+  } else if (!is_server) {
+    follow_leader(self);
+  } else if (assemble_team(self)) {
+    serve_lease(self);
+  }
+  // No block's memory may go while another still writes to it.
+  if constexpr (Traits::in_cluster) sync_cluster();
   arch::await_predecessor_grid();
 }
 

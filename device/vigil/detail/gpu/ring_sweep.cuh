@@ -44,31 +44,28 @@ class ring_sweep {
   /// Puts the next request into the scratch and returns its tag, or zero once the lease is over.
   template <class Scratch>
   __device__ __forceinline__ wire_tag await_request(Scratch& scratch) {
+    if (count() == 1) return await_only_ring(scratch);
     while (!lease_is_over()) {
       if (unread_ == 0) {
         unread_ = all_lanes >> (warp_size - count());
         read_heads();
       }
-      index_ = __ffs(static_cast<int>(unread_)) - 1;
-      unread_ &= unread_ - 1;
-      const ring wire = params_.rings[index_];
-      const std::uint32_t cursor = rings_[index_].cursor;
-      const auto head = request_head<Traits>::from_kept(rings_[index_].head);
-      const wire_tag tag = head.tag();
-      bool whole = head.is_whole(tag, wire.stamp(cursor));
-      if (!whole) continue;
-      Traits::dispatch(tag.kind(), [&]<class Request>() {
-        whole = head.template unpack<Request>(tag, wire.request(cursor), scratch);
-      });
-      if (whole) return tag;
+      // On from the last that was served, whose next request has probably missed this read.
+      const std::uint32_t later = unread_ >> served_ >> 1 << served_ << 1;
+      index_ = __ffs(static_cast<int>(later != 0 ? later : unread_)) - 1;
+      unread_ &= ~(1U << index_);
+      const wire_tag tag = take(request_head<Traits>::from_kept(rings_[index_].head),
+                                params_.rings[index_], rings_[index_].cursor, scratch);
+      if (tag.bits != 0) {
+        served_ = index_;
+        return tag;
+      }
     }
     return {};
   }
 
   /// For that request.
-  [[nodiscard]] __device__ __forceinline__ cell* reply_slot() const {
-    return params_.rings[index_].reply(rings_[index_].cursor);
-  }
+  [[nodiscard]] __device__ __forceinline__ cell* reply_slot() const { return reply_; }
 
   __device__ __forceinline__ void note_replied() const {
     __syncwarp();
@@ -77,9 +74,43 @@ class ring_sweep {
   }
 
  private:
-  static constexpr std::uint32_t in_flight = Traits::head_cells <= warp_size ? 8 : 2;
+  static constexpr std::uint32_t in_flight = Traits::head_cells <= warp_size          ? 8
+                                             : Traits::head_cells <= max_copied_cells ? 2
+                                                                                      : 1;
 
   [[nodiscard]] __device__ std::uint32_t count() const { return params_.rings.count; }
+
+  /// Returns zero unless the request is whole.
+  template <class Scratch>
+  __device__ __forceinline__ wire_tag take(const request_head<Traits>& head, const ring& wire,
+                                           std::uint32_t cursor, Scratch& scratch) {
+    reply_ = wire.reply(cursor);
+    compute_now(reply_);
+    const wire_tag tag = head.tag();
+    bool whole = head.is_whole(tag, wire.stamp(cursor));
+    if (!whole) return {};
+    Traits::dispatch(tag.kind(), [&]<class Request>() {
+      whole = head.template unpack<Request>(tag, wire.request(cursor), scratch);
+    });
+    return whole ? tag : wire_tag{};
+  }
+
+  /// With nothing between two polls that could be done during one.
+  template <class Scratch>
+  __device__ __forceinline__ wire_tag await_only_ring(Scratch& scratch) {
+    const ring wire = params_.rings[0];
+    const std::uint32_t cursor = rings_[0].cursor;
+    const cell* own = request_head<Traits>::own_cell(wire.request(cursor));
+    while (!lease_is_over()) {
+      for (bool due = false; !due;) {
+        const request_head<Traits> head{own};
+        due = __any_sync(all_lanes, lease_.due(arch::nanoseconds()));
+        const wire_tag tag = take(head, wire, cursor, scratch);
+        if (tag.bits != 0) return tag;
+      }
+    }
+    return {};
+  }
 
   __device__ __forceinline__ void read_heads() const {
     __syncwarp();
@@ -116,6 +147,8 @@ class ring_sweep {
   ring_state* rings_;
   std::uint32_t unread_ = 0;  ///< A bit for each ring whose head is still to be looked at.
   std::uint32_t index_ = 0;
+  std::uint32_t served_ = 0;
+  cell* reply_ = nullptr;
 };
 
 }  // namespace vigil::detail::gpu

@@ -11,10 +11,33 @@ struct block_data {
   state_image<typename Traits::resident> resident;
   state_image<typename Traits::block_state> state;
 
-  [[nodiscard]] VIGIL_DETAIL_INLINE kept_by<typename Traits::handler> kept() {
-    return {nullptr, resident.get(), state.get()};
+  [[nodiscard]] VIGIL_DETAIL_INLINE kept_by<typename Traits::handler> kept(
+      typename Traits::registers* own) {
+    return {nullptr, resident.get(), state.get(), own};
   }
 };
+
+/// What a block's threads may keep in their registers, of an SM's 256 KiB.
+inline constexpr std::size_t max_register_bytes = std::size_t{192} * 1024;
+
+/// In device memory, the blocks' `block_data` is followed by this much for each one's registers.
+/// Their size on a GPU is not known to the host's compiler.
+template <class Traits>
+inline constexpr std::size_t saved_register_bytes =
+    has_registers<typename Traits::handler>
+        ? round_up(greatest(max_register_bytes, sizeof(typename Traits::registers)), 256)
+        : 0;
+
+template <class Traits>
+VIGIL_DETAIL_INLINE constexpr std::size_t saved_registers_offset(std::uint32_t block) {
+  return round_up(grid_blocks_of<typename Traits::handler> * sizeof(block_data<Traits>), 256) +
+         block * saved_register_bytes<Traits>;
+}
+
+template <class Traits>
+VIGIL_DETAIL_INLINE std::byte* saved_registers_of(void* memory, std::uint32_t block) {
+  return static_cast<std::byte*>(memory) + saved_registers_offset<Traits>(block);
+}
 
 /// For every thread of the grid, after each of its replies.
 template <class Handler>
@@ -48,7 +71,12 @@ VIGIL_DETAIL_INLINE void load_block([[maybe_unused]] const Handler& handler, tea
         reinterpret_cast<std::byte*>(kept.block_state));
   }
   members.block().sync();
-  if constexpr (has_resident<Handler>) handler.load(members, *kept.resident);
+  if constexpr (has_registers<Handler>) {
+    *kept.registers = {};
+    handler.load(members, *kept.resident, *kept.registers);
+  } else if constexpr (has_resident<Handler>) {
+    handler.load(members, *kept.resident);
+  }
   members.block().sync();
 }
 

@@ -34,6 +34,7 @@ VIGIL_DETAIL_OPTIONAL_VALUE(std::size_t, scratch_bytes, 0)
 VIGIL_DETAIL_OPTIONAL_TYPE(state)
 VIGIL_DETAIL_OPTIONAL_TYPE(resident)
 VIGIL_DETAIL_OPTIONAL_TYPE(block_state)
+VIGIL_DETAIL_OPTIONAL_TYPE(registers)
 
 #undef VIGIL_DETAIL_OPTIONAL_TYPE
 #undef VIGIL_DETAIL_OPTIONAL_VALUE
@@ -51,6 +52,7 @@ struct kept_by {
   typename state_of<Handler>::type* state = nullptr;
   typename resident_of<Handler>::type* resident = nullptr;
   typename block_state_of<Handler>::type* block_state = nullptr;
+  typename registers_of<Handler>::type* registers = nullptr;
 };
 
 }  // namespace vigil::detail

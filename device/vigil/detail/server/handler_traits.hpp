@@ -8,8 +8,9 @@ namespace vigil::detail {
 
 /// The most cells that a warp reads in one instruction.
 inline constexpr std::uint32_t warp_cells = 32;
-/// The most that a poll carries.
-inline constexpr std::uint32_t max_head_cells = 128;
+/// The most that a poll carries: 1.5 KiB with copies, and 4 KiB without.
+inline constexpr std::uint32_t max_copied_cells = 128;
+inline constexpr std::uint32_t max_head_cells = 344;
 inline constexpr std::uint32_t max_lookouts = 8;
 
 template <class Message>
@@ -19,18 +20,27 @@ template <class Handler>
 consteval void check_wide_members() {
   using resident = typename resident_of<Handler>::type;
   using block_state = typename block_state_of<Handler>::type;
+  using registers = typename registers_of<Handler>::type;
   using grid = grid_of<Handler>;
   static_assert(grid_blocks_of<Handler> <= max_grid_blocks,
                 "vigil: Handler::grid_blocks is limited to 2,048");
   static_assert(grid_blocks_of<Handler> > 0 || !(has_resident<Handler> || has_block_state<Handler>),
                 "vigil: a handler with `resident` or `block_state` declares `static constexpr "
                 "unsigned grid_blocks`");
-  static_assert(std::is_trivially_copyable_v<resident> && std::is_trivially_copyable_v<block_state>,
-                "vigil: Handler::resident and Handler::block_state must be trivially copyable");
   static_assert(
-      !has_resident<Handler> || requires(const Handler& handler, grid team, resident& data) {
-        handler.load(team, data);
-      }, "vigil: a handler with `resident` fills it in `void load(vigil::grid, resident&) const`");
+      std::is_trivially_copyable_v<resident> && std::is_trivially_copyable_v<block_state> &&
+          std::is_trivially_copyable_v<registers>,
+      "vigil: a handler's resident, block_state and registers must be trivially copyable");
+  static_assert(
+      !has_resident<Handler> || has_registers<Handler> ||
+          requires(const Handler& handler, grid team, resident& data) { handler.load(team, data); },
+      "vigil: a handler with `resident` fills it in `void load(vigil::grid, resident&) const`");
+  static_assert(
+      !has_registers<Handler> ||
+          (has_resident<Handler> && requires(const Handler& handler, grid team, resident& data,
+                                             registers& own) { handler.load(team, data, own); }),
+      "vigil: a handler with `registers` has `resident` too, and fills both in `void "
+      "load(vigil::grid, resident&, registers&) const`");
   static_assert(
       grid_blocks_of<Handler> == 0 || has_block_state<Handler> || !requires { &Handler::prepare; },
       "vigil: `prepare` keeps its results in Handler::block_state, which this handler lacks");
@@ -69,6 +79,7 @@ struct handler_traits {
   using state = typename state_of<Handler>::type;
   using resident = typename resident_of<Handler>::type;
   using block_state = typename block_state_of<Handler>::type;
+  using registers = typename registers_of<Handler>::type;
 
   template <class Request>
   static constexpr scope runs_on = overload_traits<Handler, Request>::runs_on;
@@ -78,8 +89,13 @@ struct handler_traits {
   /// Otherwise each ring has a server of its own.
   static constexpr bool has_one_server = has_state || has_grid;
   static constexpr bool all_on_grid = ((runs_on<Requests> == scope::grid) && ...);
-  static constexpr bool fits_cluster =
-      all_on_grid && grid_blocks_of<Handler> - 1 < max_cluster_blocks;
+  /// The team and a block that leads it. A team of the largest size leads itself. 0 if too large.
+  static constexpr std::uint32_t cluster_blocks =
+      has_grid && grid_blocks_of<Handler> - 1 < max_cluster_blocks - (all_on_grid ? 0 : 1)
+          ? least(grid_blocks_of<Handler> + 1, max_cluster_blocks)
+          : 0;
+  static constexpr bool in_cluster = false;
+  static constexpr bool has_early_replies = (first_block_replies<Requests> || ...);
   static constexpr bool has_block_data =
       has_grid && (has_resident<Handler> || has_block_state<Handler>);
   static constexpr std::uint32_t threads = block_threads_of<Handler>;
@@ -88,9 +104,14 @@ struct handler_traits {
   template <class Request>
   static constexpr std::uint32_t kind = kind_of<Request, Requests...>;
 
+  /// Long polls slow down short requests, which for a wide handler only manage its data. They also
+  /// take more registers than a large block has.
+  static constexpr bool has_long_polls =
+      threads <= 512 && (has_block_data || ((cells_of<Requests> > max_copied_cells) && ...));
   template <class Request>
-  static constexpr bool fits_poll =
-      cells_of<Request> <= (has_fixed_size<Request> ? max_head_cells : warp_cells);
+  static constexpr bool fits_poll = cells_of<Request> <= (!has_fixed_size<Request> ? warp_cells
+                                                          : has_long_polls ? max_head_cells
+                                                                           : max_copied_cells);
   /// Pipelined requests of this type are fetched many at a time.
   template <class Request>
   static constexpr bool batched =
@@ -117,9 +138,10 @@ struct handler_traits {
   /// the rest of a long request is being fetched meanwhile. A long head has fewer copies, which
   /// the caller must all write.
   static constexpr std::uint32_t lookouts =
-      ((runs_on<Requests> == scope::block && fits_poll<Requests>) && ...)
+      head_cells > max_copied_cells ||
+              ((runs_on<Requests> == scope::block && fits_poll<Requests>) && ...)
           ? 1
-          : least(head_cells <= warp_cells ? max_lookouts : max_lookouts / 2, threads / 32);
+          : least(head_cells <= 4 * cells_per_line ? max_lookouts : max_lookouts / 2, threads / 32);
 
   static constexpr ring_shape shape{protocol_version, lookouts, whole_lines(request_cells),
                                     head_cells, whole_lines(reply_cells)};
@@ -138,6 +160,12 @@ struct handler_traits {
           (action.template operator()<Requests>(), true)) ||
          ...));
   }
+};
+
+/// For a kernel that is launched as one cluster.
+template <class Traits>
+struct clustered : Traits {
+  static constexpr bool in_cluster = true;
 };
 
 }  // namespace vigil::detail

@@ -2,18 +2,26 @@
 
 #include <vigil/detail/protocol/message.hpp>
 #include <vigil/detail/server/handler_members.hpp>
+#include <vigil/request.hpp>
 
 namespace vigil::detail {
 
-template <class T>
-concept declared =
-    !std::is_same_v<const T, const no_resident> && !std::is_same_v<const T, const no_block_state>;
-
-/// A generic parameter is never tried with a part that the handler lacks.
-template <class Self, class Request, class Out, class... Parts>
-concept takes_block_data =
-    (declared<Parts> && ...) &&
-    std::is_invocable_v<Self&, team<scope::grid>, const Request&, Out, Parts&...>;
+/// Which of a block's data an overload takes after the response.
+template <class... Parts>
+struct parts {
+  /// A generic parameter is never tried with a part that the handler lacks.
+  template <class Self, class Request, class Out>
+  static consteval bool fit() {
+    if constexpr (((std::is_same_v<const Parts, const no_resident> ||
+                    std::is_same_v<const Parts, const no_block_state> ||
+                    std::is_same_v<const Parts, const no_registers>) ||
+                   ...)) {
+      return false;
+    } else {
+      return std::is_invocable_v<Self&, team<scope::grid>, const Request&, Out, Parts&...>;
+    }
+  }
+};
 
 /// How a handler serves one request type, as its call operator says.
 template <class Handler, class Request>
@@ -22,25 +30,37 @@ struct overload_traits {
   using state = typename state_of<Handler>::type;
   using resident = typename resident_of<Handler>::type;
   using block_state = typename block_state_of<Handler>::type;
+  using registers = typename registers_of<Handler>::type;
 
   template <class Self, scope Scope, class Out, class... Extra>
   static constexpr bool accepts =
       std::is_invocable_v<Self&, team<Scope>, const Request&, Out, Extra...>;
 
-  /// Whether it takes a block's data: both parts, or one.
-  template <class Self, class Out, class Resident>
-  static constexpr bool accepts_both = takes_block_data<Self, Request, Out, Resident, block_state>;
-  template <class Self, class Out, class Resident>
-  static constexpr bool accepts_resident = takes_block_data<Self, Request, Out, Resident>;
-  template <class Self, class Out>
-  static constexpr bool accepts_block_state = takes_block_data<Self, Request, Out, block_state>;
+  enum class form : std::uint8_t {
+    all,
+    resident_and_state,
+    resident_and_registers,
+    resident,
+    block_state,
+    none
+  };
+
+  template <class Self, class Out, class Resident = resident, class Registers = registers>
+  static consteval form form_taking() {
+    if (parts<Resident, block_state, Registers>::template fit<Self, Request, Out>())
+      return form::all;
+    if (parts<Resident, block_state>::template fit<Self, Request, Out>())
+      return form::resident_and_state;
+    if (parts<Resident, Registers>::template fit<Self, Request, Out>())
+      return form::resident_and_registers;
+    if (parts<Resident>::template fit<Self, Request, Out>()) return form::resident;
+    return parts<block_state>::template fit<Self, Request, Out>() ? form::block_state : form::none;
+  }
 
   template <scope Scope, class Self = const Handler, class Out = response&>
   static constexpr bool served_by =
       accepts<Self, Scope, Out> || accepts<Self, Scope, Out, state&> ||
-      (Scope == scope::grid &&
-       (accepts_both<Self, Out, resident> || accepts_resident<Self, Out, resident> ||
-        accepts_block_state<Self, Out>));
+      (Scope == scope::grid && form_taking<Self, Out>() != form::none);
 
   template <class Self, class Out>
   static constexpr int teams_taking =
@@ -55,39 +75,39 @@ struct overload_traits {
     return served_by<scope::warp> ? scope::warp : scope::solo;
   }();
   static constexpr bool takes_state = accepts<const Handler, runs_on, response&, state&>;
-  static constexpr bool takes_both = accepts_both<const Handler, response&, resident>;
-  static constexpr bool takes_resident = accepts_resident<const Handler, response&, resident>;
-  static constexpr bool takes_block_state = accepts_block_state<const Handler, response&>;
+  static constexpr form takes = form_taking<const Handler, response&>();
+  /// Or the registers.
   static constexpr bool changes_resident =
-      takes_both ? !accepts_both<const Handler, response&, const resident>
-                 : takes_resident && !accepts_resident<const Handler, response&, const resident>;
+      takes != form_taking<const Handler, response&, const resident, const registers>();
+
+  template <class Team, class... Parts>
+  static VIGIL_DETAIL_INLINE void invoke(const Handler& handler, Team members,
+                                         const Request& request, response& out, Parts&... kept) {
+    static_assert(std::is_void_v<decltype(handler(members, request, out, kept...))>,
+                  "vigil: a handler returns void; write the response to its third parameter, and "
+                  "report an error with team.fail");
+    handler(members, request, out, kept...);
+  }
 
   template <class Team>
   static VIGIL_DETAIL_INLINE void call(const Handler& handler, Team members, const Request& request,
                                        response& out, [[maybe_unused]] kept_by<Handler> kept) {
     if constexpr (takes_state) {
-      handler(members, request, out, *kept.state);
-    } else if constexpr (takes_both) {
-      handler(members, request, out, *kept.resident, *kept.block_state);
-    } else if constexpr (takes_resident) {
-      handler(members, request, out, *kept.resident);
-    } else if constexpr (takes_block_state) {
-      handler(members, request, out, *kept.block_state);
+      invoke(handler, members, request, out, *kept.state);
+    } else if constexpr (takes == form::all) {
+      invoke(handler, members, request, out, *kept.resident, *kept.block_state, *kept.registers);
+    } else if constexpr (takes == form::resident_and_state) {
+      invoke(handler, members, request, out, *kept.resident, *kept.block_state);
+    } else if constexpr (takes == form::resident_and_registers) {
+      invoke(handler, members, request, out, *kept.resident, *kept.registers);
+    } else if constexpr (takes == form::resident) {
+      invoke(handler, members, request, out, *kept.resident);
+    } else if constexpr (takes == form::block_state) {
+      invoke(handler, members, request, out, *kept.block_state);
     } else {
-      handler(members, request, out);
+      invoke(handler, members, request, out);
     }
   }
-
-  template <class... Extra>
-  using result_with =
-      std::invoke_result<const Handler&, team<runs_on>, const Request&, response&, Extra&...>;
-
-  using one_part = std::conditional_t<takes_state, state,
-                                      std::conditional_t<takes_resident, resident, block_state>>;
-  using result =
-      std::conditional_t<takes_both, result_with<resident, block_state>,
-                         std::conditional_t<takes_state || takes_resident || takes_block_state,
-                                            result_with<one_part>, result_with<>>>;
 
   static consteval bool check() {
     constexpr bool mutates = teams == 0 && teams_taking<Handler, response&> > 0;
@@ -106,11 +126,10 @@ struct overload_traits {
     static_assert(runs_on != scope::grid || !takes_state,
                   "vigil: state lives on one SM, so a grid handler cannot take it; use block_state "
                   "or a buffer");
-    if constexpr (teams == 1) {
-      static_assert(std::is_void_v<typename result::type>,
-                    "vigil: a handler returns void; write the response to its third parameter, and "
-                    "report an error with team.fail");
-    }
+    static_assert(
+        teams != 1 || !first_block_replies<Request> ||
+            (runs_on == scope::grid && reply_only<Request>),
+        "vigil: first_block_replies is for a reply_only request that runs on a vigil::grid");
     return teams == 1;
   }
 };

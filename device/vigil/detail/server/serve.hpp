@@ -62,8 +62,10 @@ VIGIL_DETAIL_INLINE void run_handler(const typename Traits::handler& handler, te
   const team<how::runs_on> members{me};
   if constexpr (has_initialisers<response>) {
     if ((initialised_kinds >> Traits::template kind<Request> & 1) != 0) {
-      if (members.rank() == 0) initialise<response>(scratch.response);
-      members.sync();
+      // If only the first block replies, each has a response of its own.
+      const team<first_block_replies<Request> ? scope::block : how::runs_on> writers{me};
+      if (writers.rank() == 0) initialise<response>(scratch.response);
+      writers.sync();
     }
   }
   how::call(handler, members, request, *reinterpret_cast<response*>(scratch.response), kept);

@@ -22,7 +22,7 @@ VIGIL_DETAIL_INLINE constexpr std::uint32_t share_size(std::uint32_t count, std:
 }
 
 struct no_work {
-  VIGIL_DETAIL_INLINE void operator()() const {}
+  VIGIL_DETAIL_INLINE void operator()(const void* = nullptr) const {}
 };
 
 /// Set in a request's failure word, above the error code, once its handler has failed it.
@@ -37,8 +37,11 @@ struct team_context {
   // Of a grid on a GPU. A declared size reaches the collectives as a constant.
   std::uint32_t block_index = 0;
   std::uint32_t blocks = 1;
+  std::uint32_t block_threads = 0;
   bool in_cluster = false;
-  void* inbox = nullptr;  ///< The block's `cluster_inbox`.
+  std::uint32_t first_cluster_rank = 0;
+  std::uint32_t* cluster_exchanges = nullptr;  ///< So far in this kernel.
+  void* inbox = nullptr;                       ///< The block's `cluster_inbox`.
 };
 
 }  // namespace detail

@@ -29,6 +29,7 @@ struct request_kind {
   bool batched;
   /// For a launcher. It takes `launch_params`, the handler and the request.
   kernel_symbol one_shot;
+  kernel_symbol one_shot_cluster;
 };
 
 /// All that the library knows of a handler and its request types.
@@ -47,8 +48,9 @@ struct kernel_descriptor {
   std::size_t block_data_bytes;  ///< Of the whole grid.
   /// It takes `lease_params` and the handler.
   kernel_symbol resident;
-  /// The same as one cluster with one lookout, if the handler's grid is small enough.
+  /// The same as one cluster, if the handler's grid is small enough.
   kernel_symbol cluster;
+  std::uint32_t cluster_blocks;  ///< If these are only the team's, there is one lookout.
   std::size_t cluster_shared_bytes;
   /// Runs one lease of one server. Null unless the handler opts in to the host back end.
   void (*serve_on_host)(const lease_params&, const void* handler, std::uint32_t server, cpu_teams&);

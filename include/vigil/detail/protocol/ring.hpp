@@ -6,7 +6,7 @@ namespace vigil::detail {
 
 /// Changes with anything in this folder, and with any class that the inline API shares with the
 /// library. Code of different versions refuses to work together.
-inline constexpr std::uint32_t protocol_version = 1;
+inline constexpr std::uint32_t protocol_version = 2;
 
 /// What a ring takes from the handler and its request types.
 struct ring_shape {

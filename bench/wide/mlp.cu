@@ -1,0 +1,68 @@
+#include "../../samples/mlp/policy.hpp"
+#include "../../samples/mlp/reference.hpp"
+#include "../../samples/thread_counts.hpp"
+#include "methods.cuh"
+
+namespace bench {
+namespace {
+
+template <unsigned Units>
+struct Observations {
+  using request = mlp::Observation;
+  std::vector<mlp::Model<Units>> model{1};
+  vigil::buffer<mlp::Model<Units>> on_device;
+  std::vector<request> inputs;
+  std::vector<std::vector<float>> expected;
+
+  explicit Observations(vigil::device where)
+      : on_device(vigil::buffer<mlp::Model<Units>>::on_device(where, 1)) {
+    std::mt19937 random{1};
+    mlp::randomise(model[0], random);
+    on_device.upload(model);
+    for (int i = 0; i < 16; ++i) {
+      inputs.push_back(mlp::random_observation(random));
+      expected.push_back(mlp::act_exactly(model[0], inputs.back()));
+    }
+  }
+  [[nodiscard]] bool is_right(std::size_t index, const mlp::Action& answer) const {
+    return mlp::is_close(answer, expected[index]);
+  }
+};
+
+template <class Problem>
+class cpu_policy final : public problem_caller<Problem> {
+ public:
+  cpu_policy(std::shared_ptr<const Problem> problem, unsigned threads)
+      : problem_caller<Problem>(std::move(problem)), threads_(threads) {}
+
+  void call(std::size_t index) override {
+    this->answer_ = mlp::act_on_cpu(this->problem_->model[0], this->input(index), threads_);
+  }
+
+ private:
+  unsigned threads_;
+};
+
+/// A launch reads its weights anew each time, so it also tries more blocks.
+template <unsigned Units, unsigned Blocks, unsigned... MoreBlocks>
+workload make_workload(vigil::device where) {
+  const auto problem = std::make_shared<const Observations<Units>>(where);
+  const vigil::view<const mlp::Model<Units>> model = problem->on_device.view();
+  workload work{"mlp-4x" + std::to_string(Units), sizeof(mlp::Observation), {}};
+  add_vigil(work, where, problem, mlp::Policy<Units, Blocks>{model});
+  (add_launches(work, where, problem, mlp::Policy<Units, MoreBlocks>{model}), ...);
+  for (const unsigned threads : sample::thread_counts()) {
+    work.methods.push_back(method_of("cpu", [=] {
+      return std::make_unique<cpu_policy<Observations<Units>>>(problem, threads);
+    }));
+  }
+  return work;
+}
+
+}  // namespace
+
+workload mlp_workload(vigil::device where, unsigned units) {
+  return (units == 512 ? make_workload<512, 8, 16, 32> : make_workload<1024, 32, 64>)(where);
+}
+
+}  // namespace bench

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cmath>
+#include <vigil/matrix.hpp>
+
+#include "mlp.hpp"
+
+namespace mlp {
+
+template <unsigned Units, unsigned Blocks>
+struct Policy {
+  static constexpr bool runs_on_host = true;
+  static constexpr unsigned grid_blocks = Blocks;
+  vigil::view<const Model<Units>> initial_model;
+
+  /// Each block keeps its share of the rows, but the first has all of the last layer's.
+  struct resident {
+    vigil::matrix<__half, Units, inputs, Blocks> first;
+    vigil::matrix<__half, outputs, Units, 1> last;
+    float biases[4][Units];
+  };
+  struct registers {
+    vigil::register_matrix<__half, Units, Units, Blocks> second, third;
+  };
+  using block_state = vigil::dense_vector<__half, Units>;
+
+  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Observation& observation, Action& out,
+                                    const resident& net, block_state& x,
+                                    const registers& hidden) const {
+    const auto relu = [&](unsigned layer) {
+      return
+          [&, layer](unsigned row, float sum) { x[row] = fmaxf(sum + net.biases[layer][row], 0); };
+    };
+    // Each block computes its own rows of a layer, and gathers the others' for the next.
+    net.first.multiply(team, observation.values, relu(0));
+    hidden.second.gather_and_multiply(team, x, relu(1));
+    hidden.third.gather_and_multiply(team, x, relu(2));
+    net.last.gather_and_multiply(
+        team, x, [&](unsigned row, float sum) { out[row] = sum + net.biases[3][row]; });
+  }
+
+  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const SwapModel<Units>& swap, vigil::done&,
+                                    resident& net, registers& hidden) const {
+    Policy{swap.model}.load(team, net, hidden);
+  }
+
+  VIGIL_HOST_DEVICE void load(vigil::grid team, resident& net, registers& hidden) const {
+    const auto load_layer = [&](auto& weights, float* biases, const auto& layer) {
+      weights.load(team, [&](unsigned row, unsigned column) { return layer.weights[row][column]; });
+      const vigil::block block = team.block();
+      for (unsigned i = block.rank(); i < layer.rows; i += block.size())
+        biases[i] = layer.biases[i];
+    };
+    const Model<Units>& model = initial_model[0];
+    load_layer(net.first, net.biases[0], model.first);
+    load_layer(hidden.second, net.biases[1], model.hidden[0]);
+    load_layer(hidden.third, net.biases[2], model.hidden[1]);
+    load_layer(net.last, net.biases[3], model.last);
+  }
+};
+
+}  // namespace mlp
