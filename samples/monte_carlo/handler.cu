@@ -15,7 +15,9 @@ struct Pricer {
   VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Price& request, Sums& out) const {
     const Price option = request;
     Sums mine;
-    for (std::uint32_t path = team.rank(); path < option.paths; path += team.size()) {
+    const auto [first, last] = team.share(option.paths);
+    const vigil::block block = team.block();
+    for (std::uint32_t path = first + block.rank(); path < last; path += block.size()) {
       mine = mine + option.simulate(path);
     }
     const Sums total = team.all_reduce(mine);

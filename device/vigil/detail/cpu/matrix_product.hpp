@@ -15,8 +15,12 @@ class matrix_product {
   void prefetch() const {}
 
   void multiply(const item* x) {
-    for (std::uint32_t row = 0; row < Layout::rows; ++row)
-      sums_[row] = Layout::dot(items_, x, row, 0, 1);
+    for (std::uint32_t column = 0; column < Layout::used_columns; ++column) {
+      const auto value = static_cast<float>(x[column]);
+      for (std::uint32_t row = 0; row < Layout::rows; ++row) {
+        sums_[row] += static_cast<float>(items_[Layout::index(row, column)]) * value;
+      }
+    }
   }
 
   [[nodiscard]] float total(std::uint32_t row) const { return sums_[row]; }

@@ -43,13 +43,18 @@ __device__ __forceinline__ part* warp_parts() {
   return shared;
 }
 
-/// Combines the values of all lanes, or of the first `lanes`, in a fixed order, for every lane.
+/// Combines the values of all lanes, or of the first `lanes`, in a fixed order.
 template <class T, class Combine, class... Count>
-__device__ __forceinline__ T fold_lanes(T value, Combine combine, Count... lanes) {
+__device__ __forceinline__ T fold_to_first_lane(T value, Combine combine, Count... lanes) {
   typename cub::WarpReduce<T>::TempStorage unused;  // A whole warp needs only shuffles.
   const auto as_t = [&](const T& a, const T& b) -> T { return combine(a, b); };
-  value = cub::WarpReduce<T>{unused}.Reduce(value, as_t, lanes...);
-  return cub::ShuffleIndex<warp_size>(value, 0, all_lanes);
+  return cub::WarpReduce<T>{unused}.Reduce(value, as_t, lanes...);
+}
+
+/// The same, for every lane.
+template <class T, class Combine, class... Count>
+__device__ __forceinline__ T fold_lanes(T value, Combine combine, Count... lanes) {
+  return cub::ShuffleIndex<warp_size>(fold_to_first_lane(value, combine, lanes...), 0, all_lanes);
 }
 
 /// Combines the first `count` parts, for every lane of a warp.
@@ -110,20 +115,6 @@ struct collectives<scope::block> {
     if (lane() == 0) warp_parts()[warp_index()].as<T>() = value;
     __syncthreads();
     value = fold_parts<T>(warp_parts(), size(me) / warp_size, combine);
-    __syncthreads();
-    return value;
-  }
-
-  /// The same over the first `count` threads.
-  template <class T, class Combine>
-  static __device__ T reduce_first(T value, std::uint32_t count, Combine combine) {
-    const std::uint32_t first = warp_index() * warp_size;
-    if (first < count) {
-      value = fold_lanes(value, combine, static_cast<int>(min(count - first, warp_size)));
-      if (lane() == 0) warp_parts()[warp_index()].as<T>() = value;
-    }
-    __syncthreads();
-    value = fold_parts<T>(warp_parts(), (count + warp_size - 1) / warp_size, combine);
     __syncthreads();
     return value;
   }

@@ -9,35 +9,44 @@
 // another, and two rows of words suffice.
 namespace vigil::detail::gpu {
 
-/// For every thread of a cluster: sends `word_at(i)` for each `i` below `each` to every block.
-/// Returns all the blocks' words, in their order. It syncs the block first.
-template <class WordAt, class Work>
-__device__ __forceinline__ const std::uint32_t* exchange_in_cluster(const team_context& me,
-                                                                    std::uint32_t each,
-                                                                    WordAt word_at,
-                                                                    Work meanwhile) {
-  auto& inbox = *static_cast<cluster_inbox*>(me.inbox);
-  const std::uint32_t number = (*me.cluster_exchanges)++;
-  mbarrier& arrived = inbox.arrived[number % 2];
-  std::uint32_t* row = inbox.words[number % 2];
-  __syncthreads();
-  share_in_block(me.block_threads, each * me.blocks, [&](std::uint32_t i) {
-    arrived.send(me.first_cluster_rank + i / each, row + me.block_index * each + i % each,
-                 word_at(i % each));
-  });
-  if (threadIdx.x + 1 == me.block_threads) {
-    arrived.expect(me.first_cluster_rank + me.block_index, each * me.blocks * 4);
+/// Through the shared memory of a cluster's blocks. Every thread makes one, and any may use it once
+/// the block has synced.
+class cluster_exchange {
+ public:
+  __device__ __forceinline__ explicit cluster_exchange(const team_context& me)
+      : me_(me), number_((*me.cluster_exchanges)++) {}
+
+  __device__ __forceinline__ void send(std::uint32_t block, std::uint32_t index,
+                                       std::uint32_t payload) const {
+    arrived().send(me_.first_cluster_rank + block, row() + index, payload);
   }
-  meanwhile();
-  arrived.await(number / 2);
-  return row;
-}
+
+  /// For one thread: how many this block gets, its own too.
+  __device__ __forceinline__ void expect(std::uint32_t words) const {
+    arrived().expect(me_.first_cluster_rank + me_.block_index, words * 4);
+  }
+
+  [[nodiscard]] __device__ __forceinline__ const std::uint32_t* receive() const {
+    arrived().await(number_ / 2);
+    return row();
+  }
+
+ private:
+  [[nodiscard]] __device__ cluster_inbox& inbox() const {
+    return *static_cast<cluster_inbox*>(me_.inbox);
+  }
+  [[nodiscard]] __device__ mbarrier& arrived() const { return inbox().arrived[number_ % 2]; }
+  [[nodiscard]] __device__ std::uint32_t* row() const { return inbox().words[number_ % 2]; }
+
+  const team_context& me_;
+  std::uint32_t number_;
+};
 
 /// Through L2, as words with a tag.
-class exchange {
+class l2_exchange {
  public:
   /// For every thread of the grid. It syncs the block.
-  __device__ __forceinline__ explicit exchange(const team_context& me) {
+  __device__ __forceinline__ explicit l2_exchange(const team_context& me) {
     auto& scratch = *static_cast<grid_scratch*>(me.shared);
     const std::uint32_t number = block_counts().exchanges;
     __syncthreads();
@@ -60,16 +69,15 @@ class exchange {
     }
   }
 
-  /// Awaits the words `first`, `first + step` and so on below `end`, all reads in flight at once,
-  /// and calls `take(which of them, payload)`.
-  template <std::uint32_t Count, class Take>
-  __device__ __forceinline__ void receive(std::uint32_t first, std::uint32_t step,
-                                          std::uint32_t end, Take take) const {
+  /// Awaits the words `index_of(k)` that are below `end`, all reads in flight at once, and calls
+  /// `take(k, payload)`.
+  template <std::uint32_t Count, class IndexOf, class Take>
+  __device__ __forceinline__ void receive(IndexOf index_of, std::uint32_t end, Take take) const {
     std::uint64_t seen[Count];
     for (bool whole = false; !whole;) {
 #pragma unroll
       for (std::uint32_t k = 0; k < Count; ++k) {
-        const std::uint32_t index = first + k * step;
+        const std::uint32_t index = index_of(k);
         seen[k] = index < end ? arch::load_device_word(words_ + index) : std::uint64_t{tag_} << 32;
       }
       whole = true;
@@ -112,7 +120,14 @@ __device__ __forceinline__ void all_gather(const team_context& me, T* items, Wor
   const std::uint32_t first = me.block_index * each;
   const auto own_word = [&](std::uint32_t i) { return first + i < used ? words[first + i] : 0; };
   if (me.in_cluster && blocks * each <= cluster_inbox::capacity) {
-    const std::uint32_t* row = exchange_in_cluster(me, each, own_word, meanwhile);
+    const cluster_exchange all{me};
+    __syncthreads();
+    share_in_block(me.block_threads, each * blocks, [&](std::uint32_t i) {
+      all.send(i / each, first + i % each, own_word(i % each));
+    });
+    if (threadIdx.x + 1 == me.block_threads) all.expect(each * blocks);
+    meanwhile();
+    const std::uint32_t* row = all.receive();
     // The first words are read before `use`, which then need not wait for them.
     const std::uint32_t early = row[min(threadIdx.x, used - 1)];
     use(reinterpret_cast<const T*>(row));
@@ -122,17 +137,18 @@ __device__ __forceinline__ void all_gather(const team_context& me, T* items, Wor
     return __syncthreads();
   }
 
-  const exchange all{me};
+  const l2_exchange all{me};
   share_in_block(me.block_threads, each,
                  [&](std::uint32_t i) { all.send(first + i, own_word(i)); });
   const std::uint32_t sent_at = arch::short_cycles();
   meanwhile();
-  exchange::let_words_land(sent_at);
+  l2_exchange::let_words_land(sent_at);
 
   constexpr std::uint32_t in_flight = least((used + 255) / 256, 4);
   for (std::uint32_t round = 0; round < blocks * each; round += in_flight * me.block_threads) {
     const std::uint32_t base = round + threadIdx.x;
-    all.receive<in_flight>(base, me.block_threads, blocks * each,
+    all.receive<in_flight>([&](std::uint32_t k) { return base + k * me.block_threads; },
+                           blocks * each,
                            [&](std::uint32_t k, std::uint32_t payload) {
                              const std::uint32_t i = base + k * me.block_threads;
                              if (i < used && i - first >= each) words[i] = payload;
@@ -145,36 +161,76 @@ __device__ __forceinline__ void all_gather(const team_context& me, T* items, Wor
   }
 }
 
+/// For the first warp of each block, which has the block's value. Its first lane gets the total.
 template <class T, class Combine>
-__device__ __forceinline__ T all_reduce(const team_context& me, T value, Combine combine) {
+__device__ __forceinline__ T reduce_blocks(const team_context& me, const cluster_exchange& all,
+                                           T value, Combine combine) {
   constexpr std::uint32_t count = (sizeof(T) + 3) / 4;
-  value = whole_block::reduce(me, value, combine);
-  const std::uint32_t blocks = me.blocks;
   std::uint32_t words[count] = {};
   memcpy(words, &value, sizeof(T));
-  if (me.in_cluster) {
-    const std::uint32_t* row =
-        exchange_in_cluster(me, count, [&](std::uint32_t k) { return words[k]; }, [] {});
-    if (lane() < blocks) memcpy(static_cast<void*>(&value), row + lane() * count, sizeof(T));
-    __syncthreads();
-    return fold_lanes(value, combine, static_cast<int>(blocks));
-  }
-
-  const exchange all{me};
-  if (threadIdx.x == 0) {
+  if (lane() < me.blocks) {
 #pragma unroll
-    for (std::uint32_t k = 0; k < count; ++k) all.send(me.block_index * count + k, words[k]);
+    for (std::uint32_t k = 0; k < count; ++k)
+      all.send(lane(), me.block_index * count + k, words[k]);
   }
-  exchange::let_words_land(arch::short_cycles());
+  if (lane() == 0) all.expect(me.blocks * count);
+  const std::uint32_t* row = all.receive();
+  if (lane() < me.blocks) memcpy(static_cast<void*>(&value), row + lane() * count, sizeof(T));
+  return fold_to_first_lane(value, combine, static_cast<int>(me.blocks));
+}
 
-  for (std::uint32_t block = threadIdx.x; block < blocks; block += me.block_threads) {
-    all.receive<count>(block * count, 1, blocks * count,
-                       [&](std::uint32_t k, std::uint32_t payload) { words[k] = payload; });
-    T theirs;
-    memcpy(static_cast<void*>(&theirs), words, sizeof(T));
-    value = block == threadIdx.x ? theirs : static_cast<T>(combine(value, theirs));
+template <class T, class Combine>
+__device__ __forceinline__ T reduce_blocks(const team_context& me, const l2_exchange& all, T value,
+                                           Combine combine) {
+  constexpr std::uint32_t count = (sizeof(T) + 3) / 4;
+  constexpr std::uint32_t in_flight = count <= 2 ? 5 : 1;  // In blocks for each lane.
+  std::uint32_t words[in_flight][count] = {};
+  memcpy(words[0], &value, sizeof(T));
+  if (lane() == 0) {
+#pragma unroll
+    for (std::uint32_t k = 0; k < count; ++k) all.send(me.block_index * count + k, words[0][k]);
   }
-  return whole_block::reduce_first(value, min(blocks, me.block_threads), combine);
+  l2_exchange::let_words_land(arch::short_cycles());
+
+  for (std::uint32_t base = lane(); base < me.blocks; base += in_flight * warp_size) {
+    all.receive<in_flight * count>(
+        [&](std::uint32_t k) { return (base + k / count * warp_size) * count + k % count; },
+        me.blocks * count,
+        [&](std::uint32_t k, std::uint32_t payload) { words[k / count][k % count] = payload; });
+#pragma unroll
+    for (std::uint32_t k = 0; k < in_flight; ++k) {
+      const std::uint32_t block = base + k * warp_size;
+      T theirs;
+      memcpy(static_cast<void*>(&theirs), words[k], sizeof(T));
+      if (block < me.blocks)
+        value = block == lane() ? theirs : static_cast<T>(combine(value, theirs));
+    }
+  }
+  __syncwarp();
+  return fold_to_first_lane(value, combine, static_cast<int>(min(me.blocks, warp_size)));
+}
+
+/// One warp does most of it, because shuffles in all of a large block's would take longer.
+template <class T, class Combine>
+__device__ __forceinline__ T all_reduce(const team_context& me, T value, Combine combine) {
+  __shared__ part total;
+  __syncwarp();
+  value = fold_to_first_lane(value, combine);
+  if (lane() == 0) warp_parts()[warp_index()].as<T>() = value;
+  const auto finish = [&](const auto& all) {
+    if (warp_index() != 0) return;
+    value = fold_parts<T>(warp_parts(), me.block_threads / warp_size, combine);
+    value = reduce_blocks(me, all, value, combine);
+    if (lane() == 0) total.as<T>() = value;
+  };
+  if (me.in_cluster) {
+    __syncthreads();
+    finish(cluster_exchange{me});
+  } else {
+    finish(l2_exchange{me});
+  }
+  __syncthreads();
+  return total.as<T>();
 }
 
 }  // namespace vigil::detail::gpu

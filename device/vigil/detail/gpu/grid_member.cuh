@@ -97,11 +97,11 @@ class grid_member {
           if constexpr (first_block_replies<Request>) {
             const grid_job posted = own_.job;
             run(own_.scratch, params_.initialised_kinds);
-            if (answers && index_ == 0) {
-              send_reply<arch, whole_warp, Request>(posted.reply_slot, posted.reply_stamp,
-                                                    own_.scratch);
+            if constexpr (cells_of<typename Request::response> > 2 * warp_cells) {
+              reply_if_first<whole_block, Request>(posted);
+              __syncthreads();
             } else if (answers) {
-              own_.scratch.wipe(lane(), warp_size, sizeof(typename Request::response));
+              reply_if_first<whole_warp, Request>(posted);
             }
             early = true;
           } else {
@@ -117,6 +117,15 @@ class grid_member {
     // The response and effects, to the acquires in await_grid and in serve.
     arch::release_to_device();
     link_.report_finished(early);
+  }
+
+  template <class Threads, class Request>
+  __device__ __forceinline__ void reply_if_first(const grid_job& job) const {
+    if (index_ == 0) {
+      send_reply<arch, Threads, Request>(job.reply_slot, job.reply_stamp, own_.scratch);
+    } else {
+      own_.scratch.wipe(Threads::rank(), Threads::size(), sizeof(typename Request::response));
+    }
   }
 
   __device__ __forceinline__ void hand_over_block(const thread_registers& registers) {

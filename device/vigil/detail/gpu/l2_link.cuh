@@ -97,15 +97,18 @@ class l2_link {
   __device__ __forceinline__ void receive_cells(std::uint32_t stamp, Member& own) const {
     constexpr std::uint32_t in_flight = least(cells_of_a_thread, 4);
     const cell* row = posted() + 1;
+    // Without a branch, so that the two reads overlap.
+    const cell* polled = row + min(threadIdx.x, polled_cells - 1);
     cell job{};
     cell seen[in_flight] = {};
     do {
       job = arch::load_cell(posted());
-      if (threadIdx.x < polled_cells) seen[0] = arch::load_cell(row + threadIdx.x);
+      seen[0] = arch::load_cell(polled);
     } while (job.tag.stamp() != stamp && job.tag.bits != retire_bits(params_));
 
     const wire_tag first = job.tag;
-    if (threadIdx.x == 0) memcpy(&own.job, &job, sizeof job);
+    if (threadIdx.x >= polled_cells) seen[0] = {};
+    if (threadIdx.x == 0) own.job = std::bit_cast<grid_job>(job);
     if (first.stamp() != stamp) return;
     for (std::uint32_t base = threadIdx.x; base < first.cells();
          base += in_flight * Traits::threads) {

@@ -29,30 +29,83 @@ struct partial_sums {
   }
 };
 
-/// For floats.
+/// How many steps' weights, of 16 bytes each, a thread loads before it has the vector.
+__host__ __device__ constexpr std::uint32_t prefetched_of(std::uint32_t steps) {
+  return steps <= 16 ? steps : 12;
+}
+
+/// A thread of a large block has too few registers for all of those.
+__device__ __forceinline__ bool is_prefetched(std::uint32_t step, std::uint32_t threads) {
+  return step < 8 || threads <= 512;
+}
+
+/// For floats. A thread's task is one row of one slice, four columns in each step.
 template <class Layout>
 class plain_product {
  public:
   __device__ plain_product(const float* items, std::uint32_t threads)
       : items_(items), threads_(threads) {}
 
-  __device__ void prefetch() const {}
+  __device__ __forceinline__ void prefetch() {
+#pragma unroll
+    for (std::uint32_t step = 0; step < prefetched; ++step) {
+      if (is_prefetched(step, threads_)) early_[step] = weights(min(threadIdx.x, tasks - 1), step);
+    }
+  }
 
   __device__ __forceinline__ void multiply(const float* x) const {
-    share_in_block(threads_, Layout::rows * sums::slices, [&](std::uint32_t i) {
-      const std::uint32_t row = i % Layout::rows;
-      sums::of_this_block().sums[i / Layout::rows][row] =
-          Layout::dot(items_, x, row, i / Layout::rows, sums::slices);
-    });
+    if (threadIdx.x < tasks) run<prefetched>(threadIdx.x, x);
+    for (std::uint32_t base = threads_; base < tasks; base += threads_) {
+      if (base + threadIdx.x < tasks) run<0>(base + threadIdx.x, x);
+    }
   }
 
   [[nodiscard]] static __device__ float total(std::uint32_t row) { return sums::total(row); }
 
  private:
   using sums = partial_sums<Layout>;
+  static constexpr std::uint32_t tasks = Layout::rows * sums::slices;
+  static constexpr std::uint32_t steps = (Layout::columns / 4 + sums::slices - 1) / sums::slices;
+  static constexpr std::uint32_t prefetched = prefetched_of(steps);
+
+  [[nodiscard]] __device__ __forceinline__ float4 weights(std::uint32_t task,
+                                                          std::uint32_t step) const {
+    const std::uint32_t four = step * tasks + task;
+    if (step + 1 == steps && four >= Layout::size / 4) return {};
+    return reinterpret_cast<const float4*>(items_)[four];
+  }
+
+  /// With zeros beyond the vector's end.
+  static __device__ __forceinline__ float4 four_of(const float* x, std::uint32_t task,
+                                                   std::uint32_t step) {
+    constexpr std::uint32_t end = Layout::used_columns;
+    const std::uint32_t column = (step * sums::slices + task / Layout::rows) * 4;
+    if (step + 1 < steps || end == steps * sums::slices * 4)
+      return *reinterpret_cast<const float4*>(x + column);
+    const auto at = [&](std::uint32_t k) { return column + k < end ? x[column + k] : 0; };
+    return {at(0), at(1), at(2), at(3)};
+  }
+
+  template <std::uint32_t Prefetched>
+  __device__ __forceinline__ void run(std::uint32_t task, const float* x) const {
+    float4 sum{};
+    const auto add = [&](std::uint32_t step, float4 a) {
+      const float4 b = four_of(x, task, step);
+      sum = {sum.x + a.x * b.x, sum.y + a.y * b.y, sum.z + a.z * b.z, sum.w + a.w * b.w};
+    };
+#pragma unroll
+    for (std::uint32_t step = 0; step != Prefetched; ++step) {
+      add(step, is_prefetched(step, threads_) ? early_[step] : weights(task, step));
+    }
+#pragma unroll 8
+    for (std::uint32_t step = Prefetched; step < steps; ++step) add(step, weights(task, step));
+    sums::of_this_block().sums[task / Layout::rows][task % Layout::rows] =
+        (sum.x + sum.y) + (sum.z + sum.w);
+  }
 
   const float* items_;
   std::uint32_t threads_;
+  float4 early_[prefetched];
 };
 
 /// A warp's task on the tensor cores: 16 rows of one slice, a tile of 16 columns in each step.
@@ -149,7 +202,8 @@ class tiled_product {
   __device__ __forceinline__ void prefetch() {
 #pragma unroll
     for (std::uint32_t step = 0; step < prefetched; ++step) {
-      if (is_prefetched(step)) early_[step] = load_tile({min(warp_index(), task::count - 1)}, step);
+      if (is_prefetched(step, threads_))
+        early_[step] = load_tile({min(warp_index(), task::count - 1)}, step);
     }
   }
 
@@ -157,7 +211,7 @@ class tiled_product {
     task mine{warp_index()};
     const auto loaded = [&](std::uint32_t step) { return load_tile(mine, step); };
     const auto early = [&](std::uint32_t step) {
-      return is_prefetched(step) ? early_[step] : loaded(step);
+      return is_prefetched(step, threads_) ? early_[step] : loaded(step);
     };
     if (mine.index < task::count) mine.template run<prefetched>(x, early, loaded);
     for (std::uint32_t base = threads_ / warp_size; base < task::count;
@@ -171,13 +225,7 @@ class tiled_product {
 
  private:
   using task = tile_task<Layout>;
-  /// A longer task would leave no registers for anything else, and hides little of its reads.
-  static constexpr std::uint32_t prefetched = task::steps <= 16 ? task::steps : 12;
-
-  /// A thread of a large block has too few registers for all.
-  [[nodiscard]] __device__ __forceinline__ bool is_prefetched(std::uint32_t step) const {
-    return step < 8 || threads_ <= 512;
-  }
+  static constexpr std::uint32_t prefetched = prefetched_of(task::steps);
 
   [[nodiscard]] __device__ __forceinline__ uint4 load_tile(task mine, std::uint32_t step) const {
     if (!mine.has(step)) return {};

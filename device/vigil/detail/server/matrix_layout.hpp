@@ -23,22 +23,6 @@ struct matrix_layout {
     const std::uint32_t lane = row % 8 * 4 + column % 16 / 4;
     return (tile * 32 + lane) * 8 + column % 4 / 2 * 4 + row % 16 / 8 * 2 + column % 2;
   }
-
-  /// Part of a row's product with `x`: every `step`th four columns, from the `first` on.
-  static VIGIL_DETAIL_INLINE float dot(const T* items, const T* x, std::uint32_t row,
-                                       std::uint32_t first, std::uint32_t step) {
-    float sum = 0;
-    for (std::uint32_t column = 4 * first; column < columns; column += 4 * step) {
-      VIGIL_DETAIL_UNROLL
-      for (std::uint32_t k = 0; k < 4; ++k) {
-        if (Columns == columns || column + k < Columns) {
-          const T weight = items[tiled ? index(row, column + k) : index(row, column) + k];
-          sum += static_cast<float>(weight) * static_cast<float>(x[column + k]);
-        }
-      }
-    }
-    return sum;
-  }
 };
 
 }  // namespace vigil::detail
