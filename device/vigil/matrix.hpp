@@ -32,9 +32,10 @@ class items_in_memory {
 
   template <class Item>
   VIGIL_DETAIL_INLINE void fill(std::uint32_t rank, std::uint32_t threads, Item item_at) {
-    for (std::uint32_t i = rank; i < Layout::size; i += threads) {
-      const std::uint32_t row = i / Layout::columns;
-      items_[Layout::index(row, i % Layout::columns)] = item_at(row, i % Layout::columns);
+    for (std::uint32_t base = 0; base < Layout::size; base += threads) {
+      const std::uint32_t row = (base + rank) / Layout::columns;
+      const std::uint32_t column = (base + rank) % Layout::columns;
+      if (row < Layout::rows) items_[Layout::index(row, column)] = item_at(row, column);
     }
   }
 
@@ -89,7 +90,7 @@ class basic_matrix {
   /// `x`, and again before `take`, which may therefore overwrite `x`.
   template <class Take>
   VIGIL_DETAIL_INLINE void multiply(grid team, const dense_vector<T, Columns>& x, Take take) const {
-    auto job = items_.begin_product(team.block().size());
+    auto job = items_.begin_product(threads_of(team));
     if (has_rows(team)) job.prefetch();
     team.block().sync();
     if (has_rows(team)) job.multiply(x.items);
@@ -101,7 +102,7 @@ class basic_matrix {
   template <class Take>
   VIGIL_DETAIL_INLINE void gather_and_multiply(grid team, dense_vector<T, Columns>& x,
                                                Take take) const {
-    auto job = items_.begin_product(team.block().size());
+    auto job = items_.begin_product(threads_of(team));
     team.gather(
         x,
         [&] {
@@ -118,6 +119,15 @@ class basic_matrix {
   using items =
       std::conditional_t<InRegisters, items_in_registers<layout>, items_in_memory<layout>>;
 
+  /// On a GPU, as a constant.
+  static VIGIL_DETAIL_INLINE std::uint32_t threads_of([[maybe_unused]] grid team) {
+#ifdef __CUDA_ARCH__
+    return team.me_.block_threads;
+#else
+    return team.block().size();
+#endif
+  }
+
   static VIGIL_DETAIL_INLINE bool has_rows(grid team) {
     return Blocks != 1 || team.block_index() == 0;
   }
@@ -131,7 +141,7 @@ class basic_matrix {
                                          std::index_sequence<Level...>) {
     const index_range own = own_rows(team);
     const block threads = team.block();
-    for (std::uint32_t base = 0; base < block_rows; base += threads.size()) {
+    for (std::uint32_t base = 0; base < block_rows; base += threads_of(team)) {
       const std::uint32_t row = base + threads.rank();
       if (row < own.last - own.first) take(own.first + row, job.total(Level * block_rows + row)...);
     }

@@ -104,9 +104,9 @@ struct collectives<scope::warp> {
 template <>
 struct collectives<scope::block> {
   static __device__ std::uint32_t rank(const team_context& = {}) { return threadIdx.x; }
-  static __device__ std::uint32_t size(const team_context& me = {}) {
-    return me.block_threads != 0 ? me.block_threads : blockDim.x;
-  }
+  // Not the constant. With that, ptxas 13.0 has left a warp diverged after a handler's loop in
+  // steps of it, and the next barrier hung.
+  static __device__ std::uint32_t size(const team_context& = {}) { return blockDim.x; }
   static __device__ void sync(const team_context& = {}) { __syncthreads(); }
 
   template <class T, class Combine>
@@ -114,7 +114,7 @@ struct collectives<scope::block> {
     value = collectives<scope::warp>::reduce(me, value, combine);
     if (lane() == 0) warp_parts()[warp_index()].as<T>() = value;
     __syncthreads();
-    value = fold_parts<T>(warp_parts(), size(me) / warp_size, combine);
+    value = fold_parts<T>(warp_parts(), blockDim.x / warp_size, combine);
     __syncthreads();
     return value;
   }
@@ -138,7 +138,7 @@ struct collectives<scope::grid> {
     return me.block_index * me.block_threads + threadIdx.x;
   }
   static __device__ std::uint32_t size(const team_context& me) {
-    return me.blocks * me.block_threads;
+    return me.blocks * blockDim.x;
   }
 
   static __device__ void sync(const team_context& me) {

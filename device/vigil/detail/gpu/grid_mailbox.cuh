@@ -85,8 +85,6 @@ template <class Traits>
 __device__ __forceinline__ team_context grid_context(const std::uint64_t* control, void* memory,
                                                      std::uint32_t leaders,
                                                      std::uint32_t& exchanges) {
-  const std::uint32_t rank = threadIdx.x;
-  __builtin_assume(rank < Traits::threads);
   return {.failure = nullptr,
           .control = control,
           .shared = &grid_mailbox<Traits>::of(memory).collectives,

@@ -37,7 +37,7 @@ struct team_context {
   // Of a grid on a GPU. A declared size reaches the collectives as a constant.
   std::uint32_t block_index = 0;
   std::uint32_t blocks = 1;
-  std::uint32_t block_threads = 0;
+  std::uint32_t block_threads = 1;  ///< For loops that every thread goes round equally often.
   bool in_cluster = false;
   std::uint32_t first_cluster_rank = 0;
   std::uint32_t* cluster_exchanges = nullptr;  ///< So far in this kernel.
