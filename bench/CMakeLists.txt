@@ -30,10 +30,10 @@ add_executable(vigil-bench
   machine/facts.cpp machine/nvml.cpp
   methods/neighbour.cpp methods/vigil_methods.cpp
   scenarios/bench_run.cpp scenarios/drift.cpp scenarios/neighbours.cpp scenarios/round_trips.cpp
-  scenarios/throughput.cpp scenarios/wide.cpp)
+  scenarios/stalls.cpp scenarios/throughput.cpp scenarios/wide.cpp)
 vigil_add_handlers(vigil-bench
   methods/handlers.cu methods/launch_baselines.cu methods/resident_baselines.cu
-  methods/streaming.cu wide/empty.cu wide/lstm.cu wide/mlp.cu)
+  methods/stall_handlers.cu methods/streaming.cu wide/empty.cu wide/lstm.cu wide/mlp.cu)
 vigil_add_cpu_baselines(vigil-bench ../samples/lstm/cpu.cpp ../samples/mlp/cpu.cpp)
 add_dependencies(vigil-bench bench_version)
 target_include_directories(vigil-bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

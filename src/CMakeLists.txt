@@ -31,12 +31,12 @@ target_sources(vigil PRIVATE
   os/thread.cpp
   client/client.cpp client/messages.cpp client/waiter.cpp
   cuda/calls.cpp cuda/context.cpp cuda/device.cpp cuda/driver.cpp cuda/holds.cpp cuda/worker.cpp
-  memory/allocation.cpp memory/copy_stage.cpp memory/memory_block.cpp memory/reclaimer.cpp
-  memory/view.cpp
+  memory/allocation.cpp memory/copy_stage.cpp memory/memory_block.cpp memory/pool.cpp
+  memory/reclaimer.cpp memory/view.cpp
   backend/canary.cpp backend/cpu_team.cpp backend/cuda_backend.cpp backend/host_backend.cpp
   backend/kernel.cpp backend/sm_budget.cpp
-  runtime/channel_pool.cpp runtime/in_flight_report.cpp runtime/keeper.cpp runtime/launcher_core.cpp
-  runtime/registry.cpp runtime/runtime_core.cpp runtime/runtime_handle.cpp
+  runtime/channel_pool.cpp runtime/in_flight_report.cpp runtime/keeper.cpp runtime/launch_watch.cpp
+  runtime/launcher_core.cpp runtime/registry.cpp runtime/runtime_core.cpp runtime/runtime_handle.cpp
   runtime/runtime_memory.cpp runtime/settings.cpp runtime/start.cpp)
 
 set_target_properties(vigil vigil_measure PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -28,7 +28,7 @@ endforeach()
 add_executable(vigil-tests
   buffer_test.cpp call_all_test.cpp channel_test.cpp client_test.cpp deadline_test.cpp endurance_test.cpp
   exit_test.cpp lease_rules_test.cpp lease_test.cpp library_test.cpp measure_test.cpp pool_test.cpp
-  placement_test.cpp random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp
+  park_test.cpp placement_test.cpp random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp
   wide_test.cpp wire_test.cpp)
 target_include_directories(vigil-tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_options(vigil-tests PRIVATE $<HOST_LINK:LINKER:--export-dynamic-symbol=while_loading>)
@@ -58,7 +58,7 @@ if(VIGIL_GPU_CODE)
   vigil_add_handlers(test_support
     support/constant_handlers.cu support/cuda_handlers.cu support/other_kernels.cu)
   target_sources(vigil-tests PRIVATE
-    context_test.cpp cuda_handler_test.cpp neighbour_test.cpp view_test.cpp)
+    context_test.cpp cuda_handler_test.cpp neighbour_test.cpp stall_test.cpp view_test.cpp)
   target_link_libraries(vigil-tests PRIVATE CUDA::cublas)
   set(on_gpu SKIP_RETURN_CODE ${skipped} LABELS gpu RESOURCE_LOCK gpu)
   catch_discover_tests(vigil-tests TEST_SPEC "[gpu]" TEST_PREFIX "gpu: "

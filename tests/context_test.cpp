@@ -61,14 +61,10 @@ TEST_CASE("a thread with a context of its own gets everything in that one", "[gp
     CHECK(*start_global_reader(device).call(ReadGlobal{}) == 2);
 
     auto counter = vigil::buffer<std::uint64_t>::on_device(device, 1);
-    CUcontext home = nullptr;
-    CUDA_OK(
-        DRIVER(cuPointerGetAttribute, 4000)(static_cast<void*>(&home), CU_POINTER_ATTRIBUTE_CONTEXT,
-                                            reinterpret_cast<CUdeviceptr>(counter.view().data())));
-    CHECK(home == own);
     auto launches = make_launcher(device);
     CHECK(*launches.call(Count{counter.view()}) == 1);
     CHECK(*launches.call(Count{{device, counter.view().data(), 1}}, vigil::no_timeout) == 2);
+    CUcontext home = nullptr;
     CUDA_OK(DRIVER(cuCtxGetCurrent, 4000)(&home));
     CHECK(home == own);
   }

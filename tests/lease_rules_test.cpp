@@ -24,8 +24,8 @@ struct two_servers {
     params.control = &control;
     params.reports = reports.data();
     params.handovers = handovers.data();
-    params.pace = &pace;
-    for (handover& record : handovers) record = {4, {0, epoch, 0, 0, 2200, 0}};
+    params.released = &released;
+    for (handover& record : handovers) record = {4, 2, {epoch, 0, 0, 2200, 0, false}};
   }
 
   [[nodiscard]] rules take_over(std::uint32_t server, std::uint64_t now) const {
@@ -46,7 +46,7 @@ struct two_servers {
   std::array<server_report, 2> reports{};
   std::array<handover, 2> handovers{};
   std::uint64_t control = control_run;
-  lease_pace pace{};
+  std::uint64_t released = 2;
   lease_params params{};
 };
 
@@ -62,29 +62,42 @@ TEST_CASE("a lease ends on time and reports on the way", "[host]") {
   CHECK(memory.reports[0].retired == 2);
 }
 
-TEST_CASE("a server that begins late moves its end towards the first one's", "[host]") {
-  const std::uint64_t late = GENERATE(0 * ms, ms / 2, 20 * ms);
-  const two_servers memory{16 * ms};
-  CHECK(memory.take_over(0, epoch).ends_at_ns() == epoch + 16 * ms);
-  CHECK(memory.take_over(1, epoch + late).ends_at_ns() == epoch + 16 * ms + late - least(late, ms));
-}
-
-TEST_CASE("an overrun shortens the next lease on every server, and saving state is none",
-          "[host]") {
+TEST_CASE("a lease waits until its successor is launched or resident", "[host]") {
   two_servers memory{2 * ms};
+  memory.released = 1;
   rules current = memory.take_over(0, epoch);
-  const std::uint64_t late = epoch + 2 * ms + 300 * us;
-  REQUIRE(current.review(memory.params, 0, {late, 0}));
-  current.hand_over(memory.params, 0, late + 40 * us);
-  memory.params.number = 3;
-  CHECK(memory.take_over(GENERATE(0U, 1U), late + ms).ends_at_ns() == late + ms + 1700 * us);
+  const std::uint64_t late = epoch + 50 * ms;
+  CHECK(memory.run(current, 0, epoch, late) == late);
+  CHECK_FALSE(current.overdue(late));
+  if (GENERATE(true, false)) {
+    memory.released = 2;
+  } else {
+    memory.params.number = 3;
+    rules::announce(memory.params, 0);
+    memory.params.number = 2;
+  }
+  CHECK(memory.run(current, 0, late, late + ms) <= late + 100 * us);
 }
 
-TEST_CASE("only a pause of over 50 us between leases is a gap", "[host]") {
-  const two_servers memory{2 * ms};
+TEST_CASE("a grace ends 250 ms after the lease's time, or after a hold's", "[host]") {
+  two_servers memory{2 * ms};
+  memory.released = 1;
+  rules current = memory.take_over(0, epoch);
+  const std::uint64_t held = GENERATE(0 * ms, 400 * ms);
+  memory.control = control_hold::on_lease(control_hold::with_ticket(1), 2);
+  const std::uint64_t now = memory.run(current, 0, epoch, epoch + held);
+  memory.control = control_run;
+  const std::uint64_t took = memory.run(current, 0, now, now + 999 * ms) - now;
+  CHECK((took > 250 * ms && took <= 252 * ms));
+}
+
+TEST_CASE("only a pause of over 50 us between leases is a gap, unless for parking", "[host]") {
+  two_servers memory{2 * ms};
   CHECK(memory.take_over(0, epoch + 50 * us).carry().gaps == 0);
   CHECK(memory.take_over(1, epoch + 51 * us).carry().gaps == 1);
   CHECK(memory.reports[1].longest_gap_ns == 51 * us);
+  memory.params.after_parking = true;
+  CHECK(memory.take_over(1, epoch + ms).carry().gaps == 0);
 }
 
 TEST_CASE("a held lease goes on, and ends within one length of the hold", "[host]") {

@@ -1,5 +1,6 @@
 #include <catch2/generators/catch_generators.hpp>
 
+#include "../bench/methods/keeper_stall.hpp"
 #include "support/fixtures.hpp"
 
 namespace test {
@@ -22,7 +23,9 @@ bool is_held(const runtime& server) {
 }  // namespace
 
 TEST_CASE("handovers lose and repeat nothing", "[host][gpu]") {
-  auto server = start(where(), {.lease = 200us, .overtime = GENERATE(false, true)});
+  auto server = start(where(), {.lease = 200us,
+                                .overtime = GENERATE(false, true),
+                                .await_successor = GENERATE(false, true)});
   checked_traffic first{server, where()};
   checked_traffic second{server, where()};
   CHECK(hands_over(server, 500));
@@ -95,15 +98,32 @@ TEST_CASE("a second runtime comes and goes", "[host][gpu][neighbours]") {
   CHECK_THAT(traffic.finish(), Catch::Matchers::Equals(""));
 }
 
-TEST_CASE("stats count gaps and measure the clock", "[host][gpu]") {
+TEST_CASE("a lease goes on without its keeper, but not for ever", "[host][gpu]") {
   auto server = start(where(), {.channels = 1});
-  // The lease after a long handler is skipped, so the keeper is caught without a successor.
-  CHECK(eventually([&] { return server.call(Spin{5'000'000}) && server.stats().gaps > 0; }));
-  CHECK(server.stats().longest_gap > 50us);
-  if (where().is_cuda()) {
-    CHECK(eventually([&] { return server.stats().sm_clock_mhz > 100; }));
-    CHECK(server.stats().sm_clock_mhz < 5000);
-  }
+  // A keeper that is stopped inside the driver, or inside the host back end's lock, holds up more.
+  const auto try_stall = [&] {
+    const vigil::stats before = server.stats();
+    bool served = false;
+    {
+      const bench::keeper_stall stall;
+      std::this_thread::sleep_for(30ms);
+      served = static_cast<bool>(server.call(Echo{}, 100ms));
+      std::this_thread::sleep_for(400ms);
+      CHECK(server.call(Echo{}, 10ms).status() == status::timed_out);
+    }
+    return served &&
+           eventually(
+               [&] { return server.stats().gaps_without_keeper > before.gaps_without_keeper; }, 1s);
+  };
+  CHECK((try_stall() || try_stall() || try_stall()));
+  CHECK(server.stats().gaps > 0);
+  CHECK(server.stats().longest_gap > 100ms);
+}
+
+TEST_CASE("stats measure the clock", "[gpu]") {
+  auto server = start(gpu());
+  CHECK(eventually([&] { return server.stats().sm_clock_mhz > 100; }));
+  CHECK(server.stats().sm_clock_mhz < 5000);
 }
 
 }  // namespace test

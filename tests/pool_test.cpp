@@ -1,4 +1,5 @@
 #include <atomic>
+#include <future>
 #include <thread>
 #include <vector>
 
@@ -37,8 +38,44 @@ TEST_CASE("with every channel open a call is refused at once", "[host][gpu]") {
   CHECK(server.call(Echo{}));
 }
 
-TEST_CASE("with overtime a stuck handler holds up no other channel", "[host][gpu]") {
-  auto server = start(where(), {.channels = 2, .overtime = true});
+TEST_CASE("threads that wait long for a channel get it in order, or give up in time",
+          "[host][gpu]") {
+  auto server = start(where(), {.channels = 1, .timeout = 60s});
+  auto counter = vigil::buffer<std::uint64_t>::mapped(where(), 1);
+  gate held{where()};
+  const std::jthread holder{[&] { static_cast<void>(server.call(held.request())); }};
+  REQUIRE(held.reached());
+
+  std::vector<std::future<vigil::result<std::uint64_t>>> calls;
+  for (int i = 0; i < 9; ++i) {
+    calls.push_back(std::async(std::launch::async, [&, i] {
+      return server.call(Count{counter.view()}, i % 3 == 0 ? 100ms : 60s);
+    }));
+    std::this_thread::sleep_for(40ms);
+  }
+  for (std::size_t i = 0; i < calls.size(); i += 3) CHECK(calls[i].get().status() == status::full);
+  held.open();
+  std::uint64_t turn = 0;
+  for (auto& call : calls) {
+    if (call.valid()) CHECK(*call.get() == ++turn);
+  }
+}
+
+TEST_CASE("a stop ends the wait of every thread for a channel", "[host][gpu]") {
+  auto server = start(where(), {.channels = 1, .timeout = 1h});
+  gate held{where()};
+  const std::jthread holder{[&] { static_cast<void>(server.call(held.request(true))); }};
+  REQUIRE(held.reached());
+  std::vector<std::future<status>> calls(8);
+  for (auto& call : calls)
+    call = std::async(std::launch::async, [&] { return server.call(Echo{}).status(); });
+  std::this_thread::sleep_for(50ms);
+  CHECK(server.stop() == status::ok);
+  for (auto& call : calls) CHECK(call.get() == status::stopped);
+}
+
+TEST_CASE("a stuck handler holds up no other channel", "[host][gpu]") {
+  auto server = start(where(), {.channels = 2});
   gate held{where()};
   REQUIRE(server.call(held.request(), 1ms).status() == status::timed_out);
   REQUIRE(held.reached());

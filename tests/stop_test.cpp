@@ -7,7 +7,7 @@ namespace test {
 namespace {
 
 void check_crash(bool out_of_bounds, const std::string& cause) {
-  auto server = start(where(), {.overtime = true});
+  auto server = start(where());
   auto crashing = server.open_channel();
   gate held{where()};
   auto waited = status::ok;

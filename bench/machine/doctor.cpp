@@ -4,6 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <cstdlib>
+
+#include "../report/printable.hpp"
 
 namespace bench {
 namespace {
@@ -44,6 +47,12 @@ reading placement(const machine_facts& facts) {
                             facts.allowed_cores, facts.gpu_local_cores.value_or("others")));
 }
 
+reading connections(const machine_facts& facts) {
+  if (!facts.max_connections) return judged(true, "unset, which means 8");
+  return judged(std::strtol(facts.max_connections->c_str(), nullptr, 10) >= 8,
+                printable(*facts.max_connections));
+}
+
 template <class Add>
 void diagnose_gpu(const machine_facts& facts, Add add) {
   add("NVML",
@@ -81,6 +90,9 @@ void diagnose_gpu(const machine_facts& facts, Add add) {
           : reading{},
       "The GPU takes turns between processes, and requests wait milliseconds for theirs.",
       "Give this process the GPU, or a MIG instance, to itself.");
+  add("CUDA_DEVICE_MAX_CONNECTIONS", connections(facts),
+      "With that many busy streams or more, the next lease may be queued behind their work.",
+      "Set it to 32, or see options::await_successor.");
   add("NUMA placement", placement(facts),
       "From another socket, every poll and reply also crosses the link between sockets.",
       "Run under numactl --cpunodebind and --membind with the GPU's node.");

@@ -47,6 +47,7 @@ void describe_gpu(vigil::device gpu, machine_facts& facts) {
   facts.compute_capability = 10 * attribute(cudaDevAttrComputeCapabilityMajor) +
                              attribute(cudaDevAttrComputeCapabilityMinor);
   facts.display_watchdog = attribute(cudaDevAttrKernelExecTimeout) != 0;
+  if (const char* given = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS")) facts.max_connections = given;
 
   const std::string folder = "/sys/bus/pci/devices/" + pci_address(gpu);
   const std::optional<std::string> node = read_line(folder + "/numa_node");

@@ -25,6 +25,7 @@ struct machine_facts {
   std::string why_no_gpu;
   int compute_capability = 0;
   bool display_watchdog = false;
+  std::optional<std::string> max_connections;  ///< CUDA_DEVICE_MAX_CONNECTIONS, if that is set.
   std::optional<std::string> gpu_local_cores;
   std::optional<bool> runs_beside_gpu;
 

@@ -132,6 +132,7 @@ void run_neighbours(bench_run& run) {
     if (interrupted) break;
     neighbourhood{run, to_string(kind), prepare_neighbour(run.where, kind)}.measure(may_hold);
   }
+  measure_stalls(run);
 }
 
 }  // namespace bench

@@ -38,6 +38,8 @@ void run_throughput(bench_run& run);
 void run_wide(bench_run& run);
 void run_load(bench_run& run);
 void run_neighbours(bench_run& run);
+/// The part of that which needs a GPU and times single events.
+void measure_stalls(bench_run& run);
 void run_drift(bench_run& run);
 
 }  // namespace bench

@@ -25,8 +25,8 @@ struct options {
   /// How long one kernel serves before the next takes over: 200 µs to 500 ms.
   std::chrono::microseconds lease{2000};
   /// Keeps the other channels serving while a slow handler outlasts the lease. In return, other
-  /// CUDA calls may wait for up to four slow handlers in a row, not one.
-  bool overtime = false;
+  /// CUDA calls may wait for up to four slow handlers in a row, not two.
+  bool overtime = true;
   /// For a `call`, `call_all` or `drain` that is not given one.
   std::chrono::nanoseconds timeout = std::chrono::seconds{5};
   /// For `start`, `make_launcher`, `open_channel`, `hold_lease`, the destructor, and a `stop` that
@@ -42,6 +42,11 @@ struct options {
   /// Whether the next lease becomes resident early, where it fits. Unset: unless that puts a grid
   /// on more than half of the SMs.
   std::optional<bool> overlap{};
+  /// Whether a lease also waits, for up to 250 ms, for a successor that is queued behind other
+  /// streams' work. That work may in turn be queued behind the lease, and then waits as long.
+  bool await_successor = false;
+  /// After this long without a request the kernel ends, and the next request starts it again.
+  std::optional<std::chrono::nanoseconds> park_after{};
 };
 
 }  // namespace vigil

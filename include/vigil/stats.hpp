@@ -12,6 +12,11 @@ struct stats {
   std::uint64_t gaps = 0;  ///< Handovers that left a channel unserved for more than 50 µs.
   std::chrono::nanoseconds longest_gap{};
   double sm_clock_mhz = 0;  ///< As the kernel measures it; 0 on the host back end.
+
+  // Why there were gaps. These follow `gaps` within a millisecond.
+  std::uint64_t gaps_in_driver = 0;  ///< Another thread's CUDA call held up the keeper's launch.
+  std::uint64_t gaps_without_keeper = 0;  ///< The keeper got no CPU.
+  std::uint64_t gaps_without_room = 0;    ///< Other work kept the next lease from starting.
 };
 
 }  // namespace vigil

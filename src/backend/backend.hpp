@@ -12,6 +12,13 @@ struct activity {
   std::string fault;  ///< Empty unless a lease has died.
 };
 
+/// How a lease was queued.
+enum class queued_as : std::uint8_t {
+  overlapping,   ///< It becomes resident while its predecessor serves.
+  plain,         ///< It starts once that has ended.
+  after_others,  ///< The same, so that other work gets the room first.
+};
+
 /// What runs leases. After construction only the keeper's thread uses it.
 class backend {
  public:
@@ -21,8 +28,10 @@ class backend {
   virtual ~backend() = default;
 
   /// Queues a lease behind the earlier ones. Throws `vigil::error`.
-  virtual void launch(const lease_params& params) = 0;
+  virtual queued_as launch(const lease_params& params) = 0;
   virtual activity query() = 0;
+  /// For any one thread, during a launch: returns at once, unless the driver is pinning memory.
+  virtual void query_pointer() const {}
   /// What its servers need of a ring.
   [[nodiscard]] virtual ring_shape shape() const = 0;
 };

@@ -65,19 +65,30 @@ class cuda_backend final : public backend {
 
   ~cuda_backend() override { destroy_stream(home_, stream_.release()); }
 
-  void launch(const lease_params& params) override {
+  queued_as launch(const lease_params& params) override {
     if (!on_keeper_) on_keeper_.emplace(home_);
     const void* handler = handler_.storage.data();
     // Another lease would stand in the way of the kernel that kept that one from its room.
     const std::uint64_t skipped = arch::load_word(&params.reports->skipped);
-    if (std::exchange(skipped_, skipped) != skipped) canary_.await_room(kernel_, handler);
+    const bool was_skipped = std::exchange(skipped_, skipped) != skipped;
+    if (was_skipped) canary_.await_room(kernel_, handler);
 
-    const bool overlap =
-        canary_.allows_overlap(kernel_, handler, std::chrono::nanoseconds{params.length_ns},
-                               budget_.has_company()) &&
-        budget_.overlaps();
+    const bool allowed = canary_.allows_overlap(
+        kernel_, handler, std::chrono::nanoseconds{params.length_ns}, budget_.has_company());
+    const bool overlap = allowed && budget_.overlaps();
     kernel_.launch(overlap ? launch_mode::overlapping : launch_mode::plain, stream_.get(),
                    {&params, handler});
+    if (was_skipped || !allowed) return queued_as::after_others;
+    return overlap ? queued_as::overlapping : queued_as::plain;
+  }
+
+  void query_pointer() const override {
+    try {
+      const context_scope active{home_};
+      cudaPointerAttributes unused{};
+      static_cast<void>(cudaPointerGetAttributes(&unused, this));
+    } catch (const error&) {  // NOLINT(bugprone-empty-catch): the launch will report it.
+    }
   }
 
   activity query() override {

@@ -25,7 +25,7 @@ class host_backend final : public backend {
     for (const pthread_t thread : threads_) pthread_join(thread, nullptr);
   }
 
-  void launch(const lease_params& params) override {
+  queued_as launch(const lease_params& params) override {
     const std::scoped_lock lock{mutex_};
     finished_.resize(params.servers);
     while (threads_.size() < params.servers) {
@@ -33,7 +33,9 @@ class host_backend final : public backend {
       threads_.push_back(start_thread("vigil-host", [this, server] { serve(server); }));
     }
     newest_ = params;
+    if (params.after_parking) after_parking_ = params.number;
     launched_.notify_all();
+    return queued_as::plain;
   }
 
   activity query() override {
@@ -55,6 +57,7 @@ class host_backend final : public backend {
       if (closing_) return;
       lease_params params = newest_;
       params.number = finished + 1;
+      params.after_parking = params.number == after_parking_;
 
       lock.unlock();
       const std::string fault = serve_lease(params, server, team);
@@ -79,6 +82,7 @@ class host_backend final : public backend {
   std::mutex mutex_;
   std::condition_variable launched_;
   lease_params newest_{};
+  std::uint64_t after_parking_ = 0;
   std::vector<std::uint64_t> finished_;
   std::string fault_;
   bool closing_ = false;

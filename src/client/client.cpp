@@ -1,7 +1,14 @@
 #include <tuple>
 #include <vigil/detail/client/client.hpp>
 
+#include "os/futex.hpp"
+
 namespace vigil::detail {
+
+void unpark(std::atomic<phase>& runtime_phase) {
+  phase expected = phase::parked;
+  if (runtime_phase.compare_exchange_strong(expected, phase::running)) futex_wake(runtime_phase);
+}
 
 client::client(const client_settings& settings)
     : settings_(settings),

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <thread>
 #include <vigil/detail/client/waiter.hpp>
 
@@ -7,6 +8,10 @@ bool waiter::in_time() {
   const auto now = std::chrono::steady_clock::now();
   if (began_ == std::chrono::steady_clock::time_point{}) began_ = now;
   return now - began_ < timeout_;
+}
+
+std::chrono::nanoseconds waiter::time_left() const {
+  return std::max(timeout_, {}) - (std::chrono::steady_clock::now() - began_);
 }
 
 void waiter::give_way() const {

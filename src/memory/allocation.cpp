@@ -17,7 +17,7 @@ using cuda_worker::caller;
 void retire(memory_block* block) noexcept {
   if (block->generation != fork_generation()) return;
   const std::unique_ptr<memory_block> owned{block};
-  if (block->data != nullptr) reclaimer::instance().retire(std::move(*block));
+  if (block->memory.data != nullptr) reclaimer::instance().retire(std::move(*block));
 }
 
 void allocate(memory_block& block) {
@@ -51,20 +51,21 @@ bool copy_if_mapped(const memory_block* block, void* target, const void* source,
   // The GPU is slow to reach this core's own cache, which earlier bytes have left by themselves.
   const std::size_t cached = block->home.where.is_cuda() ? std::size_t{2} << 20 : 0;
   for (std::size_t at = bytes - std::min(bytes, cached); at < bytes; at += 64) {
-    arch::demote_line(static_cast<const std::byte*>(block->data) + at);
+    arch::demote_line(static_cast<const std::byte*>(block->memory.data) + at);
   }
   return true;
 }
 
-/// Calls `step(caller, stage, part of the block, offset, bytes)` for each piece. Each is a job of
+/// Calls `step(caller, stage, part of the block, offset, bytes)` for each part. Each is a job of
 /// its own, so that other threads' jobs need not wait for the whole copy.
 template <class Step>
-void copy_in_pieces(const std::shared_ptr<memory_block>& block, std::size_t bytes,
-                    const memory_timeout& limit, std::string_view action, Step step) {
-  for (std::size_t at = 0; at < bytes; at += copy_stage::capacity) {
-    const std::size_t count = std::min(bytes - at, copy_stage::capacity);
+void copy_in_parts(const std::shared_ptr<memory_block>& block, std::size_t bytes,
+                   const memory_timeout& limit, std::string_view action, Step step) {
+  constexpr std::size_t part_bytes = std::size_t{16} << 20;
+  for (std::size_t at = 0; at < bytes; at += part_bytes) {
+    const std::size_t count = std::min(bytes - at, part_bytes);
     limit.run(action, block->home, [=](caller& waiting) {
-      step(waiting, *block->stage, static_cast<std::byte*>(block->data) + at, at, count);
+      step(waiting, *block->stage, static_cast<std::byte*>(block->memory.data) + at, at, count);
     });
   }
 }
@@ -85,7 +86,7 @@ allocation::allocation(device where, memory_kind kind, std::size_t count, std::s
 
 std::size_t allocation::bytes() const noexcept { return block_ ? block_->bytes : 0; }
 
-void* allocation::data() const noexcept { return block_ ? block_->data : nullptr; }
+void* allocation::data() const noexcept { return block_ ? block_->memory.data : nullptr; }
 
 void* allocation::host_data() const {
   if (block_ && block_->kind != memory_kind::mapped) {
@@ -99,24 +100,25 @@ void* allocation::host_data() const {
 void allocation::upload(const void* source, std::size_t bytes, optional_timeout timeout) {
   if (copy_if_mapped(block_.get(), data(), source, bytes)) return;
   const auto* from = static_cast<const std::byte*>(source);
-  copy_in_pieces(
+  copy_in_parts(
       block_, bytes, {timeout, bytes}, "upload",
-      [from](caller& waiting, copy_stage& stage, void* part, std::size_t at, std::size_t count) {
-        void* staged = stage.data();
-        if (waiting.if_waiting([&] { std::memcpy(staged, from + at, count); })) {
-          stage.copy(part, staged, count);
-        }
+      [from](caller& waiting, copy_stage& stage, std::byte* part, std::size_t at,
+             std::size_t count) {
+        stage.upload(part, count, [&](std::byte* staged, std::size_t offset, std::size_t size) {
+          return waiting.if_waiting([&] { std::memcpy(staged, from + at + offset, size); });
+        });
       });
 }
 
 void allocation::download(void* target, std::size_t bytes, optional_timeout timeout) const {
   if (copy_if_mapped(block_.get(), target, data(), bytes)) return;
   auto* to = static_cast<std::byte*>(target);
-  copy_in_pieces(
+  copy_in_parts(
       block_, bytes, {timeout, bytes}, "download",
-      [to](caller& waiting, copy_stage& stage, void* part, std::size_t at, std::size_t count) {
-        stage.copy(stage.data(), part, count);
-        waiting.if_waiting([&] { std::memcpy(to + at, stage.data(), count); });
+      [to](caller& waiting, copy_stage& stage, std::byte* part, std::size_t at, std::size_t count) {
+        stage.download(part, count, [&](std::byte* staged, std::size_t offset, std::size_t size) {
+          return waiting.if_waiting([&] { std::memcpy(to + at + offset, staged, size); });
+        });
       });
 }
 

@@ -1,10 +1,11 @@
 #include "memory/copy_stage.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <tuple>
-#include <vigil/error.hpp>
 
+#include "os/fail.hpp"
 #include "os/fork.hpp"
 
 namespace vigil::detail {
@@ -23,33 +24,55 @@ copy_stage::copy_stage(const context& home)
     : home_(home), stream_(home.where.is_cuda() ? make_stream() : nullptr) {}
 
 copy_stage::~copy_stage() {
-  if (!stream_) {
-    ::operator delete(data_);
-    return;
-  }
   try {
     const context_scope active{home_};
+    pieces_.free(home_.where, memory_kind::mapped, stream());
     stream_.reset();
-    if (data_ != nullptr) std::ignore = cudaFreeHost(data_);
   } catch (const error&) {
     std::ignore = stream_.release();  // It went with its context.
   }
 }
 
-void* copy_stage::data() {
-  if (data_ == nullptr && stream_) check(cudaMallocHost(&data_, capacity), "pin memory for a copy");
-  if (data_ == nullptr) data_ = ::operator new(capacity);
-  return data_;
+void copy_stage::upload(std::byte* target, std::size_t bytes, const piece_copy& fill) {
+  for (std::size_t at = 0; at < bytes; at += piece_bytes) {
+    const std::size_t count = std::min(bytes - at, piece_bytes);
+    if (!fill(room_for(at), at, count)) break;
+    if (at != 0) await_copy();
+    begin_copy(target + at, room_for(at), count);
+  }
+  await_copy();
 }
 
-void copy_stage::copy(void* target, const void* source, std::size_t bytes) const {
+void copy_stage::download(const std::byte* source, std::size_t bytes, const piece_copy& empty) {
+  const auto fetch = [&](std::size_t at) {
+    if (at < bytes) begin_copy(room_for(at), source + at, std::min(bytes - at, piece_bytes));
+  };
+  fetch(0);
+  for (std::size_t at = 0; at < bytes; at += piece_bytes) {
+    await_copy();
+    fetch(at + piece_bytes);
+    if (!empty(room_for(at), at, std::min(bytes - at, piece_bytes))) return await_copy();
+  }
+}
+
+std::byte* copy_stage::room_for(std::size_t offset) {
+  if (pieces_.data == nullptr) {
+    pieces_ = pooled_memory::allocate(home_.where, memory_kind::mapped, 2 * piece_bytes, stream());
+  }
+  if (pieces_.data == nullptr) fail("cannot pin memory for a copy; free some");
+  return static_cast<std::byte*>(pieces_.data) + offset % (2 * piece_bytes);
+}
+
+void copy_stage::begin_copy(void* target, const void* source, std::size_t bytes) const {
   if (stream_) {
-    check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream_.get()),
-          "copy a buffer");
-    check(cudaStreamSynchronize(stream_.get()), "copy a buffer");
+    check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream()), "copy a buffer");
   } else {
     std::memcpy(target, source, bytes);
   }
+}
+
+void copy_stage::await_copy() const {
+  if (stream_) check(cudaStreamSynchronize(stream()), "copy a buffer");
 }
 
 void copy_stage::zero(void* target, std::size_t bytes) const {

@@ -18,13 +18,13 @@ struct memory_block {
   std::size_t bytes;
   unsigned generation = fork_generation();
   steady_clock::time_point born = steady_clock::now();
-  void* data = nullptr;
-  std::shared_ptr<copy_stage> stage{};  ///< Of a block in device memory.
+  pooled_memory memory{};
+  std::shared_ptr<copy_stage> stage{};
 
   /// With its context current. Returns false if there is not enough memory.
   [[nodiscard]] bool try_allocate();
   void zero() const;
-  /// May wait for every kernel on the GPU.
+  /// Unless it is from a pool, this waits for every kernel on the GPU.
   void free() noexcept;
 };
 

@@ -118,7 +118,7 @@ void reclaimer::sort_blocks() {
 }
 
 bool reclaimer::is_kept_by_a_kernel(const memory_block& block) const {
-  const auto first = reinterpret_cast<std::uintptr_t>(block.data);
+  const auto first = reinterpret_cast<std::uintptr_t>(block.memory.data);
   for (const auto& entry : users_) {
     if (has_faulted(entry.first) && block.born <= entry.first->faulted_at()) return true;
     const std::span<const std::byte> object = entry.first->handler_object();

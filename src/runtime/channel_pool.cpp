@@ -3,13 +3,19 @@
 #include <array>
 #include <tuple>
 
+#include "os/deadline.hpp"
 #include "runtime/settings.hpp"
 
 namespace vigil::detail {
 
+using namespace std::chrono_literals;
+
 channel_pool::channel_pool(const ring_table& rings, std::span<const request_kind> kinds,
-                           const std::atomic<phase>& runtime_phase, const options& settings)
-    : owners_(rings.count), never_used_(rings.count), lagging_(rings.count) {
+                           std::atomic<phase>& runtime_phase, const options& settings)
+    : owners_(rings.count),
+      policy_(settings.wait),
+      never_used_(rings.count),
+      lagging_(rings.count) {
   std::uint64_t batched = 0;
   for (std::size_t i = 0; i < kinds.size(); ++i) batched |= std::uint64_t{kinds[i].batched} << i;
   for (std::uint32_t i = 0; i < rings.count; ++i) {
@@ -33,23 +39,53 @@ channel_pool::free_list& channel_pool::own_list() {
 }
 
 client* channel_pool::take(waiter& wait, status& refusal) {
-  if (waiting_.load(std::memory_order_relaxed) == 0) {
-    if (client* end = try_take()) return end;
-  } else {
-    // Or a thread that calls without a break would always beat them to the client it returns.
-    wait.give_way();
-  }
-
-  ++waiting_;
-  client* end = nullptr;
-  std::ignore = wait.until([&] {
-    end = try_take();
-    return end != nullptr || clients_.front().admission() != status::ok || open == clients_.size();
-  });
-  --waiting_;
+  const bool is_wanted = spinning_.load(std::memory_order_relaxed) != 0 ||
+                         front_is_waiting_.load(std::memory_order_relaxed);
+  client* end = is_wanted ? nullptr : try_take();
+  if (end != nullptr) return end;
+  end = take_spinning(wait);
+  if (end == nullptr && !is_hopeless()) end = take_in_turn(wait);
   const status admission = clients_.front().admission();
   refusal = admission == status::ok ? status::full : admission;
   return end;
+}
+
+client* channel_pool::take_spinning(waiter& wait) {
+  client* end = nullptr;
+  if (spinning_++ < most_spinning_) {
+    // Or a thread that calls without a break would always beat the others to the client it returns.
+    wait.give_way();
+    waiter briefly{
+        wait.in_time() ? std::min<std::chrono::nanoseconds>(wait.time_left(), 100us) : 0ns,
+        policy_};
+    std::ignore = briefly.until([&] {
+      if (!front_is_waiting_) end = try_take();
+      return end != nullptr || is_hopeless();
+    });
+  }
+  --spinning_;
+  return end;
+}
+
+client* channel_pool::take_in_turn(waiter& wait) {
+  if (!line_.reach_front(wait)) return nullptr;
+  front_is_waiting_ = true;
+  client* end = nullptr;
+  const auto began = steady_clock::now();
+  while ((end = try_take()) == nullptr && !is_hopeless() && wait.in_time()) {
+    if (steady_clock::now() - began > 200us) {
+      std::this_thread::sleep_for(20us);
+    } else {
+      wait.give_way();
+    }
+  }
+  front_is_waiting_ = false;
+  line_.leave_front();
+  return end;
+}
+
+bool channel_pool::is_hopeless() const {
+  return clients_.front().admission() != status::ok || open == clients_.size();
 }
 
 client* channel_pool::try_take() {

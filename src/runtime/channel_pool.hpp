@@ -11,16 +11,20 @@
 #include <vigil/detail/protocol/descriptor.hpp>
 #include <vigil/options.hpp>
 
+#include "runtime/waiting_line.hpp"
+
 namespace vigil::detail {
 
 /// A runtime's clients, and which of them nobody is using.
 ///
 /// Each thread returns clients to a list of its own and looks there first, so that threads which
-/// call at the same time keep to their own channels and cache lines.
+/// call at the same time keep to their own channels and cache lines. Of those that find none, a few
+/// spin for a while. The rest sleep in a line, so that the callers keep their cores, and the thread
+/// at its front goes before all others.
 class channel_pool {
  public:
   channel_pool(const ring_table& rings, std::span<const request_kind> kinds,
-               const std::atomic<phase>& runtime_phase, const options& settings);
+               std::atomic<phase>& runtime_phase, const options& settings);
 
   /// Returns null, and the reason in `refusal`, if no client can be had in time.
   [[nodiscard]] client* take(waiter& wait, status& refusal);
@@ -35,6 +39,9 @@ class channel_pool {
   using free_list = boost::lockfree::stack<client*, boost::lockfree::fixed_sized<true>>;
 
   [[nodiscard]] free_list& own_list();
+  [[nodiscard]] client* take_spinning(waiter& wait);
+  [[nodiscard]] client* take_in_turn(waiter& wait);
+  [[nodiscard]] bool is_hopeless() const;
   [[nodiscard]] client* try_take();
   [[nodiscard]] client* take_lagging();
 
@@ -43,7 +50,11 @@ class channel_pool {
   /// Newcomers take the lists in turn, whoever had them. That only affects speed.
   std::vector<std::atomic<std::thread::id>> owners_;
   std::atomic<std::size_t> newcomers_{0};
-  std::atomic<std::size_t> waiting_{0};
+  wait_policy policy_;
+  unsigned most_spinning_ = std::thread::hardware_concurrency() / 2;
+  std::atomic<unsigned> spinning_{0};
+  std::atomic<bool> front_is_waiting_{false};
+  waiting_line line_;
   free_list never_used_;
   /// Clients with abandoned requests in flight, which a new request would have to wait behind.
   free_list lagging_;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "cuda/trace_range.hpp"
 #include "os/fail.hpp"
+#include "os/futex.hpp"
 
 namespace vigil::detail {
 
@@ -17,6 +19,8 @@ void keeper::run() {
         std::ranges::all_of(core_.pool().clients(), &client::all_answered)) {
       core_.control().end(control_stop);
     }
+    count_gaps();
+    if (has_been_idle()) park();
     const bool running = core_.control().load() != control_stop;
     if (running && needs_successor()) {
       launch_successor();
@@ -48,12 +52,76 @@ bool keeper::needs_successor() {
 void keeper::launch_successor() {
   lease_params params = core_.memory().params();
   params.number = ++launched_;
+  params.after_parking = std::exchange(was_parked_, false);
+  const runtime_memory& memory = core_.memory();
   try {
     const trace_range range{"vigil handover"};
-    core_.leases().launch(params);
+    if (core_.is_on_gpu() && !watch_) {
+      // The stuck lease too, because a blocking launch waits for its own kernel.
+      watch_.emplace([this] { core_.leases().query_pointer(); },
+                     [&memory](std::uint64_t lease) { memory.release(lease); });
+    }
+    if (watch_) watch_->note_launching(launched_);
+    const auto began = steady_clock::now();
+    const queued_as how = core_.leases().launch(params);
+    const bool was_stuck = steady_clock::now() - began > 100us;
+
+    const bool was_late = memory.most_reported(&server_report::retired) + 1 >= launched_;
+    gap_cause& cause = causes_[launched_ % causes_.size()];
+    cause = gap_cause::room;
+    if (was_late && how != queued_as::after_others) {
+      cause = was_stuck ? gap_cause::driver : gap_cause::keeper;
+    }
+    if (!core_.settings().await_successor || how != queued_as::overlapping) {
+      memory.release(launched_ - 1);
+    }
   } catch (const error& thrown) {
     core_.declare_fault(std::string_view{thrown.what()}.substr(error_prefix.size()));
   }
+  if (watch_) watch_->note_launched();
+}
+
+void keeper::count_gaps() {
+  const std::uint64_t gaps = core_.memory().most_reported(&server_report::gaps);
+  if (gaps == gaps_) return;
+  const std::uint64_t lease = core_.memory().most_reported(&server_report::after_gap);
+  core_.count_gaps(causes_[lease % causes_.size()], gaps - gaps_);
+  gaps_ = gaps;
+}
+
+bool keeper::has_been_idle() {
+  const auto& limit = core_.settings().park_after;
+  if (!limit) return false;
+  // By the servers' counts, because reading the callers' would slow them down.
+  std::uint64_t served = 0;
+  for (const client& end : core_.pool().clients()) served += arch::load_word(end.wire().served);
+  const auto now = steady_clock::now();
+  const bool has_started = core_.memory().least_reported(&server_report::heartbeat) != 0;
+  if (std::exchange(served_, served) != served || !has_started) active_at_ = now;
+  return now - active_at_ >= *limit && !has_work();
+}
+
+bool keeper::has_work() const {
+  return core_.control().load() != control_run ||
+         std::ranges::any_of(core_.pool().clients(), [](const client& end) {
+           return end.accepted() != arch::load_word(end.wire().served);
+         });
+}
+
+void keeper::park() {
+  std::atomic<phase>& now = core_.current_phase();
+  if (phase expected = phase::running; !now.compare_exchange_strong(expected, phase::parked))
+    return;
+  core_.memory().release(launched_);
+  // A caller that saw the runtime just before this sends its request without waking it. Looking
+  // for that here costs the callers nothing.
+  for (std::chrono::nanoseconds nap = 50us; now == phase::parked && !has_work();
+       nap = std::min<std::chrono::nanoseconds>(2 * nap, 100ms)) {
+    futex_wait(now, phase::parked, nap);
+  }
+  unpark(now);
+  was_parked_ = true;
+  heartbeat_seen_at_ = active_at_ = steady_clock::now();
 }
 
 bool keeper::is_overdue() {
@@ -73,8 +141,10 @@ bool keeper::kernel_has_ended() {
   const activity now = core_.leases().query();
   if (!now.fault.empty()) core_.declare_fault(now.fault);
   const bool ended = !now.running && (was_stopping || !now.fault.empty());
-  if (ended) core_.note_kernel_ended();
-  return ended;
+  if (!ended) return false;
+  watch_.reset();
+  core_.note_kernel_ended();
+  return true;
 }
 
 }  // namespace vigil::detail

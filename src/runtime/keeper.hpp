@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 
+#include "runtime/launch_watch.hpp"
 #include "runtime/runtime_core.hpp"
 
 namespace vigil::detail {
@@ -18,11 +21,24 @@ class keeper {
  private:
   [[nodiscard]] bool needs_successor();
   void launch_successor();
+  void count_gaps();
+  [[nodiscard]] bool has_been_idle();
+  [[nodiscard]] bool has_work() const;
+  void park();
   [[nodiscard]] bool is_overdue();
   [[nodiscard]] bool kernel_has_ended();
 
   runtime_core& core_;
+  std::optional<launch_watch> watch_;
   std::uint64_t launched_ = 0;
+  bool was_parked_ = false;
+
+  /// For each of the last leases: why there was a gap before it, if there was one.
+  std::array<gap_cause, 4> causes_{};
+  std::uint64_t gaps_ = 0;
+
+  std::uint64_t served_ = 0;
+  steady_clock::time_point active_at_ = steady_clock::now();
   std::uint64_t heartbeat_ = 0;
   steady_clock::time_point heartbeat_seen_at_{};
 };

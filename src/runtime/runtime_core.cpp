@@ -6,6 +6,7 @@
 #include "cuda/calls.hpp"
 #include "cuda/trace_range.hpp"
 #include "os/fail.hpp"
+#include "os/futex.hpp"
 #include "os/thread.hpp"
 #include "runtime/in_flight_report.hpp"
 
@@ -47,7 +48,7 @@ void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
   }
 
   if (!poll_until(end, [&] {
-        return phase_ != phase::running || memory_.least_reported(&server_report::heartbeat) != 0;
+        return admission() != status::ok || memory_.least_reported(&server_report::heartbeat) != 0;
       })) {
     declare_fault(
         "the kernel did not start within options::setup_timeout, as other work fills the "
@@ -99,13 +100,14 @@ void runtime_core::begin_hold() {
   }
   if (admission() != status::ok) fail("cannot hold the lease: the runtime is not running");
   control_.add_hold();
+  unpark(phase_);
   const bool in_time = poll_until(deadline_after(settings_.setup_timeout), [&] {
     const std::uint64_t hold = control_.load();
-    return phase_ != phase::running ||
+    return admission() != status::ok ||
            (control_hold::is_hold(hold) && memory_.least_reported(&server_report::held) == hold &&
             memory_.most_reported(&server_report::held) == hold);
   });
-  if (in_time && phase_ == phase::running) return;
+  if (in_time && admission() == status::ok) return;
   end_hold();
   fail("cannot hold the lease: {}",
        in_time ? "the runtime is not running"
@@ -128,6 +130,12 @@ vigil::stats runtime_core::stats() const {
   total.longest_gap =
       std::chrono::nanoseconds{memory_.most_reported(&server_report::longest_gap_ns)};
   total.sm_clock_mhz = static_cast<double>(memory_.reported(0, &server_report::clock_khz)) / 1e3;
+  const auto gaps = [this](gap_cause cause) {
+    return gaps_[static_cast<std::size_t>(cause)].load();
+  };
+  total.gaps_in_driver = gaps(gap_cause::driver);
+  total.gaps_without_keeper = gaps(gap_cause::keeper);
+  total.gaps_without_room = gaps(gap_cause::room);
   return total;
 }
 
@@ -171,19 +179,23 @@ void runtime_core::detach_keeper() {
   if (const auto thread = std::exchange(keeper_, {})) pthread_detach(*thread);
 }
 
+bool runtime_core::refuse_requests() {
+  if (admission() != status::ok) return false;
+  if (phase_.exchange(phase::stopping) == phase::parked) futex_wake(phase_);
+  return true;
+}
+
 void runtime_core::finish() {
-  if (phase_ != phase::running) return;
+  if (admission() != status::ok) return;
   const std::scoped_lock lock{mutex_};
-  if (phase_ != phase::running) return;
-  phase_ = phase::stopping;
-  control_.end(control_finish);
+  if (refuse_requests()) control_.end(control_finish);
 }
 
 void runtime_core::request_stop() {
   if (phase_ > phase::stopping) return;
   const std::scoped_lock lock{mutex_};
   control_.end(control_stop);
-  if (phase_ == phase::running) phase_ = phase::stopping;
+  refuse_requests();
 }
 
 }  // namespace vigil::detail

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <atomic>
 #include <functional>
 #include <memory>
@@ -20,6 +21,8 @@
 #include "runtime/runtime_memory.hpp"
 
 namespace vigil::detail {
+
+enum class gap_cause : std::uint8_t { driver, keeper, room };
 
 /// A runtime's memory and lifecycle. The runtime, its channels, its holds and its keeper share it,
 /// so the memory stays for as long as any of them, or the kernel, may use it.
@@ -49,6 +52,12 @@ class runtime_core final : memory_user, registered {
   [[nodiscard]] backend& leases() { return *backend_; }
   [[nodiscard]] const runtime_memory& memory() const { return memory_; }
   [[nodiscard]] control_word& control() { return control_; }
+  [[nodiscard]] bool is_on_gpu() const { return where_.is_cuda(); }
+  /// It alone parks a runtime. Any thread may end that.
+  [[nodiscard]] std::atomic<phase>& current_phase() { return phase_; }
+  void count_gaps(gap_cause cause, std::uint64_t gaps) {
+    gaps_[static_cast<std::size_t>(cause)] += gaps;
+  }
   void declare_fault(std::string_view cause);
   void note_kernel_ended();
   void note_keeper_left() { has_keeper_ = false; }
@@ -64,6 +73,8 @@ class runtime_core final : memory_user, registered {
     return where_.is_cuda() && phase_ == phase::faulted;
   }
 
+  /// Needs the lock. Returns whether requests were accepted until now.
+  bool refuse_requests();
   void finish() override;
   void request_stop() override;
   [[nodiscard]] bool has_keeper() const override { return has_keeper_; }
@@ -83,6 +94,7 @@ class runtime_core final : memory_user, registered {
   bool display_watchdog_;
   unsigned generation_ = fork_generation();
 
+  std::array<std::atomic<std::uint64_t>, 3> gaps_{};
   std::atomic<deadline> faulted_at_{deadline::max()};
   std::atomic<bool> has_keeper_{false};
   std::atomic<bool> kernel_may_run_{false};

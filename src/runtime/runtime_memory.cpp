@@ -26,7 +26,6 @@ T* region(const allocation& memory, std::size_t offset) {
 }
 
 }  // namespace
-
 runtime_memory::runtime_memory(device where, const handler_copy& handler, const ring_shape& shape,
                                const options& settings, std::uint64_t first_sequence) {
   params_.length_ns = static_cast<std::uint64_t>(std::chrono::nanoseconds{settings.lease}.count());
@@ -39,11 +38,12 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   params_.servers = handler.has_one_server() ? 1 : rings.count;
 
   layout mapped;
-  const std::size_t control = mapped.add(sizeof(std::uint64_t));
+  const std::size_t control = mapped.add(2 * sizeof(std::uint64_t));
   const std::size_t reports = mapped.add(params_.servers * sizeof(server_report));
   const std::size_t slots = mapped.add(rings.count * rings.layout.bytes);
   mapped_ = allocation{where, memory_kind::mapped, mapped.bytes()};
   params_.control = control_ = region<std::uint64_t>(mapped_, control);
+  params_.released = control_ + 1;
   params_.reports = region<server_report>(mapped_, reports);
   rings.memory = region<std::byte>(mapped_, slots);
 
@@ -52,7 +52,6 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   const std::size_t state = local.add(handler.initial_state.size());
   const std::size_t handovers = local.add(params_.servers * sizeof(handover));
   const std::size_t counts = local.add(rings.count * sizeof(std::uint64_t));
-  const std::size_t pace = local.add(sizeof(lease_pace));
   const std::size_t grid = local.add(handler.code.grid_bytes);
   const std::size_t blocks = local.add(handler.code.block_data_bytes);
   on_device_ = allocation{where, memory_kind::device, local.bytes()};
@@ -60,9 +59,14 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   params_.saved_state = region<void>(on_device_, state);
   params_.handovers = region<handover>(on_device_, handovers);
   rings.saved_counts = region<std::uint64_t>(on_device_, counts);
-  params_.pace = region<lease_pace>(on_device_, pace);
   params_.grid_memory = region<void>(on_device_, grid);
   params_.block_data = region<void>(on_device_, blocks);
+}
+
+void runtime_memory::release(std::uint64_t lease) const {
+  const std::atomic_ref word{control_[1]};
+  for (std::uint64_t seen = word; seen < lease && !word.compare_exchange_weak(seen, lease);) {
+  }
 }
 
 std::uint64_t runtime_memory::reported(std::uint32_t server, report_field field) const {

@@ -16,6 +16,8 @@ class runtime_memory {
   /// The parameters of every lease, but for its number.
   [[nodiscard]] const lease_params& params() const { return params_; }
   [[nodiscard]] std::uint64_t& control() const { return *control_; }
+  /// Lets the leases up to this one end on time, with or without a successor.
+  void release(std::uint64_t lease) const;
 
   // Over all servers.
   using report_field = std::uint64_t server_report::*;

@@ -64,6 +64,9 @@ options checked_options(device where, const handler_copy& handler, options given
     fail("options::lease is {} µs; choose 200 µs to 500 ms, and use hold_lease for longer",
          given.lease.count());
   }
+  if (given.park_after && *given.park_after <= 0ns) {
+    fail("options::park_after must be positive; leave it unset never to park");
+  }
   check_common_options(where, handler, given);
 
   given.channels = channels;

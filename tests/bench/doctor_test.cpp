@@ -45,6 +45,7 @@ TEST_CASE("the doctor tells fine from bad from unknown", "[host]") {
   facts.now = {900, 800, 300, 88, bench::throttling{.thermal = true}};
   facts.power_limit_w = 300;
   facts.other_processes = 2;
+  facts.max_connections = "1";
   facts.governor = "powersave";
   facts.profiler = "CUDA_INJECTION64_PATH";
   CHECK(subjects(facts, bench::health::fine) == std::set<std::string>{"Driver", "NVML"});

@@ -1,3 +1,5 @@
+#include <cuda/std/chrono>
+
 #include "other_kernels.hpp"
 
 namespace test {
@@ -24,7 +26,16 @@ __global__ void barrier(int* arrived) {
   }
 }
 
+__global__ void nap(int milliseconds) {
+  using clock = cuda::std::chrono::system_clock;
+  for (const auto end = clock::now() + cuda::std::chrono::milliseconds{milliseconds};
+       clock::now() < end;) {
+  }
+}
+
 }  // namespace
+
+void launch_nap(int milliseconds, cudaStream_t stream) { nap<<<1, 1, 0, stream>>>(milliseconds); }
 
 int launch_barrier_on_every_sm(int* arrived, cudaStream_t stream) {
   int sms = 0;

@@ -9,6 +9,8 @@ namespace test {
 
 void launch_store(int* target, int value, cudaStream_t stream);
 void launch_with_large_stack(int* target, cudaStream_t stream);
+/// One thread that does nothing for so long.
+void launch_nap(int milliseconds, cudaStream_t stream);
 /// Takes every thread of every SM until the host sets `*release`.
 void launch_hog(const volatile std::uint32_t* release, cudaStream_t stream);
 /// Each block takes a whole SM, adds one to `*arrived` and waits for the rest. After some 5 s it

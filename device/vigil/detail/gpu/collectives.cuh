@@ -137,9 +137,7 @@ struct collectives<scope::grid> {
   static __device__ std::uint32_t rank(const team_context& me) {
     return me.block_index * me.block_threads + threadIdx.x;
   }
-  static __device__ std::uint32_t size(const team_context& me) {
-    return me.blocks * blockDim.x;
-  }
+  static __device__ std::uint32_t size(const team_context& me) { return me.blocks * blockDim.x; }
 
   static __device__ void sync(const team_context& me) {
     __syncthreads();

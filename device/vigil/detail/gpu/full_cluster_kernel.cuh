@@ -69,6 +69,7 @@ __global__ void __launch_bounds__(Traits::threads, 1)
   if (params.number == 0) return;
   auto& shared = in_register(after_scratch<full_cluster_memory<Traits>, Traits>());
   if (threadIdx.x == 0) shared.member.header.guard = intact_guard;
+  if (blockIdx.x == 0 && threadIdx.x == 0) lease<arch>::announce(params, 0);
   shared.scratch.wipe(threadIdx.x, Traits::threads);
   const cluster_link<Traits> link{params, shared.member.header, shared.scratch};
   link.connect();

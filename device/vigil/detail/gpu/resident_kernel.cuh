@@ -161,6 +161,7 @@ __global__ void __launch_bounds__(Traits::threads, 1)
   auto& shared = in_register(after_scratch<block_memory<Traits>, Traits>());
   const bool is_server = !Traits::has_grid || blockIdx.x == 0;
   if (threadIdx.x == 0) shared.header.guard = intact_guard;
+  if (is_server && threadIdx.x == 0) lease<arch>::announce(params, blockIdx.x);
   if (is_server) shared.scratch.wipe(threadIdx.x, Traits::threads);
   const server<Traits> self{params, handler, params.rings[blockIdx.x], shared};
   if constexpr (Traits::in_cluster) link_to_team(self).connect();

@@ -16,7 +16,14 @@ struct instant {
 template <class Arch>
 class lease {
  public:
-  /// The predecessor never waits for this.
+  /// For as long as a lease may go on after its time, while its successor is missing.
+  static constexpr std::uint64_t grace_ns = 250'000'000;
+
+  /// As soon as the server's block has started.
+  static VIGIL_DETAIL_INLINE void announce(const lease_params& params, std::uint32_t server) {
+    Arch::store_word(&params.handovers[server].resident, params.number);
+  }
+
   static VIGIL_DETAIL_INLINE void await_predecessor(const lease_params& params,
                                                     std::uint32_t server) {
     while (Arch::load_word(&params.handovers[server].progress) != retired(params.number - 1)) {
@@ -29,28 +36,23 @@ class lease {
                                      instant time) {
     handover& record = params.handovers[server];
     carry_ = record.carry;
-    const std::uint64_t overrun = Arch::load_word(&params.pace->overrun);
-    const std::uint64_t first_end = Arch::load_word(&params.pace->first_end);
     Arch::store_word(&record.progress, serving(params.number));
 
     const std::uint64_t now = time.ns;
     const bool is_first = carry_.read_cycles == 0;
     if (is_first) {
       carry_.read_cycles = assumed_read_cycles;
-    } else {
-      count_gap(params.reports[server], now - carry_.retired_at_ns);
+    } else if (!params.after_parking) {
+      count_gap(params.reports[server], params.number, now - carry_.retired_at_ns);
     }
-    // Paying back the predecessor's overrun keeps two leases within one handler's time of theirs.
-    std::uint64_t length_ns = params.length_ns - carry_.debt_ns;
-    if (is_of_lease(overrun, params.number - 1)) {
-      length_ns = least(length_ns, params.length_ns - static_cast<std::uint32_t>(overrun));
-    }
-    length_ns = keep_in_step(params, first_end, now, length_ns);
-    ends_at_ns_ = now + length_ns;
-    read_every_ns_ = is_first ? 0 : least(length_ns / 2, max_read_every_ns);
+    end_at(now + params.length_ns);
+    may_end_ = false;
+    read_every_ns_ =
+        is_first || carry_.stopped ? 0 : least(params.length_ns / 2, max_read_every_ns);
     read_at_ns_ = now;
     read_at_cycles_ = time.cycles;
     plan_review();
+    if (carry_.stopped) review_at_ns_ = 0;
   }
 
   [[nodiscard]] VIGIL_DETAIL_INLINE bool due(std::uint64_t now) const {
@@ -64,26 +66,28 @@ class lease {
   /// Does what is due. Returns true if the lease is over, and again if it is asked again.
   VIGIL_DETAIL_INLINE bool review(const lease_params& params, std::uint32_t server, instant time) {
     const std::uint64_t now = time.ns;
-    if (now < read_at_ns_) ends_at_ns_ = now;
+    if (now < read_at_ns_) ends_at_ns_ = grace_ends_at_ns_ = now;
 
-    if (now - read_at_ns_ >= read_every_ns_) {
+    if (now - read_at_ns_ >= read_every_ns_ || (has_run_out(now) && !may_end_)) {
       const std::uint64_t control = read_control(params, server, time);
       if (control == control_stop) {
-        carry_.debt_ns = params.length_ns;
+        carry_.stopped = true;
+        read_every_ns_ = 0;
         review_at_ns_ = 0;
         return true;
       }
       if (control_hold::is_hold(control) &&
           control == control_hold::on_lease(control, params.number)) {
-        ends_at_ns_ = now + params.length_ns;
+        end_at(now + params.length_ns);
         Arch::store_word(&params.reports[server].held, control);
       }
       read_every_ns_ = least(params.length_ns / 2, max_read_every_ns);
     }
 
-    if (now + notice_ns >= ends_at_ns_) {
-      carry_.debt_ns = least(now - least(now, ends_at_ns_), params.length_ns);
-      if (!params.overtime) return true;
+    if (has_run_out(now) && !may_end_ && now + grace_step_ns <= grace_ends_at_ns_) {
+      ends_at_ns_ = now + grace_step_ns;
+    } else if (has_run_out(now)) {
+      if (!params.overtime || params.servers == 1) return true;
       Arch::store_word(&params.handovers[server].progress, expired(params.number));
       if (!kernel_is_held_up(params)) return true;
       // The kernel cannot end yet, so leaving would only leave this server unserved.
@@ -97,10 +101,6 @@ class lease {
                                      std::uint64_t now) {
     carry_.retired_at_ns = now;
     params.handovers[server].carry = carry_;
-    // The other servers' next lease pays too, if it has not begun.
-    if (carry_.debt_ns > shortest_gap_ns) {
-      Arch::store_word(&params.pace->overrun, params.number << 32 | carry_.debt_ns);
-    }
     retire(params, server);
   }
 
@@ -126,6 +126,7 @@ class lease {
   static constexpr std::uint32_t assumed_read_cycles = 2200;
   static constexpr std::uint64_t max_read_every_ns = 1'000'000;
   static constexpr std::uint64_t overtime_step_ns = 20'000;
+  static constexpr std::uint64_t grace_step_ns = 100'000;
   /// Time for the first lookout to finish its poll and the review before the others have to stop.
   static constexpr std::uint64_t notice_ns = 5000;
   static constexpr std::uint64_t shortest_gap_ns = 50'000;
@@ -152,24 +153,13 @@ class lease {
     review_at_ns_ = least(read_at_ns_ + read_every_ns_, ends_at_ns_ - notice_ns);
   }
 
-  static VIGIL_DETAIL_INLINE bool is_of_lease(std::uint64_t paced, std::uint64_t number) {
-    return paced >> 32 == static_cast<std::uint32_t>(number);
+  VIGIL_DETAIL_INLINE void end_at(std::uint64_t time_ns) {
+    ends_at_ns_ = time_ns;
+    grace_ends_at_ns_ = time_ns + grace_ns;
   }
 
-  /// Shortens this server's lease towards the end of the first to begin. Left to drift, that one
-  /// would get ahead of the keeper, which follows the last. A little at a time, because a block
-  /// that had to wait for room must still get to serve.
-  static VIGIL_DETAIL_INLINE std::uint64_t keep_in_step(const lease_params& params,
-                                                        std::uint64_t first_end, std::uint64_t now,
-                                                        std::uint64_t length_ns) {
-    const auto own_end = static_cast<std::uint32_t>(now + length_ns);
-    if (!is_of_lease(first_end, params.number)) {
-      Arch::store_word(&params.pace->first_end, params.number << 32 | own_end);
-      return length_ns;
-    }
-    const auto behind_ns =
-        static_cast<std::int32_t>(own_end - static_cast<std::uint32_t>(first_end));
-    return behind_ns <= 0 ? length_ns : length_ns - least(length_ns / 16, behind_ns);
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool has_run_out(std::uint64_t now) const {
+    return now + notice_ns >= ends_at_ns_;
   }
 
   /// Whether some server is still in this lease's regular time, or in an earlier lease. A block
@@ -183,15 +173,18 @@ class lease {
     return held_up;
   }
 
-  /// Reads the control word, measuring the SM's clock on the way, and reports back.
+  /// Reads the host's words, measuring the SM's clock on the way, and reports back.
   VIGIL_DETAIL_INLINE std::uint64_t read_control(const lease_params& params, std::uint32_t server,
                                                  instant time) {
     const auto [now, before] = time;
     const std::uint64_t control = Arch::load_word(params.control);
+    const std::uint64_t released = Arch::load_word(params.released);
+    const std::uint64_t resident = Arch::load_word(&params.handovers[server].resident);
+    may_end_ = released >= params.number || resident > params.number;
     if (control == control_stop) return control;
 
     server_report& report = params.reports[server];
-    if (read_every_ns_ != 0) {
+    if (read_every_ns_ != 0 && now - read_at_ns_ >= read_every_ns_) {
       const float ghz =
           static_cast<float>(before - read_at_cycles_) / static_cast<float>(now - read_at_ns_);
       Arch::store_word(&report.clock_khz, static_cast<std::uint64_t>(ghz * 1e6F));
@@ -202,19 +195,23 @@ class lease {
     return control;
   }
 
-  VIGIL_DETAIL_INLINE void count_gap(server_report& report, std::uint64_t gap_ns) {
+  VIGIL_DETAIL_INLINE void count_gap(server_report& report, std::uint64_t number,
+                                     std::uint64_t gap_ns) {
     if (static_cast<std::int64_t>(gap_ns) <= static_cast<std::int64_t>(shortest_gap_ns)) return;
     carry_.longest_gap_ns = greatest(carry_.longest_gap_ns, gap_ns);
+    Arch::store_word(&report.after_gap, number);
     Arch::store_word(&report.gaps, ++carry_.gaps);
     Arch::store_word(&report.longest_gap_ns, carry_.longest_gap_ns);
   }
 
   lease_carry carry_;
   std::uint64_t ends_at_ns_;
+  std::uint64_t grace_ends_at_ns_;
   std::uint64_t read_every_ns_;
   std::uint64_t read_at_ns_;
   std::uint64_t read_at_cycles_;
   volatile std::uint64_t review_at_ns_;
+  bool may_end_;
 };
 
 }  // namespace vigil::detail

@@ -9,8 +9,9 @@
 namespace vigil::detail {
 
 /// From `stopped` on, a reply that has not arrived is not waited for.
-enum class phase : std::uint8_t {
+enum class phase : std::uint32_t {  // NOLINT(performance-enum-size): a futex.
   running,
+  parked,  ///< No kernel is launched until a request comes.
   stopping,
   stopped,
   faulted,
@@ -19,9 +20,12 @@ enum class phase : std::uint8_t {
 
 /// `ok` while requests are accepted, otherwise why they are not.
 inline status admission_in(phase now) {
-  if (now == phase::running) return status::ok;
+  if (now <= phase::parked) return status::ok;
   return now == phase::faulted ? status::faulted : status::stopped;
 }
+
+/// Does nothing unless the runtime is parked.
+VIGIL_DETAIL_API void unpark(std::atomic<phase>& runtime_phase);
 
 inline bool read_failure(const cell* slot, std::uint32_t stamp, outcome& out) {
   const cell first = arch::load_cell(slot);
@@ -54,7 +58,7 @@ struct client_settings {
   ring wire;
   std::uint64_t first_sequence;
   std::uint64_t batched_kinds;  ///< A bit for each kind that the server can fetch in batches.
-  const std::atomic<phase>* runtime_phase;
+  std::atomic<phase>* runtime_phase;
   std::chrono::nanoseconds timeout;
   wait_policy wait;
 };
@@ -177,8 +181,10 @@ class alignas(128) VIGIL_DETAIL_API client {
   }
 
   status find_room() {
-    const status admitted = admission();
-    if (admitted != status::ok) return admitted;
+    if (const phase now = current_phase(); now != phase::running) [[unlikely]] {
+      if (now != phase::parked) return admission_in(now);
+      unpark(*settings_.runtime_phase);
+    }
     if (unawaited_ != 0) [[unlikely]] {
       discard_late_replies();
     }

@@ -39,6 +39,8 @@ class VIGIL_DETAIL_API waiter {
   }
 
   [[nodiscard]] bool in_time();
+  /// After `in_time`.
+  [[nodiscard]] std::chrono::nanoseconds time_left() const;
   /// Lets other threads go first, as far as the policy allows.
   void give_way() const;
 

@@ -38,6 +38,7 @@ struct alignas(128) server_report {
   std::uint64_t skipped;    ///< The last lease that has ended because its blocks found no room.
   std::uint64_t held;       ///< The last hold that the server has obeyed.
   std::uint64_t gaps;
+  std::uint64_t after_gap;  ///< The lease that ended the last one.
   std::uint64_t longest_gap_ns;
   std::uint64_t clock_khz;
   std::uint64_t scratch_overrun;  ///< Set just before the kernel traps for that reason.
@@ -45,26 +46,20 @@ struct alignas(128) server_report {
 
 /// What one lease leaves to the next on a server.
 struct lease_carry {
-  std::uint64_t debt_ns;
   std::uint64_t retired_at_ns;
   std::uint64_t gaps;
   std::uint64_t longest_gap_ns;
   std::uint32_t read_cycles;  ///< How long a read of mapped memory takes.
   std::uint32_t rings_due;    ///< A bit for each ring whose turn had not come in the last round.
+  bool stopped;
 };
 
-/// In device memory, one for each server. Whichever lease `progress` names owns all of it, and the
+/// In device memory, one for each server. Whichever lease `progress` names owns the carry, and the
 /// counts of the server's rings.
 struct alignas(128) handover {
   std::uint64_t progress;
+  std::uint64_t resident;  ///< The last lease whose block has started.
   lease_carry carry;
-};
-
-/// In device memory. Each word holds a lease's number above 32 bits of nanoseconds. They only
-/// shorten leases, so it does not matter which server's write wins.
-struct lease_pace {
-  std::uint64_t overrun;    ///< By how much a server has overrun the lease.
-  std::uint64_t first_end;  ///< When the lease ends on the server that began it first.
 };
 
 /// A runtime's rings, one after another in mapped memory.
@@ -86,10 +81,12 @@ struct lease_params {
   std::uint64_t length_ns;
   std::uint32_t servers;
   bool overtime;
+  bool after_parking;
   const std::uint64_t* control;
+  /// Beside that: the last lease that need not wait for its successor.
+  const std::uint64_t* released;
   server_report* reports;
   handover* handovers;
-  lease_pace* pace;
   ring_table rings;
   void* saved_state;
   void* grid_memory;
