@@ -51,6 +51,21 @@ TEST_CASE("a buffer that outlives a reset frees nothing of the application's", "
   CHECK(cudaFree(own) == cudaSuccess);
 }
 
+TEST_CASE("a buffer that outlives a reset is freed all the same", "[gpu][fatal]") {
+  auto local = vigil::buffer<char>::on_device(gpu(), 1 << 30);
+  const auto free_bytes = [] {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    REQUIRE(cudaMemGetInfo(&free, &total) == cudaSuccess);
+    return free;
+  };
+  const std::size_t before = free_bytes();
+  REQUIRE(cudaDeviceReset() == cudaSuccess);
+  local = {};
+  REQUIRE(vigil::wait_until_freed(20s));
+  CHECK(free_bytes() > before + (1 << 29));
+}
+
 TEST_CASE("a thread with a context of its own gets everything in that one", "[gpu][fatal]") {
   const vigil::device device = gpu();
   set_global(1);

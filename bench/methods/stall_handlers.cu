@@ -8,7 +8,7 @@ namespace {
 
 using Add = AddOne<small_payload_bytes, true>;
 
-__device__ void nap(std::uint64_t nanoseconds) {
+VIGIL_HOST_DEVICE void nap(std::uint64_t nanoseconds) {
   using clock = cuda::std::chrono::system_clock;
   for (const auto end = clock::now() + cuda::std::chrono::nanoseconds(nanoseconds);
        clock::now() < end;) {
@@ -19,11 +19,11 @@ __global__ void nap_kernel(std::uint64_t nanoseconds) { nap(nanoseconds); }
 
 template <class Team>
 struct NappingAdder {
-  __device__ void operator()(Team team, const Add& request, Add::response& out) const {
+  VIGIL_HOST_DEVICE void operator()(Team team, const Add& request, Add::response& out) const {
     for (std::uint32_t i = team.rank(); i < out.size(); i += team.size())
       out[i] = request.words[i] + 1;
   }
-  __device__ void operator()(Team, const Nap& request, vigil::done&) const {
+  VIGIL_HOST_DEVICE void operator()(Team, const Nap& request, vigil::done&) const {
     nap(request.nanoseconds);
   }
 };
@@ -31,7 +31,7 @@ struct NappingAdder {
 struct WideNappingAdder : NappingAdder<vigil::grid> {
   static constexpr unsigned grid_blocks = 8;
   using resident = std::array<std::byte, 128 << 10>;
-  __device__ void load(vigil::grid, resident&) const {}
+  VIGIL_HOST_DEVICE void load(vigil::grid, resident&) const {}
 };
 
 }  // namespace

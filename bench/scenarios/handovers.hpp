@@ -11,16 +11,15 @@ namespace bench {
 /// `check(index)` follows each `call(index)`, and is not timed.
 template <std::size_t Window, class Server, class Call, class Check>
 void measure_handovers(vigil::sampler& round, const Server& server, Call call, Check check) {
-  using clock = std::chrono::steady_clock;
   constexpr int calls_after = 3;
   std::array<double, Window> recent{};
   std::uint64_t handovers = server.stats().handovers;
   int countdown = -1;
   for (std::uint32_t index = 0; round.more(); ++index) {
-    const clock::time_point began = clock::now();
+    const std::chrono::steady_clock::time_point began = std::chrono::steady_clock::now();
     call(index);
     recent[index % Window] =
-        std::chrono::duration<double, std::micro>{clock::now() - began}.count();
+        std::chrono::duration<double, std::micro>{std::chrono::steady_clock::now() - began}.count();
     check(index);
 
     if (const std::uint64_t now = server.stats().handovers; now != handovers) {

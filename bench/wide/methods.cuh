@@ -68,7 +68,7 @@ class launch_caller final : public problem_caller<Problem> {
 
 /// Calls `make()` for each client.
 template <class Make>
-wide_method method_of(const char* name, Make make) {
+wide_method method_of(const char* name, const Make& make) {
   return {name, [make](unsigned clients) {
             wide_callers callers(clients);
             for (auto& caller : callers) caller = make();
@@ -91,8 +91,8 @@ void add_vigil(workload& work, vigil::device where, std::shared_ptr<const Proble
 }
 
 template <class... Reset, class Problem, class Handler>
-void add_launches(workload& work, vigil::device where, std::shared_ptr<const Problem> problem,
-                  const Handler& handler) {
+void add_launches(workload& work, vigil::device where,
+                  const std::shared_ptr<const Problem>& problem, const Handler& handler) {
   if (!where.is_cuda()) return;
   for (const launch_style style :
        {launch_style::direct, launch_style::graph, launch_style::graph_from_memory}) {

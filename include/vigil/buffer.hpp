@@ -12,6 +12,7 @@ namespace vigil {
 /// Owns a zeroed array that handlers can reach. Its memory is freed when no request in flight and
 /// no running handler can refer to it. The destructor returns at once, unless this is the last of
 /// Vigil's objects on its GPU: then it waits up to a second for the frees, so that a reset is safe.
+/// The application's own kernels and copies must have finished with it by then.
 ///
 /// Making and copying throw `vigil::error` after a timeout: by default 30 s, and 10 s more for each
 /// GB.

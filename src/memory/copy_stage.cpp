@@ -30,6 +30,7 @@ copy_stage::~copy_stage() {
     stream_.reset();
   } catch (const error&) {
     std::ignore = stream_.release();  // It went with its context.
+    pieces_.free_without_context(home_.where);
   }
 }
 

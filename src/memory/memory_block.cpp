@@ -23,8 +23,8 @@ void memory_block::free() noexcept {
   try {
     const context_scope active{home};
     memory.free(home.where, kind, last_use->stream());
-  } catch (const error&) {  // NOLINT(bugprone-empty-catch)
-    // Its context is gone, and its address may be the application's by now.
+  } catch (const error&) {
+    memory.free_without_context(home.where);
   }
 }
 

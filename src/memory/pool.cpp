@@ -4,8 +4,10 @@
 #include <map>
 #include <new>
 #include <tuple>
+#include <vigil/error.hpp>
 
 #include "cuda/calls.hpp"
+#include "cuda/context.hpp"
 #include "os/fork.hpp"
 
 namespace vigil::detail {
@@ -13,13 +15,16 @@ namespace {
 
 constexpr std::align_val_t host_alignment{256};
 
+bool allow_access(cudaMemPool_t pool, int gpu) {
+  const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, gpu}, cudaMemAccessFlagsProtReadWrite};
+  return cudaMemPoolSetAccess(pool, &access, 1) == cudaSuccess;
+}
+
 /// Null if this GPU or its driver has no such pools.
 cudaMemPool_t make_pool(device gpu, memory_kind kind) {
-  const cudaMemAccessDesc for_gpu{{cudaMemLocationTypeDevice, gpu.ordinal()},
-                                  cudaMemAccessFlagsProtReadWrite};
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
-  properties.location = for_gpu.location;
+  properties.location = {cudaMemLocationTypeDevice, gpu.ordinal()};
   if (int node = 0; kind == memory_kind::mapped) {
     std::ignore = cudaDeviceGetAttribute(&node, cudaDevAttrHostNumaId, gpu.ordinal());
     properties.location = {cudaMemLocationTypeHostNuma, std::max(node, 0)};
@@ -30,9 +35,11 @@ cudaMemPool_t make_pool(device gpu, memory_kind kind) {
   // What a pool keeps when all is freed, so that small buffers do not map memory each time.
   std::uint64_t kept_bytes = std::uint64_t{32} << 20;
   std::ignore = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes);
-  if (kind == memory_kind::device || cudaMemPoolSetAccess(pool, &for_gpu, 1) == cudaSuccess) {
-    return pool;
-  }
+  if (kind == memory_kind::device) return pool;
+  // Like portable pinned memory, it may be handed to any GPU.
+  bool is_portable = true;
+  for (int each = 0; each < device::cuda_count(); ++each) is_portable &= allow_access(pool, each);
+  if (is_portable) return pool;
   std::ignore = cudaMemPoolDestroy(pool);
   return nullptr;
 }
@@ -74,6 +81,15 @@ void pooled_memory::free(device where, memory_kind kind, cudaStream_t stream) co
     std::ignore = cudaStreamSynchronize(stream);  // Only this gives memory back to the system.
   } else if (data != nullptr) {
     std::ignore = kind == memory_kind::mapped ? cudaFreeHost(data) : cudaFree(data);
+  }
+}
+
+void pooled_memory::free_without_context(device where) const noexcept {
+  if (!is_from_pool) return;
+  try {
+    const context_scope primary{context{where}};
+    free(where, {}, make_stream().get());
+  } catch (const error&) {  // NOLINT(bugprone-empty-catch): CUDA has faulted or shut down.
   }
 }
 

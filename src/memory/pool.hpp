@@ -18,6 +18,8 @@ struct pooled_memory {
   static pooled_memory allocate(device where, memory_kind kind, std::size_t bytes,
                                 cudaStream_t stream);
   void free(device where, memory_kind kind, cudaStream_t stream) const noexcept;
+  /// In place of `free`, once the context is gone. Only a pool's memory outlasts that.
+  void free_without_context(device where) const noexcept;
 };
 
 }  // namespace vigil::detail

@@ -40,7 +40,7 @@ channel_pool::free_list& channel_pool::own_list() {
 
 client* channel_pool::take(waiter& wait, status& refusal) {
   const bool is_wanted = spinning_.load(std::memory_order_relaxed) != 0 ||
-                         front_is_waiting_.load(std::memory_order_relaxed);
+                         fronts_waiting_.load(std::memory_order_relaxed) != 0;
   client* end = is_wanted ? nullptr : try_take();
   if (end != nullptr) return end;
   end = take_spinning(wait);
@@ -59,7 +59,7 @@ client* channel_pool::take_spinning(waiter& wait) {
         wait.in_time() ? std::min<std::chrono::nanoseconds>(wait.time_left(), 100us) : 0ns,
         policy_};
     std::ignore = briefly.until([&] {
-      if (!front_is_waiting_) end = try_take();
+      if (fronts_waiting_ == 0) end = try_take();
       return end != nullptr || is_hopeless();
     });
   }
@@ -68,8 +68,9 @@ client* channel_pool::take_spinning(waiter& wait) {
 }
 
 client* channel_pool::take_in_turn(waiter& wait) {
-  if (!line_.reach_front(wait)) return nullptr;
-  front_is_waiting_ = true;
+  waiting_line& line = lines_[sleepers_ever_++ % lines_.size()];
+  if (!line.reach_front(wait)) return nullptr;
+  ++fronts_waiting_;
   client* end = nullptr;
   const auto began = steady_clock::now();
   while ((end = try_take()) == nullptr && !is_hopeless() && wait.in_time()) {
@@ -79,8 +80,8 @@ client* channel_pool::take_in_turn(waiter& wait) {
       wait.give_way();
     }
   }
-  front_is_waiting_ = false;
-  line_.leave_front();
+  --fronts_waiting_;
+  line.leave_front();
   return end;
 }
 

@@ -20,7 +20,10 @@ void keeper::run() {
       core_.control().end(control_stop);
     }
     count_gaps();
-    if (has_been_idle()) park();
+    if (has_been_idle()) {
+      park();
+      continue;
+    }
     const bool running = core_.control().load() != control_stop;
     if (running && needs_successor()) {
       launch_successor();

@@ -181,7 +181,7 @@ void runtime_core::detach_keeper() {
 
 bool runtime_core::refuse_requests() {
   if (admission() != status::ok) return false;
-  if (phase_.exchange(phase::stopping) == phase::parked) futex_wake(phase_);
+  phase_ = phase::stopping;
   return true;
 }
 
@@ -189,6 +189,7 @@ void runtime_core::finish() {
   if (admission() != status::ok) return;
   const std::scoped_lock lock{mutex_};
   if (refuse_requests()) control_.end(control_finish);
+  futex_wake(phase_);  // Only now, or a parked keeper would launch a lease.
 }
 
 void runtime_core::request_stop() {
@@ -196,6 +197,7 @@ void runtime_core::request_stop() {
   const std::scoped_lock lock{mutex_};
   control_.end(control_stop);
   refuse_requests();
+  futex_wake(phase_);
 }
 
 }  // namespace vigil::detail

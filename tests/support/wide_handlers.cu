@@ -117,9 +117,8 @@ auto start_with(vigil::device where, const vigil::options& settings) {
 
 vigil::runtime<TEST_WIDE_REQUESTS> start_wide(vigil::device where, unsigned blocks,
                                               const vigil::options& settings) {
-  return (blocks == 5    ? start_with<5>
-          : blocks == 16 ? start_with<16>
-                         : start_with<40>)(where, settings);
+  if (blocks == 5) return start_with<5>(where, settings);
+  return (blocks == 16 ? start_with<16> : start_with<40>)(where, settings);
 }
 
 vigil::launcher<WideStep, WideQuick, WideSwap> launch_wide(vigil::device gpu, unsigned blocks) {

@@ -28,7 +28,7 @@ class leading_member {
   __device__ __forceinline__ void post_next(std::uint32_t posts) {
     const bool loads = Traits::has_block_data && params_.number == 1;
     if (loads && posts == 0) return begin_load(link_);
-    if (posts == (loads ? 1 : 0)) {
+    if (posts == (loads ? 1U : 0U)) {
       if (lane() == 0) lease<arch>::await_predecessor(params_, 0);
       rings_.take_over();
     }

@@ -131,7 +131,7 @@ struct tile_task {
   __device__ __forceinline__ void run(const typename Layout::item* x, TileAt tile_at,
                                       LaterTileAt later_tile_at) const {
     // Separate sums, so that each product need not wait for the last.
-    constexpr std::uint32_t chains = steps >= 8 ? 4 : steps >= 2 ? 2 : 1;
+    constexpr std::uint32_t chains = steps >= 8 ? 4 : least(greatest(steps, 1U), 2U);
     float sum[chains][4] = {};
 #pragma unroll
     for (std::uint32_t step = 0; step != Unrolled; ++step) {

@@ -42,7 +42,7 @@ __device__ __forceinline__ bool assemble_team(const server<Traits>& self) {
     self.shared.posts = Traits::in_cluster ? 0 : mailbox.posts;
     if (!whole) {
       link.post_retirement();
-      lease<arch>::skip(self.params, 0);
+      lease<arch>::skip(self.params, 0, arch::nanoseconds());
     }
   }
   if (!__syncthreads_and(whole)) return false;
@@ -166,7 +166,7 @@ __global__ void __launch_bounds__(Traits::threads, 1)
   const server<Traits> self{params, handler, params.rings[blockIdx.x], shared};
   if constexpr (Traits::in_cluster) link_to_team(self).connect();
 
-  if constexpr (!Traits::has_grid) {
+  if constexpr (!Traits::has_grid) {  // NOLINT(bugprone-branch-clone): the others need a grid.
     serve_lease(self);
   } else if (!is_server) {
     follow_leader(self);

@@ -74,9 +74,10 @@ class ring_sweep {
   }
 
  private:
-  static constexpr std::uint32_t in_flight = Traits::head_cells <= warp_size          ? 8
-                                             : Traits::head_cells <= max_copied_cells ? 2
-                                                                                      : 1;
+  static constexpr std::uint32_t in_flight = [] {
+    if (Traits::head_cells <= warp_size) return 8;
+    return Traits::head_cells <= max_copied_cells ? 2 : 1;
+  }();
 
   [[nodiscard]] __device__ std::uint32_t count() const { return params_.rings.count; }
 

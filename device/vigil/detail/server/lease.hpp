@@ -105,7 +105,9 @@ class lease {
   }
 
   /// In place of `take_over` and all that follows, for a lease that cannot serve.
-  static VIGIL_DETAIL_INLINE void skip(const lease_params& params, std::uint32_t server) {
+  static VIGIL_DETAIL_INLINE void skip(const lease_params& params, std::uint32_t server,
+                                       std::uint64_t now) {
+    if (params.after_parking) params.handovers[server].carry.retired_at_ns = now;
     Arch::store_word(&params.reports[server].skipped, params.number);
     retire(params, server);
   }

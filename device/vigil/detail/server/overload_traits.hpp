@@ -117,7 +117,8 @@ struct overload_traits {
     static_assert(mutates || teams > 0,
                   "vigil: the handler has no `void operator()(Team, const Request&, "
                   "Request::response&) const` for this request type, where Team is vigil::solo, "
-                  "warp, block or grid");
+                  "warp, block or grid; a grid's resident, block_state and registers follow in "
+                  "that order");
     static_assert(teams <= 1,
                   "vigil: name exactly one team for each request type: vigil::solo, warp, block "
                   "or grid, not auto");
