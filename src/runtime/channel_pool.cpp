@@ -40,7 +40,7 @@ channel_pool::free_list& channel_pool::own_list() {
 
 client* channel_pool::take(waiter& wait, status& refusal) {
   const bool is_wanted = spinning_.load(std::memory_order_relaxed) != 0 ||
-                         fronts_waiting_.load(std::memory_order_relaxed) != 0;
+                         front_is_waiting_.load(std::memory_order_relaxed);
   client* end = is_wanted ? nullptr : try_take();
   if (end != nullptr) return end;
   end = take_spinning(wait);
@@ -52,14 +52,15 @@ client* channel_pool::take(waiter& wait, status& refusal) {
 
 client* channel_pool::take_spinning(waiter& wait) {
   client* end = nullptr;
-  if (spinning_++ < most_spinning_) {
+  // In a crowd, spinning threads take the cores on which sleepers would wake up.
+  if (spinning_++ < (line_.length() > most_spinning_ ? 1 : most_spinning_)) {
     // Or a thread that calls without a break would always beat the others to the client it returns.
     wait.give_way();
     waiter briefly{
         wait.in_time() ? std::min<std::chrono::nanoseconds>(wait.time_left(), 100us) : 0ns,
         policy_};
     std::ignore = briefly.until([&] {
-      if (fronts_waiting_ == 0) end = try_take();
+      if (!front_is_waiting_) end = try_take();
       return end != nullptr || is_hopeless();
     });
   }
@@ -68,9 +69,8 @@ client* channel_pool::take_spinning(waiter& wait) {
 }
 
 client* channel_pool::take_in_turn(waiter& wait) {
-  waiting_line& line = lines_[sleepers_ever_++ % lines_.size()];
-  if (!line.reach_front(wait)) return nullptr;
-  ++fronts_waiting_;
+  if (!line_.reach_front(wait)) return nullptr;
+  front_is_waiting_ = true;
   client* end = nullptr;
   const auto began = steady_clock::now();
   while ((end = try_take()) == nullptr && !is_hopeless() && wait.in_time()) {
@@ -80,8 +80,8 @@ client* channel_pool::take_in_turn(waiter& wait) {
       wait.give_way();
     }
   }
-  --fronts_waiting_;
-  line.leave_front();
+  front_is_waiting_ = false;
+  line_.leave_front();
   return end;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <boost/lockfree/stack.hpp>
 #include <cstdint>
@@ -20,8 +19,8 @@ namespace vigil::detail {
 ///
 /// Each thread returns clients to a list of its own and looks there first, so that threads which
 /// call at the same time keep to their own channels and cache lines. Of those that find none, a few
-/// spin for a while. The rest sleep in lines, so that the callers keep their cores, and a thread at
-/// the front of one goes before all others.
+/// spin for a while. The rest sleep in a line, so that the callers keep their cores, and the thread
+/// at its front goes before all others.
 class channel_pool {
  public:
   channel_pool(const ring_table& rings, std::span<const request_kind> kinds,
@@ -52,12 +51,10 @@ class channel_pool {
   std::vector<std::atomic<std::thread::id>> owners_;
   std::atomic<std::size_t> newcomers_{0};
   wait_policy policy_;
-  unsigned most_spinning_ = std::max(1U, std::thread::hardware_concurrency() / 4);
+  unsigned most_spinning_ = std::thread::hardware_concurrency() / 2;
   std::atomic<unsigned> spinning_{0};
-  /// Several, joined in turn, because a line moves only as fast as a thread wakes up.
-  std::vector<waiting_line> lines_{std::size_t{4} * most_spinning_};
-  std::atomic<std::size_t> sleepers_ever_{0};
-  std::atomic<unsigned> fronts_waiting_{0};
+  std::atomic<bool> front_is_waiting_{false};
+  waiting_line line_;
   free_list never_used_;
   /// Clients with abandoned requests in flight, which a new request would have to wait behind.
   free_list lagging_;

@@ -37,6 +37,8 @@ class waiting_line {
     if (front_.compare_exchange_strong(expected, front::free) && behind_ != 0) futex_wake(front_);
   }
 
+  [[nodiscard]] std::uint32_t length() const { return behind_; }
+
  private:
   enum class front : std::uint32_t {  // NOLINT(performance-enum-size): a futex.
     free,
