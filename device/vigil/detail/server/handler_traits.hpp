@@ -106,9 +106,8 @@ struct handler_traits {
 
   /// Long polls slow down short requests, which for a wide handler only manage its data. They also
   /// take more registers than a large block has.
-  static constexpr bool has_long_polls =
-      threads <= 512 && (has_block_data || ((cells_of<Requests> > max_copied_cells) && ...));
-  static constexpr std::uint32_t longest_poll = has_long_polls ? max_head_cells : max_copied_cells;
+  static constexpr std::uint32_t longest_poll =
+      has_block_data && threads <= 512 ? max_head_cells : max_copied_cells;
   template <class Request>
   static constexpr bool fits_poll =
       cells_of<Request> <= (has_fixed_size<Request> ? longest_poll : warp_cells);
