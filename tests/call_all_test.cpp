@@ -1,4 +1,5 @@
 #include <catch2/generators/catch_generators.hpp>
+#include <random>
 #include <ranges>
 #include <vector>
 
@@ -23,6 +24,26 @@ TEST_CASE("a range of requests is answered in order, each made once", "[host][gp
   CHECK((right == count && made == count));
 }
 
+TEST_CASE("ranges of any length mix with calls, through many cycles of stamps", "[host][gpu]") {
+  const unsigned depth = GENERATE(2U, 4096U);
+  auto server = start(where(), {.channels = 1, .depth = depth});
+  std::minstd_rand random{depth};
+  std::uint64_t wrong = 0;
+  for (std::uint64_t seed = 0; seed < (depth == 2 ? 20'000 : scaled(2'000'000));) {
+    std::vector<Echo> echoes(random() % (3 * depth + 8));
+    for (std::size_t i = 0; i < echoes.size(); ++i) echoes[i] = {pattern(seed + i)};
+    std::size_t visited = 0;
+    REQUIRE(server.call_all(echoes, [&](const auto& done) {
+      wrong += done.tag() != visited || *done != plus_one(pattern(seed + visited));
+      ++visited;
+    }) == status::ok);
+    REQUIRE(visited == echoes.size());
+    seed += echoes.size() + 1;
+    wrong += *server.call(Echo{pattern(seed)}) != plus_one(pattern(seed));
+  }
+  CHECK(wrong == 0);
+}
+
 TEST_CASE("a range reports a failed request and runs the rest", "[host][gpu]") {
   std::vector<Mark> marks(200);
   marks[7].fail = true;
@@ -33,7 +54,7 @@ TEST_CASE("a range reports a failed request and runs the rest", "[host][gpu]") {
 }
 
 TEST_CASE("a range reports a fault, during it and after it", "[host][gpu][fatal]") {
-  auto server = start(where(), {.timeout = 30s});
+  auto server = start(where(), {.depth = 64, .timeout = 30s});
   auto lane = server.open_channel();
   int faulted = 0;
   const auto count = [&](const auto& done) { faulted += done.status() == status::faulted; };

@@ -25,7 +25,7 @@ struct two_servers {
     params.reports = reports.data();
     params.handovers = handovers.data();
     params.released = &released;
-    for (handover& record : handovers) record = {4, 2, {epoch, 0, 0, 2200, 0, false}};
+    for (handover& record : handovers) record = {4, 2, {epoch, 0, 0, 2200, 0, 0, false}};
   }
 
   [[nodiscard]] rules take_over(std::uint32_t server, std::uint64_t now) const {
@@ -166,7 +166,8 @@ TEST_CASE("a missed review, or a clock set back, bars requests before the lease 
 TEST_CASE("the read time follows the median and ignores rare slow reads", "[host]") {
   const std::uint32_t usual = GENERATE(900U, 5000U);
   rules current = two_servers{2 * ms}.take_over(0, epoch);
-  for (int i = 1; i < 1000; ++i) current.note_read(i % 10 == 0 ? 1'000'000 : usual);
+  for (int i = 1; i < 1000; ++i)
+    current.note_read(i % 10 == 0 || usual > current.carry().read_cycles);
   CHECK(current.carry().read_cycles > usual * 0.98);
   CHECK(current.carry().read_cycles < usual * 1.02);
 }

@@ -22,6 +22,26 @@ struct Adder {
   }
 };
 
+/// For a team that is larger than the message.
+template <class Team>
+struct TeamAdder {
+  static constexpr bool runs_on_host = true;
+
+  template <bool ReplyOnly>
+  VIGIL_HOST_DEVICE void operator()(Team team,
+                                    const AddOne<small_payload_bytes, ReplyOnly>& request,
+                                    AddOne<small_payload_bytes, ReplyOnly>::response& out) const {
+    for (std::uint32_t i = team.rank(); i < out.size(); i += team.size())
+      out[i] = request.words[i] + 1;
+  }
+};
+
+template <class Handler>
+adder<small_payload_bytes> start_small(vigil::device where, const Handler& handler) {
+  return vigil::start<AddOne<small_payload_bytes, true>, AddOne<small_payload_bytes, false>>(
+      where, handler);
+}
+
 struct alignas(16) four_words {
   std::uint32_t x, y, z, w;
 };
@@ -54,9 +74,16 @@ template adder<256> start_adder<256>(vigil::device, const vigil::options&);
 template adder<1024> start_adder<1024>(vigil::device, const vigil::options&);
 template adder<4096> start_adder<4096>(vigil::device, const vigil::options&);
 
+adder<small_payload_bytes> start_warp_adder(vigil::device where) {
+  return start_small(where, TeamAdder<vigil::warp>{});
+}
+
+adder<small_payload_bytes> start_block_adder(vigil::device where) {
+  return start_small(where, TeamAdder<vigil::block>{});
+}
+
 adder<small_payload_bytes> start_timed_adder(vigil::device where, vigil::handler_clock& clock) {
-  return vigil::start<AddOne<small_payload_bytes, true>, AddOne<small_payload_bytes, false>>(
-      where, vigil::timed{Adder<small_payload_bytes>{}, clock});
+  return start_small(where, vigil::timed{Adder<small_payload_bytes>{}, clock});
 }
 
 vigil::runtime<AddOneInPlace> start_in_place_adder(vigil::device where) {

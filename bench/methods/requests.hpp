@@ -24,6 +24,8 @@ using adder = vigil::runtime<AddOne<Bytes, true>, AddOne<Bytes, false>>;
 
 template <std::size_t Bytes>
 adder<Bytes> start_adder(vigil::device where, const vigil::options& settings = {});
+adder<small_payload_bytes> start_warp_adder(vigil::device where);
+adder<small_payload_bytes> start_block_adder(vigil::device where);
 adder<small_payload_bytes> start_timed_adder(vigil::device where, vigil::handler_clock& clock);
 
 /// The words stay in place. Writing them is an effect, so this cannot be `reply_only`.

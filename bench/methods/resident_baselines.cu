@@ -13,6 +13,8 @@ using system_word = cuda::atomic_ref<std::uint32_t, cuda::thread_scope_system>;
 constexpr std::uint32_t stop = ~0U;
 constexpr unsigned words_per_line = 16;
 constexpr unsigned floor_pollers = 8;
+constexpr unsigned pages = 4;
+constexpr unsigned page_words = 1024;
 
 __global__ void ping_kernel(std::uint32_t* request, std::uint32_t* reply) {
   for (std::uint32_t seen = 0; seen != stop;) {
@@ -66,11 +68,35 @@ __global__ void textbook_kernel(std::uint32_t* request, std::uint32_t* reply,
   }
 }
 
+__global__ void survey_kernel(std::uint32_t* first_page, std::uint32_t* nearest) {
+  for (unsigned read = 0, shortest = ~0U; read < 6 * pages; ++read) {
+    const long long began = clock64();
+    if (system_word{first_page[read % pages * page_words]}.load(cuda::memory_order_relaxed) != 0)
+      return;
+    const auto took = static_cast<unsigned>(clock64() - began);
+    if (took < shortest) *nearest = read % pages;
+    shortest = min(shortest, took);
+  }
+}
+
+/// The page that the GPU reads soonest, as Vigil chooses one for its polls.
+std::uint32_t* nearest_page(vigil::buffer<std::uint32_t>& memory) {
+  const vigil::view<std::uint32_t> words = memory.view();
+  const auto address = reinterpret_cast<std::uintptr_t>(words.data());
+  std::uint32_t* const first_page = words.data() + (-address / sizeof(std::uint32_t)) % page_words;
+  std::uint32_t& nearest = words[words.size() - 1];
+  const stream queue;
+  survey_kernel<<<1, 1, 0, queue.get()>>>(first_page, &nearest);
+  queue.synchronize();
+  return first_page + std::size_t{nearest} * page_words;
+}
+
 /// The flags and stream of a kernel that lives until this is destroyed.
 class resident {
  public:
   resident(vigil::device gpu, unsigned copies)
-      : copies_(copies), memory_(vigil::buffer<std::uint32_t>::mapped(gpu, 2 * reply_offset)) {}
+      : copies_(copies),
+        memory_(vigil::buffer<std::uint32_t>::mapped(gpu, std::size_t{pages + 1} * page_words)) {}
   ~resident() { post(stop); }
 
   void exchange(std::uint32_t word) const {
@@ -79,7 +105,7 @@ class resident {
   }
 
  private:
-  static constexpr std::size_t reply_offset = 1024;
+  static constexpr std::size_t reply_offset = page_words / 2;
 
   void post(std::uint32_t word) const {
     for (unsigned copy = 0; copy < copies_; ++copy) {
@@ -91,7 +117,7 @@ class resident {
   vigil::buffer<std::uint32_t> memory_;
 
  public:
-  std::uint32_t* const request = memory_.view().data();
+  std::uint32_t* const request = nearest_page(memory_);
   std::uint32_t* const reply = request + reply_offset;
   const stream queue;
 };

@@ -42,6 +42,14 @@ void run_latency(bench_run& run) {
   const subject about{"latency", small_payload_bytes};
   vigil::contest contest{run.plan(about, 20'000, 150ms)};
   add_vigil(contest, run.where, about.payload_bytes);
+  for (const auto& [name, start] :
+       {std::pair{"vigil-warp", &start_warp_adder}, {"vigil-block", &start_block_adder}}) {
+    contest.add(name, [&run, start](vigil::sampler& round) {
+      const auto runtime = start(run.where);
+      auto channel = runtime.open_channel();
+      measure_calls<true>(round, channel);
+    });
+  }
   if (run.where.is_cuda()) {
     add_pings(contest, run.where);
     add_textbook(contest, run.where, about.payload_bytes);

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "../methods/baselines.hpp"
 #include "../methods/vigil_methods.hpp"
 #include "../terminal.hpp"
@@ -33,6 +35,28 @@ void measure_rate(vigil::sampler& round, vigil::device where, unsigned depth) {
   vigil::sampler::check(channel.drain(check) == vigil::status::ok && right && answered == sent);
 }
 
+/// The same through `call_all`.
+void measure_range_rate(vigil::sampler& round, vigil::device where,
+                        const vigil::options& settings) {
+  const auto runtime = start_adder<small_payload_bytes>(where, settings);
+  auto channel = runtime.open_channel();
+  std::uint32_t answered = 0;
+  bool right = true;
+  const auto request_for = [](std::uint32_t seed) {
+    AddOne<small_payload_bytes, true> request;
+    fill(std::span{request.words}, seed);
+    return request;
+  };
+  while (round.more()) {
+    const auto seeds = std::views::iota(answered, answered + 100'000);
+    const vigil::status outcome = channel.call_all(
+        seeds | std::views::transform(request_for),
+        [&](const auto& done) { right &= is_answer(std::span{*done}, answered++); });
+    vigil::sampler::check(outcome == vigil::status::ok && right && answered == seeds.back() + 1);
+  }
+  if (answered > 0) round.record(1e6 * round.elapsed().count() / answered);
+}
+
 }  // namespace
 
 void run_throughput(bench_run& run) {
@@ -47,6 +71,13 @@ void run_throughput(bench_run& run) {
         [&, depth](vigil::sampler& round) { measure_rate<true>(round, run.where, depth); });
     add(vigil_name<false>, fmt::format("depth {}", depth),
         [&, depth](vigil::sampler& round) { measure_rate<false>(round, run.where, depth); });
+  }
+  add("vigil-range", "default depth",
+      [&](vigil::sampler& round) { measure_range_rate(round, run.where, {}); });
+  for (const unsigned depth : {64, 512, 1024, 4096}) {
+    add("vigil-range", fmt::format("depth {}", depth), [&, depth](vigil::sampler& round) {
+      measure_range_rate(round, run.where, {.depth = depth});
+    });
   }
   for (const unsigned streams : {1, 12}) {
     if (!run.where.is_cuda()) break;

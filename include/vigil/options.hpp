@@ -19,7 +19,7 @@ struct options {
   /// to 32; unset, 1.
   std::optional<unsigned> channels{};
   /// Requests in flight on one channel: a power of two up to 65,536.
-  unsigned depth = 64;
+  unsigned depth = 256;
   /// Blocks in a `grid` team. Unset: the handler's, or one for every second SM.
   std::optional<unsigned> grid_blocks{};
   /// How long one kernel serves before the next takes over: 200 µs to 500 ms.

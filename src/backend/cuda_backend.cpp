@@ -73,8 +73,11 @@ class cuda_backend final : public backend {
     const bool was_skipped = std::exchange(skipped_, skipped) != skipped;
     if (was_skipped) canary_.await_room(kernel_, handler);
 
-    const bool allowed = canary_.allows_overlap(
-        kernel_, handler, std::chrono::nanoseconds{params.length_ns}, budget_.has_company());
+    // A caller is waiting for the lease after parking, which has kept nothing from the GPU.
+    const bool allowed =
+        params.after_parking ||
+        canary_.allows_overlap(kernel_, handler, std::chrono::nanoseconds{params.length_ns},
+                               budget_.has_company());
     const bool overlap = allowed && budget_.overlaps();
     kernel_.launch(overlap ? launch_mode::overlapping : launch_mode::plain, stream_.get(),
                    {&params, handler});

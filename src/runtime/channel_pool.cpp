@@ -39,6 +39,8 @@ channel_pool::free_list& channel_pool::own_list() {
 }
 
 client* channel_pool::take(waiter& wait, status& refusal) {
+  // The system may have put that thread behind this one, which would spin for a whole time slice.
+  if (line_.is_stuck()) std::this_thread::yield();
   const bool is_wanted = spinning_.load(std::memory_order_relaxed) != 0 ||
                          front_is_waiting_.load(std::memory_order_relaxed);
   client* end = is_wanted ? nullptr : try_take();

@@ -34,6 +34,7 @@ class channel_pool {
   std::atomic<std::size_t> open{0};
 
   [[nodiscard]] const std::deque<client>& clients() const { return clients_; }
+  [[nodiscard]] client& before_first_use(std::size_t index) { return clients_[index]; }
 
  private:
   using free_list = boost::lockfree::stack<client*, boost::lockfree::fixed_sized<true>>;

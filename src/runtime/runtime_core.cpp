@@ -55,6 +55,9 @@ void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
         "GPU; start before that work, ask for fewer blocks, or allow more time");
   }
   if (phase_ == phase::faulted) throw error{fault_};
+  for (std::uint32_t i = 0; i < memory_.params().servers; ++i) {
+    pool_.before_first_use(i).move_copies(memory_.reported(i, &server_report::copy_offset));
+  }
 }
 
 status runtime_core::stop(std::chrono::nanoseconds timeout) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vigil/detail/client/waiter.hpp>
 
+#include "os/deadline.hpp"
 #include "os/futex.hpp"
 
 namespace vigil::detail {
@@ -30,11 +31,19 @@ class waiting_line {
   }
 
   void leave_front() {
+    passed_on_at_.store(steady_clock::now(), std::memory_order_relaxed);
     front_ = front::passed_on;
     if (behind_ != 0 && futex_wake(front_)) return;
     front expected = front::passed_on;
     // A thread may have fallen asleep since.
     if (front_.compare_exchange_strong(expected, front::free) && behind_ != 0) futex_wake(front_);
+  }
+
+  /// Whether the thread that was woken last is taking long, probably because it has no core.
+  [[nodiscard]] bool is_stuck() const {
+    return front_.load(std::memory_order_relaxed) == front::passed_on &&
+           steady_clock::now() - passed_on_at_.load(std::memory_order_relaxed) >
+               std::chrono::microseconds{60};
   }
 
   [[nodiscard]] std::uint32_t length() const { return behind_; }
@@ -48,6 +57,7 @@ class waiting_line {
 
   std::atomic<front> front_{front::free};
   std::atomic<std::uint32_t> behind_{0};
+  std::atomic<deadline> passed_on_at_;
 };
 
 }  // namespace vigil::detail

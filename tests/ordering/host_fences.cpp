@@ -30,5 +30,10 @@ int main() {
     const vigil::status ending = lane.call(Double{number.view(), fail}).status();
     if (ending != (fail ? vigil::status::failed : vigil::status::ok)) return 1;
     if (number.span()[0] != 2 * i) return 1;
+
+    number.span()[0] = i;
+    const Double twice[]{{number.view(), false}, {number.view(), false}};
+    if (lane.call_all(twice, [](const auto&) {}) != vigil::status::ok) return 1;
+    if (number.span()[0] != 4 * i) return 1;
   }
 }

@@ -21,7 +21,7 @@ ANY = r""
 # Every fence of the kernel: its function, what must come before it there, and what after.
 FENCES = [
     ("poll", r"atom.*\.cas", "acquire.sys", WARP_BARRIER),
-    ("fetch_batch", LOAD_CELL, "acquire.sys", BARRIER),
+    ("fetch_batch", r"st\.", "acquire.sys", BARRIER),
     ("send_reply", r"bar\.", "release.sys", STORE_CELL),
     ("send_batch", ANY, "release.sys", STORE_CELL),
     ("pass_turn", WARP_BARRIER, "release.cta", STORE_FLAG),

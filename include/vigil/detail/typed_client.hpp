@@ -2,12 +2,36 @@
 
 #include <iterator>
 #include <memory>
+#include <ranges>
 #include <utility>
-#include <vigil/detail/client/client.hpp>
+#include <vigil/detail/client/pipeline.hpp>
 #include <vigil/detail/protocol/message.hpp>
 #include <vigil/result.hpp>
 
 namespace vigil::detail {
+
+/// Calls `send(first, count)` for runs of requests that lie side by side, until it returns false.
+template <class Request, class Range, class Send>
+void in_runs(Range& requests, Send send) {
+  // A range of one pass may wait for its input, so what it has given is not held back.
+  constexpr std::size_t room = 2048 / sizeof(Request);
+  if constexpr (std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range>) {
+    send(std::ranges::data(requests), std::ranges::size(requests));
+  } else if constexpr (std::ranges::random_access_range<Range> && room > 4) {
+    alignas(Request) std::byte bytes[room * sizeof(Request)];
+    auto* const run = reinterpret_cast<Request*>(bytes);
+    std::size_t count = 0;
+    for (const Request& request : requests) {
+      std::memcpy(static_cast<void*>(run + count), std::addressof(request), sizeof request);
+      if (++count == room && !send(run, std::exchange(count, 0))) return;
+    }
+    send(run, count);
+  } else {
+    for (const Request& request : requests) {
+      if (!send(std::addressof(request), 1)) return;
+    }
+  }
+}
 
 /// Turns requests and results into the bytes that a `client` works in.
 struct typed {
@@ -51,39 +75,18 @@ struct typed {
     static_assert(std::is_invocable_v<Visitor&, const completion<Request>&>,
                   "vigil: the visitor must accept const vigil::completion<Request>&");
     if (end.awaited() != 0) return status::full;
-    // After a timeout or an exception, late replies are discarded, as those of a `call` are.
-    const auto abandon = [](client* left) { left->abandon(); };
-    const std::unique_ptr<client, decltype(abandon)> at_exit{&end, abandon};
-
-    status worst = status::ok;
-    auto visit = [&](const completion<Request>& finished) {
-      if (!finished) [[unlikely]] {
-        worst = finished.status();  // After a stop or a fault, none fails.
-      }
-      visitor(finished);
+    pipeline line{end, kind_of<Request, Requests...>, timeout};
+    const auto complete = [&](std::uint64_t index, auto& take) {
+      completion<Request> finished;
+      if (!take(room_in(finished), finished.outcome_)) return false;
+      finished.tag_ = index;
+      visitor(std::as_const(finished));
+      return true;
     };
-    const auto visit_ready = [&] {
-      return end.poll([&](auto, auto& take) { return complete<Request>(take, visit); },
-                      [] { return true; }) > 0;
-    };
-
-    status sent = status::ok;
-    std::uint64_t index = 0;
-    for (const Request& request : requests) {
-      const auto settled = [&] {
-        sent = end.submit(kind_of<Request, Requests...>, bytes_of(request), index);
-        return sent != status::full;
-      };
-      if (!settled() && !end.wait_for(timeout).until([&] { return visit_ready(), settled(); })) {
-        return end.count_timeout();
-      }
-      if (sent != status::ok) break;
-      ++index;
-    }
-    while (end.awaited() != 0) {
-      if (!end.wait_for(timeout).until(visit_ready)) return end.count_timeout();
-    }
-    return sent != status::ok ? end.admission() : worst;
+    in_runs<Request>(requests, [&](const Request* first, std::size_t count) {
+      return line.send(count, [first](std::size_t i) { return bytes_of(first[i]); }, complete);
+    });
+    return line.finish(complete);
   }
 };
 

@@ -37,18 +37,32 @@ __device__ __forceinline__ std::uint32_t shared_address(const void* own) {
 template <class T>
 __device__ __forceinline__ T& in_register(T& shared) {
   std::uint32_t address = shared_address(&shared);
-  address = __shfl_sync(all_lanes, address, 0);
+  // The shuffle hides the alignment too, without which no access would be wider than a word.
+  address = __shfl_sync(all_lanes, address, 0) & -static_cast<std::uint32_t>(alignof(T));
   return *static_cast<T*>(__cvta_shared_to_generic(address));
 }
 
-// For a word that other warps of the block, or other blocks, use without a barrier.
-template <cuda::thread_scope Scope = cuda::thread_scope_block>
-__device__ __forceinline__ std::uint32_t load_relaxed(std::uint32_t& word) {
-  return cuda::atomic_ref<std::uint32_t, Scope>{word}.load(cuda::memory_order_relaxed);
+// For a word of shared memory that other warps use without a barrier. libcu++ would reach it by a
+// generic address, which takes longer.
+__device__ __forceinline__ std::uint32_t load_relaxed(const std::uint32_t& word) {
+  std::uint32_t value;
+  asm volatile("ld.relaxed.cta.shared.u32 %0, [%1];"
+               : "=r"(value)
+               : "r"(shared_address(&word))
+               : "memory");
+  return value;
 }
 __device__ __forceinline__ void store_relaxed(std::uint32_t& word, std::uint32_t value) {
-  cuda::atomic_ref<std::uint32_t, cuda::thread_scope_block>{word}.store(value,
-                                                                        cuda::memory_order_relaxed);
+  asm volatile("st.relaxed.cta.shared.u32 [%0], %1;"
+               :
+               : "r"(shared_address(&word)), "r"(value)
+               : "memory");
+}
+
+/// The same for a word of device memory, and other blocks.
+__device__ __forceinline__ std::uint32_t load_from_device(std::uint32_t& word) {
+  return cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device>{word}.load(
+      cuda::memory_order_relaxed);
 }
 
 /// How a GPU thread touches memory that it shares with the host or with other blocks.

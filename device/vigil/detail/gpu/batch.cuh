@@ -5,28 +5,43 @@
 // While requests are pipelined, the whole block reads many slots at once instead of polling one.
 namespace vigil::detail::gpu {
 
-/// Reads `span` slots. Returns how many of them, in a row, hold whole requests of the first's kind.
+/// A thread's share of the reads of `span` slots, which it need not wait for at once.
 template <class Traits>
-__device__ __forceinline__ std::uint32_t fetch_batch(const server<Traits>& self,
-                                                     std::uint32_t cursor, std::uint32_t span) {
-  constexpr std::uint32_t cells = Traits::batch_request_cells;
-  constexpr std::uint32_t threads = Traits::threads;
-  constexpr std::uint32_t rounds = (batch_memory<Traits>::capacity * cells - 1) / threads + 1;
-  batch_memory<Traits>& batch = self.shared.batch;
+struct slot_reads {
+  static constexpr std::uint32_t cells = Traits::batch_request_cells;
+  static constexpr std::uint32_t rounds =
+      (batch_memory<Traits>::capacity * cells - 1) / Traits::threads + 1;
 
   cell arrived[rounds] = {};
+  std::uint32_t span = 0;
+
+  __device__ __forceinline__ void begin(const ring& wire, std::uint32_t cursor,
+                                        std::uint32_t slots) {
+    span = slots;
 #pragma unroll
-  for (std::uint32_t round = 0; round < rounds; ++round) {
-    const std::uint32_t i = round * threads + threadIdx.x;
-    if (i < span * cells)
-      arrived[round] = arch::load_cell(self.wire.request(cursor + i / cells) + i % cells);
+    for (std::uint32_t round = 0; round < rounds; ++round) {
+      const std::uint32_t i = round * Traits::threads + threadIdx.x;
+      if (i < span * cells)
+        arrived[round] = arch::load_cell(wire.request(cursor + i / cells) + i % cells);
+    }
   }
+};
+
+/// Returns how many of the slots, in a row, hold whole requests of the first's kind. With `ahead`,
+/// it begins to read as many after them, which cross the bus while these run.
+template <class Traits>
+__device__ __forceinline__ std::uint32_t fetch_batch(const server<Traits>& self,
+                                                     std::uint32_t cursor,
+                                                     slot_reads<Traits>& reads, bool ahead) {
+  constexpr std::uint32_t cells = Traits::batch_request_cells;
+  const std::uint32_t span = reads.span;
+  batch_memory<Traits>& batch = self.shared.batch;
 #pragma unroll
-  for (std::uint32_t round = 0; round < rounds; ++round) {
-    const std::uint32_t i = round * threads + threadIdx.x;
+  for (std::uint32_t round = 0; round < slot_reads<Traits>::rounds; ++round) {
+    const std::uint32_t i = round * Traits::threads + threadIdx.x;
     if (i < span * cells) {
-      batch.scratches[i / cells].put(i % cells, arrived[round]);
-      batch.tags[i / cells][i % cells] = arrived[round].tag;
+      batch.scratches[i / cells].put(i % cells, reads.arrived[round]);
+      batch.tags[i / cells][i % cells] = reads.arrived[round].tag;
     }
   }
   if (threadIdx.x == 0) {
@@ -34,6 +49,7 @@ __device__ __forceinline__ std::uint32_t fetch_batch(const server<Traits>& self,
     batch.progress = batch.sent = 0;
   }
   arch::acquire_from_host();  // The caller's writes, from the release in client::post.
+  if (ahead) reads.begin(self.wire, cursor + span, span);
   __syncthreads();
 
   if (threadIdx.x < span) {
@@ -131,9 +147,15 @@ __device__ __forceinline__ std::uint32_t serve_batches(const server<Traits>& sel
   batch_memory<Traits>& batch = self.shared.batch;
   const std::uint32_t most_span = min(batch_memory<Traits>::capacity, self.wire.depth());
 
+  slot_reads<Traits> reads;
+  bool ahead = false;
   for (std::uint32_t patience = full_patience, span = least_span; patience > 0; --patience) {
     if (__syncthreads_or(threadIdx.x == 0 && self.shared.lease.due(arch::nanoseconds()))) break;
-    std::uint32_t count = fetch_batch(self, cursor, min(span, most_span));
+    if (reads.span == 0) reads.begin(self.wire, cursor, min(span, most_span));
+    std::uint32_t count = fetch_batch(self, cursor, reads, ahead);
+    const bool was_full = count == most_span;
+    if (!ahead || !was_full) reads.span = 0;
+    ahead = false;
     span = max(2 * count, max(span / 2, least_span));
     if (count == 0) continue;
 
@@ -141,8 +163,11 @@ __device__ __forceinline__ std::uint32_t serve_batches(const server<Traits>& sel
     Traits::dispatch(batch.tags[0][0].kind(), [&]<class Request>() {
       if constexpr (Traits::template batched<Request>) {
         if constexpr (Traits::template side_by_side<Request>) {
+          // Not for the others, whose fences would wait for those reads.
+          ahead = was_full && self.wire.depth() >= 4 * most_span;
           run_side_by_side<Request>(self, cursor, count);
         } else {
+          reads.span = 0;
           count = run_in_order<Request>(self, cursor, count);
         }
       }

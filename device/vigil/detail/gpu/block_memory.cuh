@@ -56,6 +56,7 @@ struct block_memory {
   std::uint32_t poll_period_cycles;
   std::uint32_t unused_turn;  ///< The turn word of a ring that has never been used.
   std::uint32_t posts;        ///< To the grid team, as its link counts them.
+  std::uint32_t discarded;
   detail::lease<arch> lease;
   ring_progress<arch> progress;
   typename Traits::main_scratch scratch;
@@ -87,6 +88,14 @@ struct server {
     run_handler<Traits>(handler, {nullptr, params.control, nullptr, 0},
                         scratch.template request_as<Request>(), scratch, {shared.state.get()},
                         params.initialised_kinds);
+  }
+
+  /// For the threads that have run it, or one warp of them after a barrier.
+  template <class Threads, class Request>
+  __device__ __forceinline__ void reply(cell* slot, std::uint32_t stamp) const {
+    send_reply<arch, Threads, Request>(slot, stamp, shared.scratch,
+                                       [this] { return is_intact(shared.header); });
+    check_guard(shared.header, params);
   }
 
   /// Runs a `solo` or `warp` request on this warp, or a `block` request on this block.

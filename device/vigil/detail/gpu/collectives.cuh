@@ -149,7 +149,7 @@ struct collectives<scope::grid> {
       const std::uint32_t arrival = me.block_index == 0 ? top_bit - (me.blocks - 1) : 1;
       const std::uint32_t before = atomicAdd(barrier, arrival);
       for (std::uint32_t now = before + arrival; ((now ^ before) & top_bit) == 0;) {
-        now = load_relaxed<cuda::thread_scope_device>(*barrier);
+        now = load_from_device(*barrier);
       }
       arch::acquire_from_device();  // The other blocks' writes, from their release above.
       block_counts().row ^= 1;

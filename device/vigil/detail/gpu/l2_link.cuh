@@ -48,8 +48,7 @@ class l2_link {
 
   __device__ __forceinline__ void await_team(std::uint32_t posts) const {
     const std::uint32_t all = posts * blocks_;
-    while (static_cast<std::int32_t>(
-               load_relaxed<cuda::thread_scope_device>(mailbox_.blocks_finished) - all) < 0) {
+    while (static_cast<std::int32_t>(load_from_device(mailbox_.blocks_finished) - all) < 0) {
     }
   }
 

@@ -30,10 +30,30 @@ class time_slot {
   std::uint32_t period_;
 };
 
+/// For one thread. Returns how many cells after the ring's copies the nearest of their pages
+/// begins.
+__device__ __forceinline__ std::uint32_t find_nearest_page(const ring& wire) {
+  const auto address = reinterpret_cast<std::size_t>(wire.copies);
+  const auto first = static_cast<std::uint32_t>(round_up(address, page_bytes) - address);
+  std::uint32_t nearest = 0;
+#pragma unroll 1
+  for (std::uint32_t read = 0, shortest = ~0U; read < 6 * copy_pages; ++read) {
+    const std::uint32_t offset = (first + read % copy_pages * page_bytes) / sizeof(cell);
+    const std::uint32_t began = arch::short_cycles();
+    // No client has written there yet, but the test makes the clock wait for the read.
+    if (arch::load_cell(wire.copies + offset).tag.bits != 0) break;
+    const std::uint32_t took = arch::short_cycles() - began;
+    if (took < shortest) nearest = offset;
+    shortest = min(shortest, took);
+  }
+  return nearest;
+}
+
 /// For one lane.
 template <class Traits>
-__device__ __forceinline__ bool claim(const server<Traits>& self, std::uint32_t turn) {
-  return atomicCAS(&self.shared.turn, turn, turn | turn_claimed) == turn;
+__device__ __forceinline__ bool claim(const server<Traits>& self, std::uint32_t turn,
+                                      turn_mode mode = turn_claimed) {
+  return atomicCAS(&self.shared.turn, turn, turn | mode) == turn;
 }
 
 /// For the warp that has the turn: opens it again, or summons the block to do `job`.
@@ -50,38 +70,59 @@ __device__ __forceinline__ void pass_turn(const server<Traits>& self, std::uint3
   __syncwarp();
 }
 
+enum class poll_result : std::uint8_t { nothing, served, summoned };
+
 /// For the warp that has claimed a request.
 template <class Request, class Traits>
-__device__ __forceinline__ void serve_claimed(const server<Traits>& self, std::uint32_t cursor,
-                                              wire_tag tag, const request_head<Traits>& head,
-                                              cell* reply) {
+__device__ __forceinline__ poll_result serve_claimed(const server<Traits>& self,
+                                                     std::uint32_t cursor, wire_tag tag,
+                                                     const request_head<Traits>& head,
+                                                     cell* reply) {
   constexpr scope runs_on = Traits::template runs_on<Request>;
   auto& scratch = self.shared.scratch;
   if (!head.template unpack<Request>(tag, self.wire.request(cursor), scratch)) {
-    return pass_turn(self, cursor, turn_open);
+    pass_turn(self, cursor, turn_open);
+    return poll_result::nothing;
   }
 
   if constexpr (runs_on == scope::block) {
-    pass_turn(self, cursor, turn_summoned, tag.kind());
+    // The barrier at which the block meets orders the rest.
+    self.shared.job = tag.kind();
+    if (!Traits::template fits_poll<Request>)
+      store_relaxed(self.shared.turn, make_turn(cursor, turn_summoned));
+    return poll_result::summoned;
   } else {
     __syncwarp();
     if constexpr (runs_on == scope::grid) {
       serve_on_grid<Request>(self, tag, reply);
     } else {
       self.template run<Request>(scratch);
-      check_guard(self.shared.header, self.params);
-      send_reply<arch, whole_warp, Request>(reply, tag.stamp(), scratch);
+      self.template reply<whole_warp, Request>(reply, tag.stamp());
     }
     pass_turn(self, cursor + 1, tag.queued() ? turn_summoned : turn_open, job_batches);
+    return poll_result::served;
   }
 }
 
-/// Reads this lookout's copy once, and serves the request if it is there and no other has it.
-/// Returns whether it did.
+/// A warp that looks at a read waits for it, and would keep a summoned block waiting. So it watches
+/// the turn until the read should be back and no other has the request.
 template <class Traits>
-__device__ __forceinline__ bool poll(const server<Traits>& self, std::uint32_t turn,
-                                     const cell* copy) {
-  const request_head<Traits> head{copy};
+__device__ __forceinline__ bool summoned_during_read(const server<Traits>& self,
+                                                     std::uint32_t began, std::uint32_t usual) {
+  const std::uint32_t wait = usual - usual / 6;
+  for (;;) {
+    const std::uint32_t mode = mode_of(load_relaxed(self.shared.turn));
+    if (__any_sync(all_lanes, mode == turn_summoned)) return true;
+    if (__any_sync(all_lanes, mode == turn_open && arch::short_cycles() - began >= wait))
+      return false;
+  }
+}
+
+/// Serves the request if it is in what this lookout has read, and no other has it.
+template <class Traits>
+__device__ __forceinline__ poll_result poll(const server<Traits>& self, std::uint32_t turn,
+                                            const request_head<Traits>& head,
+                                            std::uint32_t& arrived_at) {
   const std::uint32_t cursor = cursor_of(turn);
   const std::uint32_t awaited_stamp = self.wire.head_stamp(cursor, warp_index());
   cell* reply = self.wire.reply(cursor);
@@ -89,15 +130,21 @@ __device__ __forceinline__ bool poll(const server<Traits>& self, std::uint32_t t
 
   const wire_tag seen = head.tag();
   const bool whole = head.is_whole(seen, awaited_stamp);
-  if (!__any_sync(all_lanes, whole && lane() == 0 && claim(self, turn))) return false;
+  arrived_at = arch::short_cycles();
+  const turn_mode mode =
+      (Traits::summoning_kinds >> seen.kind() & 1) != 0 ? turn_summoned : turn_claimed;
+  if (!__any_sync(all_lanes, whole && lane() == 0 && claim(self, turn, mode)))
+    return poll_result::nothing;
 
   const wire_tag tag = seen.with_stamp(self.wire.stamp(cursor));
   // The caller's writes, from client::post; and the scratch, from pass_turn.
   arch::acquire_from_host();
   __syncwarp();
-  Traits::dispatch(
-      tag.kind(), [&]<class Request>() { serve_claimed<Request>(self, cursor, tag, head, reply); });
-  return true;
+  poll_result result{};
+  Traits::dispatch(tag.kind(), [&]<class Request>() {
+    result = serve_claimed<Request>(self, cursor, tag, head, reply);
+  });
+  return result;
 }
 
 /// For one lane: waits until another lookout has replied, if that is before the lease runs out.
@@ -136,14 +183,19 @@ __device__ __forceinline__ void review_lease(const server<Traits>& self, std::ui
   if (__any_sync(all_lanes, over)) pass_turn(self, cursor_of(turn), turn_summoned, job_retire);
 }
 
-/// A lookout's loop. Returns when the block is summoned.
+/// A lookout's loop. Returns when the block is summoned, which may be before `head` has arrived.
 template <class Traits>
-__device__ __forceinline__ void poll_until_summoned(const server<Traits>& self) {
+__device__ __forceinline__ void poll_until_summoned(const server<Traits>& self,
+                                                    request_head<Traits>& head) {
   constexpr bool staggered = Traits::lookouts > 1;
   block_memory<Traits>& shared = self.shared;
   const bool first = warp_index() == 0;
   const std::uint32_t period = shared.poll_period_cycles;
   time_slot slot{shared.first_poll_cycles + warp_index() * period / Traits::lookouts, period};
+  if (Traits::watches_during_reads) slot.advance();
+
+  ring wire = self.wire;
+  wire.copies += shared.lease.carry().copy_offset;
 
   std::uint32_t polled_turn = turn_claimed;
   for (bool just_replied = true;;) {
@@ -157,26 +209,36 @@ __device__ __forceinline__ void poll_until_summoned(const server<Traits>& self) 
       continue;
     }
     const bool unused = turn == shared.unused_turn;
-    const cell* copy =
-        request_head<Traits>::own_cell(self.wire.head(cursor_of(turn), warp_index()));
+    const cell* copy = request_head<Traits>::own_cell(wire.head(cursor_of(turn), warp_index()));
     compute_now(copy);
 
     // Pipelined requests that come one by one overwrite each other's copies, so the next may be
     // waiting where only the first lookout looks.
     const bool hurried = !Traits::all_batched && first && open && turn != polled_turn;
     // The turn is watched to the last moment: a poll that leaves after a claim delays its fence.
-    bool overtaken = false;
-    for (bool waiting = staggered && !hurried; waiting && !overtaken;) {
-      waiting = __any_sync(all_lanes, !slot.has_come());
-      overtaken = __any_sync(all_lanes, load_relaxed(shared.turn) != turn);
+    std::uint32_t latest = turn;
+    for (bool waiting = staggered && !hurried; waiting;) {
+      const bool early = !slot.has_come();
+      latest = load_relaxed(shared.turn);
+      waiting = __all_sync(all_lanes, early && latest == turn);
     }
-    if (overtaken) continue;
+    if (__any_sync(all_lanes, mode_of(latest) == turn_summoned)) return;
+    if (__any_sync(all_lanes, latest != turn)) continue;
 
     if (open && (!unused || first)) {
       const std::uint32_t began = arch::short_cycles();
-      just_replied = poll(self, turn, copy);
+      head = request_head<Traits>{copy};
+      const std::uint32_t usual = shared.lease.carry().read_cycles;
+      if (Traits::watches_during_reads && summoned_during_read(self, began, usual)) return;
+      std::uint32_t arrived_at = 0;
+      const poll_result result = poll(self, turn, head, arrived_at);
+      if (result == poll_result::summoned) return;
+      if (Traits::watches_during_reads &&
+          __any_sync(all_lanes, mode_of(load_relaxed(shared.turn)) == turn_summoned))
+        return;
+      just_replied = result == poll_result::served;
       polled_turn = turn;
-      if (!just_replied && threadIdx.x == 0) shared.lease.note_read(arch::short_cycles() - began);
+      if (!just_replied && threadIdx.x == 0) shared.lease.note_read(arrived_at - began > usual);
     }
     if (unused) __nanosleep(first ? unused_period_ns : unused_period_ns / 8);
     if (staggered && !hurried) slot.advance();

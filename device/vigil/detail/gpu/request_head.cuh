@@ -31,6 +31,15 @@ class request_head {
     }
   }
 
+  /// Uses the read, which keeps its registers from other work until now: that would wait for it.
+  __device__ __forceinline__ void discard(std::uint32_t& sink) const {
+    std::uint32_t mixed = 0;
+#pragma unroll
+    for (const cell& one : cells_)
+      mixed ^= one.words[0] ^ one.words[1] ^ one.words[2] ^ one.tag.bits;
+    store_relaxed(sink, mixed);
+  }
+
   static __device__ __forceinline__ request_head from_kept(const cell* kept) {
     request_head head;
 #pragma unroll

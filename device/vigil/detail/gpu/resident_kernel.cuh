@@ -22,7 +22,7 @@ __device__ __forceinline__ bool team_becomes_resident(const lease_params& params
   std::uint32_t& started = grid_mailbox<Traits>::of(params.grid_memory).blocks_started;
   const std::uint32_t all = static_cast<std::uint32_t>(params.number) * (gridDim.x - 1);
   for (const std::uint64_t began = arch::nanoseconds();;) {
-    const std::uint32_t missing = all - load_relaxed<cuda::thread_scope_device>(started);
+    const std::uint32_t missing = all - load_from_device(started);
     if (static_cast<std::int32_t>(missing) <= 0) return true;
     if (arch::nanoseconds() - began > within_ns) return false;
   }
@@ -66,11 +66,13 @@ __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
   if (threadIdx.x == 0 && !self.has_several_rings()) {
     const auto progress = ring_progress<arch>::load(self.params.rings, blockIdx.x);
     shared.lease.take_over(self.params, blockIdx.x, arch::now());
+    if (Traits::lookouts > 1 && self.params.number == 1) {
+      shared.lease.move_copies(self.params.reports[blockIdx.x], find_nearest_page(self.wire));
+    }
     shared.progress = progress;
     shared.turn = make_turn(progress.cursor(self.params.rings), turn_open);
     shared.unused_turn = blockIdx.x != 0 && progress.served == 0 ? shared.turn : turn_claimed;
-    // A lookout that is still busy when its slot comes round loses a whole period. On an H200 that
-    // is 8% of slots with a period of 1.5 reads, and 1% with this.
+    // A lookout that is still busy when its slot comes round loses a whole period.
     shared.poll_period_cycles = shared.lease.carry().read_cycles * 7 / 4;
     shared.first_poll_cycles = arch::short_cycles();
   }
@@ -105,10 +107,16 @@ __device__ __forceinline__ std::uint32_t do_job(const server<Traits>& self, std:
   }
   Traits::dispatch(job, [&]<class Request>() {
     if constexpr (Traits::template runs_on<Request> == scope::block) {
+      cell* slot = self.wire.reply(cursor);
+      compute_now(slot);
       self.template run<Request>(self.shared.scratch);
-      check_guard(self.shared.header, self.params);
-      send_reply<arch, whole_block, Request>(self.wire.reply(cursor), self.wire.stamp(cursor),
-                                             self.shared.scratch);
+      if constexpr (cells_of<typename Request::response> > warp_cells) {
+        self.template reply<whole_block, Request>(slot, self.wire.stamp(cursor));
+      } else {
+        __syncthreads();
+        if (warp_index() == 0)
+          self.template reply<whole_warp, Request>(slot, self.wire.stamp(cursor));
+      }
     }
   });
   return cursor + 1;
@@ -118,11 +126,13 @@ template <class Traits>
 __device__ __forceinline__ void serve_one_ring(const server<Traits>& self) {
   block_memory<Traits>& shared = self.shared;
   for (;;) {
-    if (warp_index() < Traits::lookouts) poll_until_summoned(self);
+    request_head<Traits> last_read{};
+    if (warp_index() < Traits::lookouts) poll_until_summoned(self, last_read);
     __syncthreads();
     if (shared.job == job_retire) break;
 
     const std::uint32_t cursor = do_job(self, shared.job, cursor_of(shared.turn));
+    if (Traits::watches_during_reads) last_read.discard(shared.discarded);
     __syncthreads();
     if (threadIdx.x == 0) shared.turn = make_turn(cursor, turn_open);
     __syncthreads();

@@ -27,11 +27,15 @@ __device__ __forceinline__ T& after_scratch() {
   return *reinterpret_cast<T*>(vigil_shared_bytes + block_memory_offset<Traits>);
 }
 
-/// Between a handler and its reply. Only beyond Vigil's memory would the GPU notice an overrun.
+__device__ __forceinline__ bool is_intact(const block_header& header) {
+  asm volatile("" ::: "memory");
+  return header.guard == intact_guard;
+}
+
+/// After a handler. Only beyond Vigil's memory would the GPU notice an overrun.
 __device__ __forceinline__ void check_guard(const block_header& header,
                                             const lease_params& params) {
-  asm volatile("" ::: "memory");
-  if (header.guard == intact_guard) return;
+  if (is_intact(header)) return;
   arch::store_word(&params.reports->scratch_overrun, 1);
   __nanosleep(100'000);  // Time for that to reach the host.
   __trap();

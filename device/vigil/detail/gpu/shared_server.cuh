@@ -29,11 +29,9 @@ __device__ __forceinline__ void serve_several_rings(const server<Traits>& self) 
       } else {
         if (runs_on == scope::block || warp_index() == 0)
           self.template run<Request>(shared.scratch);
-        check_guard(self.shared.header, self.params);
         if constexpr (runs_on == scope::block) __syncthreads();
-        if (warp_index() == 0) {
-          send_reply<arch, whole_warp, Request>(rings.reply_slot(), tag.stamp(), shared.scratch);
-        }
+        if (warp_index() == 0)
+          self.template reply<whole_warp, Request>(rings.reply_slot(), tag.stamp());
       }
     });
     if (warp_index() == 0) rings.note_replied();

@@ -132,15 +132,20 @@ struct handler_traits {
   static constexpr bool all_batched = (batched<Requests> && ...);
   static constexpr std::uint64_t batched_kinds =
       ((std::uint64_t{batched<Requests>} << kind_of<Requests, Requests...>) | ...);
+  /// The block is called to these as they are claimed.
+  static constexpr std::uint64_t summoning_kinds =
+      ((std::uint64_t{runs_on<Requests> == scope::block && fits_poll<Requests>}
+        << kind_of<Requests, Requests...>) |
+       ...);
 
-  /// A block must wait for its lookouts' reads, which costs more than staggering them saves, unless
-  /// the rest of a long request is being fetched meanwhile. A long head has fewer copies, which
-  /// the caller must all write.
+  /// A long head has fewer copies, which the caller must all write.
   static constexpr std::uint32_t lookouts =
-      head_cells > max_copied_cells ||
-              ((runs_on<Requests> == scope::block && fits_poll<Requests>) && ...)
+      head_cells > max_copied_cells
           ? 1
           : least(head_cells <= 4 * cells_per_line ? max_lookouts : max_lookouts / 2, threads / 32);
+  /// Whether a lookout may be needed for a block's request while its own read is on the way.
+  static constexpr bool watches_during_reads =
+      lookouts > 1 && ((runs_on<Requests> == scope::block) || ...);
 
   static constexpr ring_shape shape{protocol_version, lookouts, whole_lines(request_cells),
                                     head_cells, whole_lines(reply_cells)};

@@ -112,13 +112,18 @@ class lease {
     retire(params, server);
   }
 
+  VIGIL_DETAIL_INLINE void move_copies(server_report& report, std::uint32_t offset) {
+    carry_.copy_offset = offset;
+    Arch::store_word(&report.copy_offset, offset);
+  }
+
   VIGIL_DETAIL_INLINE void note_rings_due(std::uint32_t rings) { carry_.rings_due = rings; }
 
-  /// Follows the median, which the rare slow read does not move.
-  VIGIL_DETAIL_INLINE void note_read(std::uint32_t cycles) {
+  /// Says whether a read took longer than `read_cycles`, which so follows the median.
+  VIGIL_DETAIL_INLINE void note_read(bool was_slower) {
     std::uint32_t& usual = carry_.read_cycles;
     const std::uint32_t step = usual / 256 + 1;
-    usual = cycles > usual ? usual + step : usual - step;
+    usual = was_slower ? usual + step : usual - step;
   }
 
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint64_t ends_at_ns() const { return ends_at_ns_; }

@@ -94,8 +94,12 @@ inline void store_word(std::uint64_t* target, std::uint64_t value) {
   __atomic_store_n(target, value, __ATOMIC_RELEASE);
 }
 
-inline void prefetch_to_write(const void* line) {
-  asm volatile("prefetchw %0" : : "m"(*static_cast<const char*>(line)));
+// `offset` may lead beyond the allocation.
+inline void prefetch(const void* line, std::size_t offset = 0) {
+  asm volatile("prefetcht0 %0" : : "m"(static_cast<const char*>(line)[offset]));
+}
+inline void prefetch_to_write(const void* line, std::size_t offset = 0) {
+  asm volatile("prefetchw %0" : : "m"(static_cast<const char*>(line)[offset]));
 }
 
 /// Moves a line to the shared cache, where the GPU's read finds it sooner. Older CPUs ignore this.

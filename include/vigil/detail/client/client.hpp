@@ -96,9 +96,11 @@ class alignas(128) VIGIL_DETAIL_API client {
 
     const std::uint64_t sequence = post(kind, request, {0, not_awaited});
     ++unawaited_;
+    const cell* const slot = settings_.wire.reply(sequence);
+    const std::uint32_t stamp = settings_.wire.stamp(sequence);
     outcome out;
     std::uint32_t unpacked = 0;
-    if (!wait.until([&] { return collect(settings_.wire, sequence, unpacked, response, out); })) {
+    if (!wait.until([&] { return collect(slot, stamp, unpacked, response, out); })) {
       return {count_timeout(), 0};
     }
     if (collected_ == sequence) forget_oldest();
@@ -115,8 +117,9 @@ class alignas(128) VIGIL_DETAIL_API client {
     const auto take = [&](auto response, outcome& out, std::uint64_t& tag) {
       const std::uint64_t sequence = collected_;
       std::uint32_t unpacked = 0;
-      if (!collect(wire, sequence, unpacked, response, out)) return false;
-      __builtin_prefetch(wire.reply(sequence + prefetch_slots));
+      if (!collect(wire.reply(sequence), wire.stamp(sequence), unpacked, response, out))
+        return false;
+      arch::prefetch(wire.reply(sequence + prefetch_slots));
       tag = pending_[wire.slot(sequence)].tag;
       collected_ = sequence + 1;
       return true;
@@ -142,6 +145,8 @@ class alignas(128) VIGIL_DETAIL_API client {
   /// Whether nothing is in flight, once late replies that nobody awaits are discarded.
   [[nodiscard]] bool settle() { return in_flight() == 0 || discard_late_replies(); }
   status count_timeout();
+  /// Before the first request.
+  void move_copies(std::size_t offset) { settings_.wire.copies += offset; }
 
   // For any thread.
   [[nodiscard]] const ring& wire() const { return settings_.wire; }
@@ -155,6 +160,8 @@ class alignas(128) VIGIL_DETAIL_API client {
   [[nodiscard]] status admission() const { return admission_in(current_phase()); }
 
  private:
+  friend class pipeline;
+
   /// How far ahead a pipelining client fetches lines, which the GPU has had since its last lap.
   static constexpr std::uint32_t prefetch_slots = 16;
 
@@ -223,13 +230,12 @@ class alignas(128) VIGIL_DETAIL_API client {
 
   /// Whether the request's fate is known; if so it is in `out`.
   template <class Response>
-  [[gnu::always_inline]] bool collect(const ring& wire, std::uint64_t sequence,
+  [[gnu::always_inline]] bool collect(const cell* slot, std::uint32_t stamp,
                                       std::uint32_t& unpacked, Response response,
                                       outcome& out) const {
     // Read before the slot: a reply that is missing after the end will never come.
     const phase now = current_phase();
-    if (now != phase::forked && read_reply(wire.reply(sequence), wire.stamp(sequence), unpacked,
-                                           response, out)) [[likely]] {
+    if (now != phase::forked && read_reply(slot, stamp, unpacked, response, out)) [[likely]] {
       return true;
     }
     if (now < phase::stopped) return false;

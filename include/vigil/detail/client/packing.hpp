@@ -27,12 +27,13 @@ struct response_bytes {
 };
 
 /// Calls `write(index of the first cell, line)` for the lines that hold the first `size` bytes.
-template <std::size_t Extent, class Write>
+/// `Fresh` says that they may only just have been written.
+template <bool Fresh = true, std::size_t Extent, class Write>
 [[gnu::always_inline]] inline void pack(std::span<const std::byte, Extent> room, std::size_t size,
                                         wire_tag tag, Write write) {
   const auto next_line = [&](std::size_t offset, std::size_t available) {
     const std::byte* bytes = room.data() + offset;
-    write(offset / cell_payload_bytes, room.size() <= 2 * line_payload_bytes
+    write(offset / cell_payload_bytes, Fresh && room.size() <= 2 * line_payload_bytes
                                            ? arch::pack_fresh_line(bytes, available, tag.bits)
                                            : arch::pack_line(bytes, available, tag.bits));
   };
@@ -44,10 +45,11 @@ template <std::size_t Extent, class Write>
   if (rest != 0 && size > whole) next_line(whole, rest);
 }
 
-template <class Bytes>
+template <bool Fresh = true, class Bytes>
 [[gnu::always_inline]] inline void write_request(cell* slot, Bytes request, wire_tag tag) {
-  pack(request.room, request.size(), tag,
-       [slot](std::size_t index, arch::line packed) { arch::store_line(slot + index, packed); });
+  pack<Fresh>(request.room, request.size(), tag, [slot](std::size_t index, arch::line packed) {
+    arch::store_line(slot + index, packed);
+  });
 }
 
 /// The lookouts' reads have taken these lines, and misses overlap better as prefetches.
@@ -67,16 +69,28 @@ void write_request_and_copies(const ring& wire, std::uint64_t sequence, Bytes re
   cell* const copies = wire.copies;
   const std::size_t copy_cells = wire.copy_cells();
   const std::size_t pitch = wire.head_pitch;
+  const std::size_t head_bytes = std::min(request.size(), pitch * cell_payload_bytes);
+  const wire_tag copy_tag = tag.with_stamp(copy_stamp(sequence));
 
-  pack(request.room, std::min(request.size(), pitch * cell_payload_bytes),
-       tag.with_stamp(copy_stamp(sequence)), [&](std::size_t index, arch::line packed) {
-         for (; index < copy_cells; index += pitch) arch::store_line(copies + index, packed);
-       });
+  // A long copy is finished before the next is begun, so that the first can be seen sooner.
+  const bool is_long = head_bytes > 8 * line_payload_bytes && copy_cells != 0;
+  const std::size_t together = is_long ? pitch : copy_cells;
+  for (std::size_t first = 0; first < copy_cells; first += together) {
+    pack(request.room, head_bytes, copy_tag, [&](std::size_t index, arch::line packed) {
+      for (; index < together; index += pitch) arch::store_line(copies + first + index, packed);
+    });
+  }
   write_request(slot, request, tag);
 
   for (std::size_t copy = 0; copy < copy_cells; copy += pitch) arch::demote_line(copies + copy);
+  if (is_long && tag.cells() <= pitch) return;
   for (std::uint32_t index = 0; index < tag.cells(); index += cells_per_line) {
     arch::demote_line(slot + index);
+  }
+  // No lookout reads these before the next request is there.
+  for (std::size_t index = pitch; index < tag.cells() && wire.depth() > 1;
+       index += cells_per_line) {
+    arch::prefetch_to_write(wire.request(sequence + 1) + index);
   }
 }
 

@@ -41,6 +41,7 @@ struct alignas(128) server_report {
   std::uint64_t after_gap;  ///< The lease that ended the last one.
   std::uint64_t longest_gap_ns;
   std::uint64_t clock_khz;
+  std::uint64_t copy_offset;  ///< In cells. It only affects speed whether the client follows it.
   std::uint64_t scratch_overrun;  ///< Set just before the kernel traps for that reason.
 };
 
@@ -50,7 +51,8 @@ struct lease_carry {
   std::uint64_t gaps;
   std::uint64_t longest_gap_ns;
   std::uint32_t read_cycles;  ///< How long a read of mapped memory takes.
-  std::uint32_t rings_due;    ///< A bit for each ring whose turn had not come in the last round.
+  std::uint32_t copy_offset;
+  std::uint32_t rings_due;  ///< A bit for each ring whose turn had not come in the last round.
   bool stopped;
 };
 

@@ -6,7 +6,12 @@ namespace vigil::detail {
 
 /// Changes with anything in this folder, and with any class that the inline API shares with the
 /// library. Code of different versions refuses to work together.
-inline constexpr std::uint32_t protocol_version = 2;
+inline constexpr std::uint32_t protocol_version = 3;
+
+/// A GPU reads some pages of host memory sooner than others: on an H200, half of them by 0.14 µs.
+/// So a ring's copies may lie at the start of any of these, and its server picks the nearest.
+inline constexpr std::uint32_t copy_pages = 4;
+inline constexpr std::uint32_t page_bytes = 4096;
 
 /// What a ring takes from the handler and its request types.
 struct ring_shape {
@@ -79,7 +84,8 @@ struct ring_layout {
   static VIGIL_DETAIL_INLINE ring_layout of(const ring_shape& shape, std::uint32_t depth) {
     const auto room = [](std::size_t cells) { return round_up(cells * sizeof(cell), 256); };
     const std::size_t copies = room(std::size_t{depth} * shape.request_pitch);
-    const std::size_t replies = copies + room(shape.copy_cells());
+    const std::size_t replies =
+        copies + room(shape.copy_cells()) + (shape.lookouts > 1 ? copy_pages * page_bytes : 0);
     const std::size_t served = replies + room(std::size_t{depth} * shape.reply_pitch);
     return {shape, depth - 1, wire_tag::one_lap / depth, copies, replies, served, served + room(1)};
   }
