@@ -5,6 +5,7 @@ project(vigil VERSION 0.1.0 DESCRIPTION "Microsecond round trips to a resident G
 option(VIGIL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(VIGIL_BUILD_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
 option(VIGIL_BUILD_BENCH "Build vigil-bench" ${PROJECT_IS_TOP_LEVEL})
+option(VIGIL_BUILD_PYTHON "Build the Python package" OFF)
 option(VIGIL_INSTALL "Install the library and vigil-bench" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -21,6 +22,13 @@ if(VIGIL_BUILD_TESTS OR VIGIL_BUILD_SAMPLES OR VIGIL_BUILD_BENCH)
   include(cmake/Programs.cmake)
 endif()
 
+if(SKBUILD)
+  # pip brings neither Boost nor fmt.
+  execute_process(COMMAND bash -c "source scripts/setup && install_library_headers \"$0\"" ${PROJECT_BINARY_DIR}/deps
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
+  list(APPEND CMAKE_PREFIX_PATH ${PROJECT_BINARY_DIR}/deps ${PROJECT_SOURCE_DIR}/.deps/env)
+endif()
+
 find_package(CUDAToolkit 12.8 REQUIRED)
 add_subdirectory(src)
 
@@ -32,6 +40,9 @@ if(VIGIL_BUILD_BENCH)
 endif()
 if(VIGIL_BUILD_SAMPLES)
   add_subdirectory(samples)
+endif()
+if(VIGIL_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 if(VIGIL_BUILD_TESTS)
   add_subdirectory(tests)

@@ -8,9 +8,16 @@ install(TARGETS vigil vigil_measure EXPORT vigil_targets
 install(DIRECTORY include/vigil device/vigil TYPE INCLUDE)
 install(EXPORT vigil_targets NAMESPACE vigil:: FILE vigil-targets.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(vigil-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/vigil-config.cmake cmake/CudaStandard.cmake
+install(FILES cmake/vigil-config.cmake cmake/AddImage.cmake cmake/CudaStandard.cmake
   ${PROJECT_BINARY_DIR}/vigil-config-version.cmake
   DESTINATION ${package_dir})
+
+file(RELATIVE_PATH headers_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+if(VIGIL_STATIC)
+  set(static_needs " -L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -lstdc++ -lm -ldl -lrt -pthread")
+endif()
+configure_file(cmake/vigil.pc.in vigil.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/vigil.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(TARGET vigil-bench)
   file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -3,6 +3,7 @@
 option(VIGIL_GPU_CODE "Compile Vigil's own handlers with nvcc; OFF suits sanitizers" ON)
 option(VIGIL_WARNINGS_AS_ERRORS "Fail on a compiler warning in Vigil's own code" OFF)
 
+enable_language(C)
 if(VIGIL_GPU_CODE)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     set(CMAKE_CUDA_ARCHITECTURES all-major CACHE STRING "GPU architectures to build for")

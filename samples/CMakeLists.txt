@@ -1,12 +1,13 @@
 set(CMAKE_UNITY_BUILD OFF)
 
+# Further arguments go to the sample.
 function(add_sample_tests name)
-  add_test(NAME "host: sample ${name}" COMMAND ${name})
+  add_test(NAME "host: sample ${name}" COMMAND ${name} ${ARGN})
   # OpenMP's threads are opaque to ThreadSanitizer.
   set_tests_properties("host: sample ${name}" PROPERTIES LABELS host
     ENVIRONMENT "CUDA_VISIBLE_DEVICES=-1;OMP_NUM_THREADS=$<IF:$<BOOL:${VIGIL_GPU_CODE}>,2,1>")
   if(VIGIL_GPU_CODE)
-    add_test(NAME "gpu: sample ${name}" COMMAND ${name})
+    add_test(NAME "gpu: sample ${name}" COMMAND ${name} ${ARGN})
     set_tests_properties("gpu: sample ${name}" PROPERTIES LABELS gpu RESOURCE_LOCK gpu
       SKIP_REGULAR_EXPRESSION "host back end;bytes of shared memory for its state")
   endif()
@@ -40,3 +41,11 @@ if(VIGIL_GPU_CODE)
   add_sample(monte_carlo monte_carlo/launch.cu)
   add_sample(frames frames/launch.cu frames/reference.cpp)
 endif()
+
+vigil_add_image(weigher SOURCE c/handler.cu HANDLER Weigher REQUESTS Dot PARAMETERS weights)
+add_executable(from_c c/main.c)
+set_target_properties(from_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF LINKER_LANGUAGE CXX)
+target_compile_options(from_c PRIVATE -Wall -Wextra -pedantic)
+target_link_libraries(from_c PRIVATE vigil::vigil)
+add_dependencies(from_c weigher)
+add_sample_tests(from_c $<TARGET_FILE:weigher>)

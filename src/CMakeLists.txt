@@ -33,11 +33,13 @@ target_sources(vigil PRIVATE
   cuda/calls.cpp cuda/context.cpp cuda/device.cpp cuda/driver.cpp cuda/holds.cpp cuda/worker.cpp
   memory/allocation.cpp memory/copy_stage.cpp memory/memory_block.cpp memory/pool.cpp
   memory/reclaimer.cpp memory/view.cpp
-  backend/canary.cpp backend/cpu_team.cpp backend/cuda_backend.cpp backend/host_backend.cpp
-  backend/kernel.cpp backend/sm_budget.cpp
+  backend/canary.cpp backend/cuda_backend.cpp backend/host_backend.cpp
+  backend/kernel.cpp backend/sm_budget.cpp backend/thread_team.cpp
   runtime/channel_pool.cpp runtime/in_flight_report.cpp runtime/keeper.cpp runtime/launch_watch.cpp
   runtime/launcher_core.cpp runtime/registry.cpp runtime/runtime_core.cpp runtime/runtime_handle.cpp
-  runtime/runtime_memory.cpp runtime/settings.cpp runtime/start.cpp)
+  runtime/runtime_memory.cpp runtime/settings.cpp runtime/start.cpp
+  image/image.cpp image/loading.cpp
+  c/buffers.cpp c/calls.cpp c/errors.cpp c/runtimes.cpp)
 
 set_target_properties(vigil vigil_measure PROPERTIES POSITION_INDEPENDENT_CODE ON)
 set_target_properties(vigil PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -54,13 +56,14 @@ target_link_libraries(vigil
   PUBLIC Threads::Threads CUDA::toolkit
   INTERFACE $<$<STREQUAL:${chosen},SHARED>:CUDA::cudart>
             $<$<OR:$<STREQUAL:${chosen},STATIC>,$<STREQUAL:${chosen},>>:CUDA::cudart_static>
-  PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)
+  PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only> ${CMAKE_DL_LIBS})
 
 # Left as warnings, calls across execution spaces make nvcc drop a handler's body.
 target_compile_options(vigil INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--expt-relaxed-constexpr;--diag-error=20011,20013,20014,20015>")
 include(../cmake/CudaStandard.cmake)
 vigil_require_cuda_20(vigil)
+include(../cmake/AddImage.cmake)
 
 set_target_properties(vigil_measure PROPERTIES EXPORT_NAME measure)
 target_include_directories(vigil_measure PRIVATE .)

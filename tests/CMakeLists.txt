@@ -25,8 +25,11 @@ foreach(number 1 2)
   target_link_libraries(plug_in_${number} PRIVATE vigil::vigil)
 endforeach()
 
+vigil_add_image(test_image SOURCE support/image_handler.cu HANDLER Adder
+  REQUESTS "Add<int, 12>" "Add<char, 53>" "Add<int, 1024>" Count)
+
 add_executable(vigil-tests
-  buffer_test.cpp call_all_test.cpp channel_test.cpp client_test.cpp deadline_test.cpp endurance_test.cpp
+  buffer_test.cpp c_test.cpp call_all_test.cpp channel_test.cpp client_test.cpp deadline_test.cpp endurance_test.cpp
   exit_test.cpp lease_rules_test.cpp lease_test.cpp library_test.cpp measure_test.cpp pool_test.cpp
   park_test.cpp placement_test.cpp random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp
   wide_test.cpp wire_test.cpp)
@@ -37,7 +40,7 @@ target_link_libraries(vigil-tests PRIVATE test_support Catch2::Catch2WithMain)
 target_link_directories(vigil-tests PRIVATE $<TARGET_FILE_DIR:Catch2::Catch2>)
 # The build takes half as long, and test_support keeps the hot path fully optimised.
 target_compile_options(vigil-tests PRIVATE $<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
-add_dependencies(vigil-tests endings plug_in_1 plug_in_2 slow_library unloader)
+add_dependencies(vigil-tests endings plug_in_1 plug_in_2 slow_library test_image unloader)
 
 add_test(NAME "source: the layers" COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py)
 

@@ -13,6 +13,7 @@ SERVER = "device/vigil/detail/server"
 GPU = "device/vigil/detail/gpu"
 CPU = "device/vigil/detail/cpu"
 LIBRARY = ["src/os", "src/client", "src/cuda", "src/memory", "src/backend", "src/runtime"]
+LIBRARY += ["src/image", "src/c"]
 
 # What each folder may include, besides itself.
 ALLOWED = {
@@ -41,7 +42,7 @@ def includes_of(text):
 def faults():
     graph = {}
     for top in ("include", "device", "src"):
-        for file in (ROOT / top).rglob("*.[ch][pu][ph]"):
+        for file in (ROOT / top).rglob("*.[ch]*"):
             path, text = str(file.relative_to(ROOT)), file.read_text()
             layer = layer_of(path)
             graph[path] = list(includes_of(text))

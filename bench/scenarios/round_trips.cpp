@@ -1,8 +1,10 @@
 // The scenarios that time one request at a time on an otherwise idle GPU.
 
 #include <fmt/format.h>
+#include <vigil/vigil.h>
 
 #include <atomic>
+#include <memory>
 #include <vector>
 
 #include "../methods/baselines.hpp"
@@ -28,6 +30,26 @@ void report_handler_time(bench_run& run, const subject& about) {
       {{"handler_sum_us", inside.sum_us}, {"handler_max_us", inside.max_us}});
 }
 
+void measure_calls_from_c(vigil::sampler& round, vigil::device where) {
+  const std::unique_ptr<vigil_runtime, decltype(&vigil_runtime_destroy)> runtime{
+      start_adder<small_payload_bytes>(where).c_handle(), vigil_runtime_destroy};
+  vigil_channel* opened = nullptr;
+  if (vigil_channel_open(runtime.get(), &opened) != VIGIL_OK)
+    throw vigil::error{vigil_last_error()};
+  const std::unique_ptr<vigil_channel, decltype(&vigil_channel_destroy)> channel{
+      opened, vigil_channel_destroy};
+  AddOne<small_payload_bytes, true> request{};
+  decltype(request)::response reply{};
+  for (std::uint32_t seed = 1; round.more(); ++seed) {
+    fill(std::span{request.words}, seed);
+    const vigil_status ending = round.time([&] {
+      return vigil_channel_call(opened, 0, &request, sizeof request, &reply, sizeof reply,
+                                VIGIL_DEFAULT_TIMEOUT);
+    });
+    vigil::sampler::check(ending == VIGIL_OK && is_answer(std::span{reply}, seed));
+  }
+}
+
 template <bool ReplyOnly>
 void add_pooled_calls(vigil::contest& contest, vigil::device where, unsigned clients) {
   contest.add(vigil_name<ReplyOnly>, [=](vigil::sampler& round) {
@@ -50,6 +72,7 @@ void run_latency(bench_run& run) {
       measure_calls<true>(round, channel);
     });
   }
+  contest.add("vigil-c", [&](vigil::sampler& round) { measure_calls_from_c(round, run.where); });
   if (run.where.is_cuda()) {
     add_pings(contest, run.where);
     add_textbook(contest, run.where, about.payload_bytes);

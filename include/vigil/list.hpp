@@ -19,7 +19,14 @@ class list {
   using value_type = T;
 
   // Leaves the items uninitialised, even in `list{}`: a short list must not pay for its capacity.
-  VIGIL_HOST_DEVICE constexpr list() noexcept {}  // NOLINT(modernize-use-equals-default)
+  VIGIL_HOST_DEVICE constexpr list() noexcept {
+    if constexpr (std::is_trivially_default_constructible_v<T> && std::is_copy_assignable_v<T>) {
+      // A constant, such as the state in an image, has no uninitialised part.
+      if (__builtin_is_constant_evaluated()) {
+        for (T& item : items_) item = T{};
+      }
+    }
+  }
 
 #ifndef __CUDACC_RTC__
   /// Throws `vigil::error` if the items do not fit.

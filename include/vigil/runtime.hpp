@@ -11,7 +11,12 @@
 #include <vigil/result.hpp>
 #include <vigil/stats.hpp>
 
+struct vigil_runtime;
+
 namespace vigil {
+namespace detail {
+VIGIL_DETAIL_API vigil_runtime* wrap_for_c(runtime_handle handle);
+}
 
 /// A resident kernel that serves `Requests`, made by `start`. Any thread may use it.
 /// Its destructor runs the requests that were accepted, and stops it. Where a timeout is left out,
@@ -74,6 +79,11 @@ class runtime {
 
   /// What went wrong and which requests were in flight; empty unless the runtime has faulted.
   [[nodiscard]] std::string fault() const { return handle_.fault(); }
+
+  /// A handle for `<vigil/vigil.h>`, to be given to `vigil_runtime_destroy`. It answers `stopped`
+  /// once this runtime is gone. Of an rvalue, it owns the runtime instead.
+  [[nodiscard]] vigil_runtime* c_handle() const& { return detail::wrap_for_c(handle_.share()); }
+  [[nodiscard]] vigil_runtime* c_handle() && { return detail::wrap_for_c(std::move(handle_)); }
 
  private:
   detail::runtime_handle handle_;

@@ -2,9 +2,9 @@
 #include <condition_variable>
 #include <mutex>
 #include <vector>
-#include <vigil/detail/cpu/team.hpp>
 
 #include "backend/backend.hpp"
+#include "backend/thread_team.hpp"
 #include "os/fail.hpp"
 #include "os/thread.hpp"
 
@@ -50,7 +50,9 @@ class host_backend final : public backend {
   static constexpr std::uint64_t dead = ~std::uint64_t{0};
 
   void serve(std::uint32_t server) {
-    cpu_teams team{handler_.code.grid_blocks};
+    thread_team usual{4, 1};
+    thread_team wide{handler_.code.grid_blocks, handler_.code.grid_blocks};
+    cpu_teams team{usual, wide};
     std::unique_lock lock{mutex_};
     for (std::uint64_t& finished = finished_[server];;) {
       launched_.wait(lock, [&] { return closing_ || finished < newest_.number; });

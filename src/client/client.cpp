@@ -1,4 +1,3 @@
-#include <tuple>
 #include <vigil/detail/client/client.hpp>
 
 #include "os/futex.hpp"
@@ -31,14 +30,6 @@ status client::count_timeout() {
 bool client::all_answered() const {
   const std::uint64_t last = submitted() - 1;
   return last + 1 == first_sequence() || has_arrived(wire().reply(last), wire().stamp(last));
-}
-
-status client::wait_for_room(waiter& wait) {
-  status room = status::full;
-  // Only `poll` can free a slot whose completion is owed, so that is not waited for.
-  std::ignore =
-      wait.until([&] { return (room = find_room()) != status::full || oldest_is_awaited(); });
-  return room;
 }
 
 bool client::discard_oldest() {

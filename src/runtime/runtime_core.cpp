@@ -9,6 +9,7 @@
 #include "os/futex.hpp"
 #include "os/thread.hpp"
 #include "runtime/in_flight_report.hpp"
+#include "runtime/start_faulted.hpp"
 
 namespace vigil::detail {
 
@@ -54,7 +55,7 @@ void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
         "the kernel did not start within options::setup_timeout, as other work fills the "
         "GPU; start before that work, ask for fewer blocks, or allow more time");
   }
-  if (phase_ == phase::faulted) throw error{fault_};
+  if (phase_ == phase::faulted) throw start_faulted{fault_};
   for (std::uint32_t i = 0; i < memory_.params().servers; ++i) {
     pool_.before_first_use(i).move_copies(memory_.reported(i, &server_report::copy_offset));
   }

@@ -43,6 +43,7 @@ class runtime_core final : memory_user, registered {
   void end_hold();
 
   [[nodiscard]] const options& settings() const { return settings_; }
+  [[nodiscard]] std::span<const request_kind> kinds() const { return handler_.kinds(); }
   [[nodiscard]] channel_pool& pool() { return pool_; }
   [[nodiscard]] status admission() const { return admission_in(phase_); }
   [[nodiscard]] vigil::stats stats() const;

@@ -6,13 +6,23 @@
 namespace vigil::detail {
 
 runtime_handle& runtime_handle::operator=(runtime_handle&& other) noexcept {
-  const runtime_handle stopped{std::exchange(core_, std::move(other.core_))};
+  runtime_handle stopped{std::move(other)};
+  std::swap(core_, stopped.core_);
+  std::swap(owns_, stopped.owns_);
   return *this;
 }
 
 runtime_handle::~runtime_handle() {
-  if (core_) core_->close();
+  if (core_ && owns_) core_->close();
 }
+
+runtime_handle runtime_handle::share() const {
+  runtime_handle shared{core_};
+  shared.owns_ = false;
+  return shared;
+}
+
+std::span<const request_kind> runtime_handle::kinds() const { return started().kinds(); }
 
 waiter runtime_handle::wait_for(std::optional<std::chrono::nanoseconds> timeout) const noexcept {
   if (!core_) return {{}, wait_policy::spin};

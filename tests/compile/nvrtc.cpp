@@ -12,7 +12,7 @@ int main(int count, char** arguments) {
   nvrtcAddNameExpression(program, kernel.c_str());
   nvrtcAddNameExpression(program, "vigil::detail::gpu::one_shot_kernel<every_path, OnGrid>");
   nvrtcAddNameExpression(program,
-                         "vigil::detail::gpu::full_cluster_kernel<vigil::detail::clustered<"
+                         "vigil::detail::gpu::resident_kernel<vigil::detail::clustered<"
                          "vigil::detail::handler_traits<Handler<16>, Multiply>>>");
   const nvrtcResult outcome = nvrtcCompileProgram(program, count - 1, arguments + 1);
 

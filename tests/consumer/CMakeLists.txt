@@ -32,3 +32,7 @@ target_link_libraries(scaler PUBLIC vigil::vigil)
 
 add_executable(app app.cpp)
 target_link_libraries(app PRIVATE scaler vigil::measure)
+
+if(VIGIL_FROM STREQUAL "package")
+  vigil_add_image(weigher SOURCE ../../samples/c/handler.cu HANDLER Weigher REQUESTS Dot)
+endif()

@@ -3,14 +3,17 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vigil/channel.hpp>
+#include <vigil/detail/protocol/descriptor.hpp>
 #include <vigil/lease_hold.hpp>
 #include <vigil/stats.hpp>
 
 namespace vigil::detail {
 
-/// The part of `runtime` that does not depend on the request types. Stops the runtime it owns.
+/// The part of `runtime` that does not depend on the request types. Stops the runtime if it owns
+/// it.
 class VIGIL_DETAIL_API runtime_handle {
  public:
   runtime_handle() = default;
@@ -18,6 +21,10 @@ class VIGIL_DETAIL_API runtime_handle {
   runtime_handle(runtime_handle&&) noexcept = default;
   runtime_handle& operator=(runtime_handle&& other) noexcept;
   ~runtime_handle();
+
+  /// A handle that does not own the runtime.
+  [[nodiscard]] runtime_handle share() const;
+  [[nodiscard]] std::span<const request_kind> kinds() const;
 
   [[nodiscard]] waiter wait_for(std::optional<std::chrono::nanoseconds> timeout) const noexcept;
   /// Returns null, and the reason in `refusal`, if no channel can be had.
@@ -34,6 +41,7 @@ class VIGIL_DETAIL_API runtime_handle {
   [[nodiscard]] runtime_core& started() const;
 
   std::shared_ptr<runtime_core> core_;
+  bool owns_ = true;
 };
 
 }  // namespace vigil::detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cuda/atomic>
 #include <vigil/detail/server/lease.hpp>
 
 namespace vigil::detail::gpu {
@@ -43,7 +42,7 @@ __device__ __forceinline__ T& in_register(T& shared) {
 }
 
 // For a word of shared memory that other warps use without a barrier. libcu++ would reach it by a
-// generic address, which takes longer.
+// generic address, which takes longer, and its header is slow to compile.
 __device__ __forceinline__ std::uint32_t load_relaxed(const std::uint32_t& word) {
   std::uint32_t value;
   asm volatile("ld.relaxed.cta.shared.u32 %0, [%1];"
@@ -60,9 +59,10 @@ __device__ __forceinline__ void store_relaxed(std::uint32_t& word, std::uint32_t
 }
 
 /// The same for a word of device memory, and other blocks.
-__device__ __forceinline__ std::uint32_t load_from_device(std::uint32_t& word) {
-  return cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device>{word}.load(
-      cuda::memory_order_relaxed);
+__device__ __forceinline__ std::uint32_t load_from_device(const std::uint32_t& word) {
+  std::uint32_t value;
+  asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(value) : "l"(&word) : "memory");
+  return value;
 }
 
 /// How a GPU thread touches memory that it shares with the host or with other blocks.

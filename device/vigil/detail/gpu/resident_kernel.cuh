@@ -2,6 +2,7 @@
 
 #include <vigil/detail/gpu/batch.cuh>
 #include <vigil/detail/gpu/block_memory.cuh>
+#include <vigil/detail/gpu/full_cluster.cuh>
 #include <vigil/detail/gpu/grid_member.cuh>
 #include <vigil/detail/gpu/lookout.cuh>
 #include <vigil/detail/gpu/shared_server.cuh>
@@ -162,12 +163,10 @@ __device__ __forceinline__ void follow_leader(const server<Traits>& self) {
       .serve(self.handler, [](std::uint32_t) {}, [](wire_tag, std::uint32_t) {});
 }
 
-/// One lease. Each block is a server; a grid team's blocks come after those.
+/// Each block is a server; a grid team's blocks come after those.
 template <class Traits>
-__global__ void __launch_bounds__(Traits::threads, 1)
-    resident_kernel(const __grid_constant__ lease_params params,
-                    const __grid_constant__ typename Traits::handler handler) {
-  if (params.number == 0) return;
+__device__ __forceinline__ void serve_or_follow(const lease_params& params,
+                                                const typename Traits::handler& handler) {
   auto& shared = in_register(after_scratch<block_memory<Traits>, Traits>());
   const bool is_server = !Traits::has_grid || blockIdx.x == 0;
   if (threadIdx.x == 0) shared.header.guard = intact_guard;
@@ -185,7 +184,25 @@ __global__ void __launch_bounds__(Traits::threads, 1)
   }
   // No block's memory may go while another still writes to it.
   if constexpr (Traits::in_cluster) sync_cluster();
+}
+
+template <class Traits>
+__device__ __forceinline__ void run_lease(const lease_params& params,
+                                          const typename Traits::handler& handler) {
+  if (params.number == 0) return;
+  if constexpr (Traits::in_cluster && Traits::fills_cluster) {
+    serve_as_full_cluster<Traits>(params, handler);
+  } else {
+    serve_or_follow<Traits>(params, handler);
+  }
   arch::await_predecessor_grid();
+}
+
+template <class Traits>
+__global__ void __launch_bounds__(Traits::threads, 1)
+    resident_kernel(const __grid_constant__ lease_params params,
+                    const __grid_constant__ typename Traits::handler handler) {
+  run_lease<Traits>(params, handler);
 }
 
 }  // namespace vigil::detail::gpu

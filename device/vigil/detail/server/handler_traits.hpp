@@ -94,6 +94,8 @@ struct handler_traits {
       has_grid && grid_blocks_of<Handler> - 1 < max_cluster_blocks - (all_on_grid ? 0 : 1)
           ? least(grid_blocks_of<Handler> + 1, max_cluster_blocks)
           : 0;
+  static constexpr bool fills_cluster =
+      cluster_blocks != 0 && cluster_blocks == grid_blocks_of<Handler>;
   static constexpr bool in_cluster = false;
   static constexpr bool has_early_replies = (first_block_replies<Requests> || ...);
   static constexpr bool has_block_data =

@@ -86,11 +86,14 @@ class alignas(128) VIGIL_DETAIL_API client {
     return status::ok;
   }
 
-  template <class Request, class Response>
-  outcome call(std::uint32_t kind, Request request, Response response, waiter& wait) {
+  /// `wait` has an `until` like that of `waiter`, which may throw.
+  template <class Request, class Response, class Waiter>
+  outcome call(std::uint32_t kind, Request request, Response response, Waiter& wait) {
     status room = find_room();
     if (room == status::full) [[unlikely]] {
-      room = wait_for_room(wait);
+      // Only `poll` can free a slot whose completion is owed, so that is not waited for.
+      static_cast<void>(
+          wait.until([&] { return (room = find_room()) != status::full || oldest_is_awaited(); }));
     }
     if (room != status::ok) return {room, 0};
 
@@ -243,7 +246,6 @@ class alignas(128) VIGIL_DETAIL_API client {
     return true;
   }
 
-  status wait_for_room(waiter& wait);
   bool discard_oldest();
   bool discard_late_replies();
   void wipe(std::uint64_t sequence) const;

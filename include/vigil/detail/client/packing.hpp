@@ -26,6 +26,15 @@ struct response_bytes {
   std::span<std::byte, Extent> room;
 };
 
+// Item `index` of an array of messages whose size is known only at run time.
+inline request_bytes<std::dynamic_extent, true> request_at(const void* items, std::size_t size,
+                                                           std::size_t index = 0) {
+  return {{static_cast<const std::byte*>(items) + index * size, size}, size};
+}
+inline response_bytes<> response_at(void* items, std::size_t size, std::size_t index = 0) {
+  return {{static_cast<std::byte*>(items) + index * size, size}};
+}
+
 /// Calls `write(index of the first cell, line)` for the lines that hold the first `size` bytes.
 /// `Fresh` says that they may only just have been written.
 template <bool Fresh = true, std::size_t Extent, class Write>

@@ -19,14 +19,14 @@ class pipeline {
   /// After a timeout or an exception, late replies are discarded, as those of a `call` are.
   ~pipeline() { end_.abandon(); }
 
-  /// Sends `request_at(0)` and those after it. Returns false if no more can be sent.
-  template <class RequestAt, class Complete>
-  bool send(std::size_t count, RequestAt request_at, Complete& complete) {
+  /// Sends `nth_request(0)` and those after it. Returns false if no more can be sent.
+  template <class NthRequest, class Complete>
+  bool send(std::size_t count, NthRequest nth_request, Complete& complete) {
     if (count != 0 && end_.unawaited_ != 0) await([&] { return end_.settle(); });
     for (std::size_t sent = 0; sent < count && refusal_ == status::ok;) {
       const status room = end_.find_room();
       if (room == status::ok) {
-        sent += send_run(count - sent, [&](std::size_t i) { return request_at(sent + i); });
+        sent += send_run(count - sent, [&](std::size_t i) { return nth_request(sent + i); });
       } else if (room == status::full) {
         await([&] { return receive_run(complete); });
       } else {
@@ -61,10 +61,10 @@ class pipeline {
     return least(least(wanted, longest_run), std::size_t{wire.depth() - wire.slot(sequence)});
   }
 
-  template <class RequestAt>
-  std::size_t send_run(std::size_t wanted, RequestAt request_at) {
+  template <class NthRequest>
+  std::size_t send_run(std::size_t wanted, NthRequest nth_request) {
     if (wanted == 1 || (end_.settings_.batched_kinds >> kind_ & 1) == 0) {
-      end_.post(kind_, request_at(0), {0, kind_});
+      end_.post(kind_, nth_request(0), {0, kind_});
       return 1;
     }
     const ring& wire = end_.wire();
@@ -82,7 +82,7 @@ class pipeline {
     end_.submitted_.store(first + count, std::memory_order_relaxed);  // As in `post`.
     arch::release_system(slot);  // That and the caller's writes, to the server's acquire.
     for (std::size_t i = 0; i < count; ++i, slot += pitch) {
-      const auto request = request_at(i);
+      const auto request = nth_request(i);
       write_request<false>(slot, request,
                            wire_tag::make(stamp, kind, cells_for(request.size()), true));
       arch::prefetch_to_write(slot, ahead);

@@ -61,12 +61,10 @@ class leading_member {
   wire_tag tag_{};
 };
 
-/// One lease.
+/// One lease, for every thread.
 template <class Traits>
-__global__ void __launch_bounds__(Traits::threads, 1)
-    full_cluster_kernel(const __grid_constant__ lease_params params,
-                        const __grid_constant__ typename Traits::handler handler) {
-  if (params.number == 0) return;
+__device__ __forceinline__ void serve_as_full_cluster(const lease_params& params,
+                                                      const typename Traits::handler& handler) {
   auto& shared = in_register(after_scratch<full_cluster_memory<Traits>, Traits>());
   if (threadIdx.x == 0) shared.member.header.guard = intact_guard;
   if (blockIdx.x == 0 && threadIdx.x == 0) lease<arch>::announce(params, 0);
@@ -85,7 +83,6 @@ __global__ void __launch_bounds__(Traits::threads, 1)
         if (leads) leader.finish_job(job, posts);
       });
   sync_cluster();  // No block's memory may go while another still writes to it.
-  arch::await_predecessor_grid();
 }
 
 }  // namespace vigil::detail::gpu

@@ -1,4 +1,4 @@
-#include <vigil/detail/cpu/team.hpp>
+#include "backend/thread_team.hpp"
 
 #include "os/thread.hpp"
 
@@ -8,7 +8,7 @@ namespace {
 struct team_broken {};
 }  // namespace
 
-cpu_team::~cpu_team() {
+thread_team::~thread_team() {
   if (!others_.empty() && !broken_) {
     work_ = nullptr;
     barrier_.arrive_and_wait();
@@ -16,7 +16,7 @@ cpu_team::~cpu_team() {
   for (const pthread_t other : others_) pthread_join(other, nullptr);
 }
 
-void cpu_team::run(const job& work) {
+void thread_team::run(const job& work) {
   const auto started = [&] { return static_cast<std::uint32_t>(others_.size() + 1); };
   try {
     while (started() < size) {
@@ -35,12 +35,12 @@ void cpu_team::run(const job& work) {
   }
 }
 
-void cpu_team::sync() {
+void thread_team::sync() {
   barrier_.arrive_and_wait();
   if (broken_) throw team_broken{};
 }
 
-void cpu_team::run_jobs(std::uint32_t rank) {
+void thread_team::run_jobs(std::uint32_t rank) {
   try {
     for (;;) {
       barrier_.arrive_and_wait();
@@ -53,7 +53,7 @@ void cpu_team::run_jobs(std::uint32_t rank) {
   }
 }
 
-void cpu_team::give_up() {
+void thread_team::give_up() {
   if (!broken_.exchange(true)) cause_ = std::current_exception();
   barrier_.arrive_and_drop();
 }

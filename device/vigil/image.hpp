@@ -1,0 +1,185 @@
+#pragma once
+
+// Makes a kernel image of the file that includes this, for C and Python to start.
+
+#include <vigil/detail/describe.hpp>
+#include <vigil/detail/protocol/image.hpp>
+
+struct __half;  // NOLINT(bugprone-reserved-identifier): CUDA's.
+
+namespace vigil::detail::inline VIGIL_DETAIL_COMPILER {
+
+/// The number that `T` is, or is an array of; otherwise `T`.
+template <class T>
+struct item_of {
+  using type = T;
+};
+template <class T, std::size_t Size>
+struct item_of<T[Size]> : item_of<T> {};
+template <class T, std::size_t Size>
+struct item_of<std::array<T, Size>> : item_of<T> {};
+template <class T, std::size_t Size>
+struct item_of<dense_vector<T, Size>> : item_of<T> {};
+template <class T>
+struct item_of<view<T>> : item_of<std::remove_const_t<T>> {};
+
+template <class T>
+inline constexpr bool is_data_member = std::is_member_object_pointer_v<T>;
+
+template <class T>
+inline constexpr bool is_view = false;
+template <class T>
+inline constexpr bool is_view<view<T>> = true;
+
+template <class T>
+VIGIL_DETAIL_INLINE constexpr char kind_of_item() {
+  if constexpr (std::is_enum_v<T>) return kind_of_item<std::underlying_type_t<T>>();
+  if (std::is_same_v<T, bool>) return 'b';
+  if (std::is_floating_point_v<T> || std::is_same_v<T, __half>) return 'f';
+  if (std::is_integral_v<T>) return std::is_signed_v<T> ? 'i' : 'u';
+  return 'V';
+}
+
+template <class Member>
+VIGIL_DETAIL_INLINE constexpr void add_parameter(image_header& header, const char* name,
+                                                 std::size_t offset) {
+  using type = std::remove_const_t<Member>;
+  using item = typename item_of<type>::type;
+  image_parameter& added = header.parameters[header.parameter_count++];
+  for (std::size_t i = 0; name[i] != 0; ++i) added.name[i] = name[i];
+  added.offset = static_cast<std::uint32_t>(offset);
+  added.bytes = sizeof(type);
+  added.item_bytes = sizeof(item);
+  added.item_kind = kind_of_item<item>();
+  if constexpr (is_view<type>) {
+    added.is_view = true;
+    added.is_const_view = std::is_same_v<type, view<const typename type::value_type>>;
+  }
+}
+
+/// Gives each kind its part of a list such as "Add, Pair<int, 2>".
+VIGIL_DETAIL_INLINE constexpr void name_kinds(kernel_descriptor& code, const char* names) {
+  std::size_t length = 0;
+  for (int kind = 0, depth = 0; *names != 0; ++names) {
+    if (*names == '<' || *names == '(') ++depth;
+    if (*names == '>' || *names == ')') --depth;
+    if (*names == ',' && depth == 0) {
+      ++kind;
+      length = 0;
+    } else if ((*names != ' ' || length != 0) && length + 1 < sizeof code.kinds->name) {
+      code.kinds[kind].name[length++] = *names;
+    }
+  }
+}
+
+template <class Handler, class... Requests>
+struct image_of {
+  static_assert(check_handler<Handler, Requests...>());
+  using handler = Handler;
+  using traits = handler_traits<Handler, Requests...>;
+
+#ifdef __CUDACC__
+  static constexpr bool has_gpu_code = true;
+#else
+  static constexpr bool has_gpu_code = false;
+#endif
+#ifdef __CUDACC_RTC__
+  static constexpr bool has_host_code = false;
+#else
+  static constexpr bool has_host_code = !has_gpu_code || runs_on_host_of<Handler>;
+
+  static void enter(kernel_descriptor& code, bool on_gpu) {
+    add_addresses<true, has_host_code, Handler, Requests...>(code, on_gpu);
+  }
+#endif
+
+  template <std::size_t NotesBytes>
+  struct contents {
+    image_header header{};
+    char notes[NotesBytes]{};
+    std::conditional_t<std::is_default_constructible_v<Handler>, Handler, char> object{};
+    typename traits::state state{};
+
+    template <class AddParameters>
+    VIGIL_DETAIL_INLINE constexpr contents(const char* names, const char (&text)[NotesBytes],
+                                           AddParameters add_parameters) {
+      write_image_marker(header.marker);
+      header.code = describe_sizes<true, Handler, Requests...>();
+      name_kinds(header.code, names);
+      header.notes_offset = sizeof header;
+      header.notes_bytes = NotesBytes - 1;
+      header.handler_offset = round_up(sizeof header + NotesBytes, alignof(decltype(object)));
+      header.state_offset =
+          round_up(header.handler_offset + sizeof object, alignof(decltype(state)));
+      header.has_default_handler = std::is_default_constructible_v<Handler>;
+      header.has_gpu_code = has_gpu_code;
+      header.has_host_code = has_host_code;
+      add_parameters.template operator()<Handler>(header);
+      for (std::size_t i = 0; i < NotesBytes; ++i) notes[i] = text[i];
+    }
+  };
+};
+
+#ifdef __CUDACC_RTC__
+template <class Traits>
+__device__ __forceinline__ void run_lease_if_cluster(const lease_params& params,
+                                                     const typename Traits::handler& handler) {
+  if constexpr (Traits::cluster_blocks != 0) gpu::run_lease<clustered<Traits>>(params, handler);
+}
+#endif
+
+}  // namespace vigil::detail::inline VIGIL_DETAIL_COMPILER
+
+// Around any number of `VIGIL_DETAIL_PARAMETER`.
+#define VIGIL_DETAIL_BEGIN_PARAMETERS              \
+  struct vigil_image_parameters {                  \
+    template <class VigilHandler>                  \
+    VIGIL_DETAIL_INLINE constexpr void operator()( \
+        [[maybe_unused]] vigil::detail::image_header& vigil_header) const {
+#define VIGIL_DETAIL_END_PARAMETERS \
+  }                                 \
+  }                                 \
+  ;
+
+/// It does nothing unless the handler has such a data member.
+#define VIGIL_DETAIL_PARAMETER(name)                                                     \
+  if constexpr (requires {                                                               \
+                  requires vigil::detail::is_data_member<decltype(&VigilHandler::name)>; \
+                }) {                                                                     \
+    vigil::detail::add_parameter<decltype(VigilHandler::name)>(                          \
+        vigil_header, #name, VIGIL_DETAIL_OFFSET(VigilHandler, name));                   \
+  }
+
+#ifdef __CUDACC_RTC__
+#define VIGIL_DETAIL_OFFSET(type, name) ((size_t)__INTADDR__(&((type*)0)->name))
+#define VIGIL_DETAIL_IMAGE_DATA __device__
+#define VIGIL_DETAIL_IMAGE_KERNEL(name, run)                                         \
+  extern "C" __global__ void __launch_bounds__(vigil_this_image::traits::threads, 1) \
+      name(const __grid_constant__ vigil::detail::lease_params params,               \
+           const __grid_constant__ vigil_this_image::handler handler) {              \
+    vigil::detail::run<vigil_this_image::traits>(params, handler);                   \
+  }
+#define VIGIL_DETAIL_IMAGE_CODE                                    \
+  VIGIL_DETAIL_IMAGE_KERNEL(vigil_resident_kernel, gpu::run_lease) \
+  VIGIL_DETAIL_IMAGE_KERNEL(vigil_cluster_kernel, run_lease_if_cluster)
+#else
+#define VIGIL_DETAIL_OFFSET __builtin_offsetof
+#define VIGIL_DETAIL_IMAGE_DATA [[gnu::visibility("default")]] extern const
+#define VIGIL_DETAIL_IMAGE_CODE                                     \
+  extern "C" [[gnu::visibility("default")]] void vigil_image_entry( \
+      vigil::detail::kernel_descriptor& code, bool on_gpu) {        \
+    vigil_this_image::enter(code, on_gpu);                          \
+  }
+#endif
+
+/// After the parameters. `notes` is a string literal.
+#define VIGIL_DETAIL_IMAGE(notes, Handler, ...)                               \
+  using vigil_this_image = vigil::detail::image_of<Handler, __VA_ARGS__>;     \
+  VIGIL_DETAIL_IMAGE_DATA constinit vigil_this_image::contents<sizeof(notes)> \
+      vigil_image_contents{#__VA_ARGS__, notes, vigil_image_parameters{}};    \
+  VIGIL_DETAIL_IMAGE_CODE
+
+/// Once in a shared object, outside any namespace: the handler's type, and its request types.
+#define VIGIL_IMAGE(Handler, ...)                                                           \
+  VIGIL_DETAIL_BEGIN_PARAMETERS VIGIL_DETAIL_END_PARAMETERS VIGIL_DETAIL_IMAGE("", Handler, \
+                                                                               __VA_ARGS__)

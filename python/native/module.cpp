@@ -1,0 +1,43 @@
+#include "module.hpp"
+
+#include <nanobind/stl/string.h>
+
+#include <cmath>
+#include <vigil/error.hpp>
+
+#include "cuda/calls.hpp"
+#include "without_gil.hpp"
+
+namespace vigil::python {
+
+std::chrono::nanoseconds duration_of(double seconds) {
+  if (std::isnan(seconds) || seconds < 0)
+    throw nb::value_error("vigil: a time is in seconds, and not negative");
+  return seconds > 1e9
+             ? no_timeout
+             : std::chrono::ceil<std::chrono::nanoseconds>(std::chrono::duration<double>{seconds});
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+NB_MODULE(_native, module) {
+  nb::set_leak_warnings(false);  // A runtime may well live until exit.
+  const nb::exception<error> registered{module, "Error", PyExc_RuntimeError};
+  module.attr("version") = VIGIL_VERSION;
+
+  const nb::call_guard<without_gil> unlocked;
+  module.def("gpu_count", [] { return device::cuda_count(); }, unlocked);
+  module.def("device_name", [](int ordinal) { return device_of(ordinal).name(); }, unlocked);
+  module.def(
+      "architecture",
+      [](int ordinal) {
+        const device gpu = device::cuda(ordinal);
+        return 10 * detail::attribute(gpu, cudaDevAttrComputeCapabilityMajor) +
+               detail::attribute(gpu, cudaDevAttrComputeCapabilityMinor);
+      },
+      unlocked);
+  bind_runtimes(module);
+  bind_calls(module);
+  bind_memory(module);
+}
+
+}  // namespace vigil::python

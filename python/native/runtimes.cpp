@@ -1,0 +1,148 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "image/image.hpp"
+#include "module.hpp"
+#include "os/fail.hpp"
+#include "runtime/start_faulted.hpp"
+#include "without_gil.hpp"
+
+namespace vigil::python {
+namespace {
+
+using namespace nb::literals;
+using detail::image;
+
+template <class T>
+void read_option(nb::handle given, const char* name, T& value) {
+  const nb::object field = given.attr(name);
+  if (!nb::try_cast(field, value))
+    detail::fail("the option {} cannot be {}", name, nb::repr(field).c_str());
+}
+
+options options_of(nb::handle given) {
+  options chosen;
+  const auto set = [&]<class T>(const char* name, T& option) {
+    if (!given.attr(name).is_none()) read_option(given, name, option);
+  };
+  const auto seconds = [&](const char* name) {
+    std::optional<double> value;
+    set(name, value);
+    return timeout_of(value);
+  };
+  set("channels", chosen.channels);
+  set("depth", chosen.depth);
+  set("grid_blocks", chosen.grid_blocks);
+  set("overtime", chosen.overtime);
+  set("cores", chosen.cores);
+  set("own_sms", chosen.own_sms);
+  set("overlap", chosen.overlap);
+  set("await_successor", chosen.await_successor);
+  chosen.lease =
+      std::chrono::floor<std::chrono::microseconds>(seconds("lease").value_or(chosen.lease));
+  chosen.timeout = seconds("timeout").value_or(chosen.timeout);
+  chosen.setup_timeout = seconds("setup_timeout").value_or(chosen.setup_timeout);
+  chosen.park_after = seconds("park_after");
+  std::string wait = "spin";
+  set("wait", wait);
+  if (wait != "spin" && wait != "yield")
+    detail::fail("the option wait is {:?}; choose \"spin\" or \"yield\"", wait);
+  if (wait == "yield") chosen.wait = wait_policy::yield;
+  return chosen;
+}
+
+std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+nb::bytes bytes_of(std::string_view text) { return nb::bytes{text.data(), text.size()}; }
+
+nb::list kinds_of(const image& self) {
+  nb::list kinds;
+  for (const auto& kind : std::span{self.header().code.kinds, self.header().code.kind_count}) {
+    kinds.append(
+        nb::make_tuple(std::string_view{kind.name}, kind.request_bytes, kind.response_bytes));
+  }
+  return kinds;
+}
+
+nb::list parameters_of(const image& self) {
+  nb::list members;
+  for (const auto& member : std::span{self.header().parameters, self.header().parameter_count}) {
+    members.append(nb::make_tuple(std::string_view{member.name}, member.offset, member.bytes,
+                                  member.item_bytes, std::string_view{&member.item_kind, 1},
+                                  member.is_view, member.is_const_view));
+  }
+  return members;
+}
+
+served_runtime* start(const image& self, int ordinal, const nb::bytes& handler, nb::handle settings,
+                      const nb::list& kept) {
+  const options chosen = options_of(settings);
+  detail::runtime_handle handle;
+  try {
+    const without_gil unlocked;
+    handle = self.start(device_of(ordinal), text_of(handler), chosen);
+  } catch (const detail::start_faulted&) {
+    kept.inc_ref();  // Its kernel may still run.
+    throw;
+  }
+  auto* started = new served_runtime{std::move(handle)};
+  started->kept = kept;
+  return started;
+}
+
+}  // namespace
+
+status served_runtime::stop(optional_timeout timeout) {
+  const status ending = [&] {
+    const without_gil unlocked;
+    return handle.stop(timeout);
+  }();
+  if (ending != status::timed_out) kept.clear();
+  return ending;
+}
+
+served_runtime::~served_runtime() {
+  const nb::error_scope pending_exception;
+  if (stop({}) == status::timed_out) kept.inc_ref();
+  const without_gil unlocked;
+  handle = {};
+}
+
+void bind_runtimes(nb::module_& module) {
+  nb::class_<image>(module, "Image")
+      .def("__init__",
+           [](image* self, const nb::bytes& bytes, std::string name) {
+             new (self) image{std::string{text_of(bytes)}, std::move(name)};
+           })
+      .def_prop_ro("kinds", kinds_of)
+      .def_prop_ro("parameters", parameters_of)
+      .def_prop_ro("notes", [](const image& self) { return bytes_of(self.notes()); })
+      .def_prop_ro("default_handler",
+                   [](const image& self) { return bytes_of(self.default_handler()); })
+      .def("start", start);
+
+  nb::class_<lease_hold>(module, "Hold").def("release", [](lease_hold& self) { self = {}; });
+
+  nb::class_<served_runtime>(module, "Runtime")
+      .def(
+          "stop",
+          [](served_runtime& self, std::optional<double> timeout) {
+            return to_string(self.stop(timeout_of(timeout)));
+          },
+          "timeout"_a.none())
+      .def("keep", [](served_runtime& self, nb::handle owner) { self.kept.append(owner); })
+      .def(
+          "hold_lease", [](const served_runtime& self) { return self.handle.hold_lease(); },
+          nb::call_guard<without_gil>{})
+      .def("fault", [](const served_runtime& self) { return bytes_of(self.handle.fault()); })
+      .def("stats", [](const served_runtime& self) {
+        const stats now = self.handle.stats();
+        return nb::make_tuple(now.requests, now.timeouts, now.handovers, now.gaps,
+                              std::chrono::duration<double>{now.longest_gap}.count(),
+                              now.sm_clock_mhz, now.gaps_in_driver, now.gaps_without_keeper,
+                              now.gaps_without_room);
+      });
+}
+
+}  // namespace vigil::python

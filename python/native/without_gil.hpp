@@ -1,0 +1,32 @@
+#pragma once
+
+#include <Python.h>
+#include <cxxabi.h>
+
+#include <chrono>
+#include <thread>
+
+namespace vigil::python {
+
+/// Takes the GIL back. At exit, Python before 3.14 ends a daemon thread here by unwinding its
+/// stack, which would abort the process.
+inline void restore_gil(PyThreadState* thread) noexcept {
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (const abi::__forced_unwind&) {
+    for (;;) std::this_thread::sleep_for(std::chrono::hours{1});
+  }
+}
+
+class without_gil {
+ public:
+  without_gil() = default;
+  without_gil(const without_gil&) = delete;
+  without_gil& operator=(const without_gil&) = delete;
+  ~without_gil() { restore_gil(thread_); }
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
+}  // namespace vigil::python

@@ -1,0 +1,76 @@
+"""VIGIL_TEST_DEVICE=gpu runs the tests on the first GPU, and otherwise they use the host."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+import vigil
+
+ON_GPU = os.environ.get("VIGIL_TEST_DEVICE") == "gpu"
+
+
+def pytest_sessionstart():
+    if ON_GPU and vigil.gpu_count() == 0:
+        pytest.exit("skipped: there is no GPU", 77)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["VIGIL_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def device():
+    return 0 if ON_GPU else "host"
+
+
+@pytest.fixture
+def gpu():
+    if not ON_GPU:
+        pytest.skip("needs a GPU")
+    return 0
+
+
+@pytest.fixture(scope="session")
+def build():
+    return Path(os.environ["VIGIL_TEST_BUILD"])
+
+
+@pytest.fixture(scope="session")
+def program(device):
+    import handler
+
+    return handler.compile_for(device)
+
+
+@pytest.fixture
+def runtime(program, device):
+    with program.start(device, factor=3, weights=None) as started:
+        yield started
+
+
+@pytest.fixture
+def run_script(program, device):
+    """Runs text in a new process, where `start` starts the tests' handler."""
+
+    def run(text):
+        prelude = f"""
+            import os, signal, sys, threading, time, numpy as np, vigil
+            sys.path.append({str(Path(__file__).parent)!r})
+            import handler
+            device = {device!r}
+            def start(**options):
+                program = handler.compile_for(device)
+                return program.start(device, vigil.Options(**options), weights=None)
+        """
+        script = textwrap.dedent(prelude) + textwrap.dedent(text)
+        done = subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, text=True, timeout=90
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    return run

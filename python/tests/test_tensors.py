@@ -1,0 +1,89 @@
+import gc
+import weakref
+
+import numpy as np
+import pytest
+import vigil
+
+X = np.arange(12, dtype=np.float32)
+
+
+def test_mapped_arrays_are_read_and_written_in_place(runtime, device):
+    source, target = (vigil.mapped((3, 1000), device=device) for _ in range(2))
+    views = runtime.view(source), runtime.view(target, writable=True)
+    for step, request in enumerate([(source, target), views]):
+        source[...] = step
+        runtime["Copy"](request)
+        assert (target == step + 1).all()
+    runtime["Copy"].map([(np.full(4, 5, "f4"), target[0]), (X, target[1])])
+    assert (target[0, 3], target[1, 11]) == (6, 12)
+
+
+def test_what_cannot_be_written_in_place_is_refused(runtime, device):
+    target = vigil.mapped(24, device=device)
+    read_only = target[:]
+    read_only.flags.writeable = False
+    for given, text in [
+        (target[::2], "contiguous"),
+        (read_only, "read-?only"),
+        (runtime.view(target), "writable"),
+    ]:
+        with pytest.raises(ValueError, match=text):
+            runtime["Copy"]((X, given))
+
+
+def test_a_tensor_lives_for_as_long_as_the_kernel_may_touch_it(program, device):
+    weights, gate = vigil.mapped(12, device=device), vigil.mapped(2, "i4", device=device)
+    alive = [weakref.ref(weights), weakref.ref(gate)]
+    runtime = program.start(device, weights=weights)
+    with pytest.raises(vigil.TimedOut):
+        runtime["Wait"](gate, timeout=0.01)
+    del weights, gate
+    gc.collect()
+    assert all(ref() is not None for ref in alive)
+    runtime.stop()
+    gc.collect()
+    assert all(ref() is None for ref in alive)
+
+
+def test_ordinary_memory_is_copied_or_refused(runtime, gpu):
+    with pytest.raises(ValueError, match="ordinary host memory"):
+        runtime["Copy"]((X, X.copy()))
+
+
+def test_pytorch_tensors_are_awaited_and_kept(program, gpu):
+    torch = pytest.importorskip("torch")
+    weights = torch.zeros(12, device="cuda")
+    weights += 1
+    with torch.cuda.stream(torch.cuda.Stream()):
+        weights.record_stream(torch.cuda.current_stream())
+        torch.cuda.synchronize()
+        with program.start(gpu, weights=torch.nn.Parameter(weights * 5)) as runtime:
+            junk = [torch.full((12,), -1.0, device="cuda") for _ in range(8)]
+            torch.cuda._sleep(200_000_000)
+            weights += 1
+            target = torch.zeros(12, device="cuda")
+            runtime["Copy"]((weights, target))
+            assert target.tolist() == [3] * 12
+            assert (runtime["Scale"](X) == 2 * X + 5).all() and junk
+            pinned = torch.zeros(12).pin_memory()
+            runtime["Copy"]((torch.ones(12), pinned))
+            assert pinned.tolist() == [2] * 12
+            with pytest.raises(ValueError, match="contiguous"):
+                runtime["Copy"]((weights[::2], target))
+
+
+def test_cupy_arrays_are_views(program, gpu):
+    cupy = pytest.importorskip("cupy")
+    target = cupy.zeros(12, "f4")
+    with program.start(gpu, weights=cupy.asarray(X)[:]) as runtime:
+        runtime["Copy"]((cupy.asarray(X)[4:], target[1:]))
+        assert (runtime["Scale"](X) == 3 * X).all()
+    assert target.tolist() == [0, *range(5, 13), 0, 0, 0]
+
+
+def test_jax_arrays_are_views(program, gpu, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jnp = pytest.importorskip("jax.numpy")
+    with program.start(gpu, weights=jnp.asarray(X) * 2) as runtime:
+        assert (runtime["Scale"](X) == 4 * X).all()

@@ -1,0 +1,113 @@
+"""One request type of a runtime, as a function."""
+
+from collections.abc import Iterable, Mapping, Sized
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from .conversion import assign, has_shape
+from .dtypes import Kind, ViewType, natural
+from .errors import Failed, Full, Stopped, error_for
+from .tensors import view_as
+
+
+class Request(_native.Caller):
+    """Called as `request(x, out=None, timeout=None)`. It keeps its runtime alive."""
+
+    def __init__(self, runtime: _native.Runtime, index: int, name: str, kind: Kind) -> None:
+        self.name = name
+        self.request_dtype = kind.request
+        self.response_dtype = np.dtype(np.uint8) if kind.response is None else kind.response
+        self._runtime = runtime
+        super().__init__(
+            runtime, index, np.zeros((), self.request_dtype), np.zeros((), self.response_dtype)
+        )
+
+    def map(
+        self, requests: Any, *, out: NDArray[Any] | None = None, timeout: float | None = None
+    ) -> NDArray[Any]:
+        """Pipelines the requests along the first axis, and returns their responses in order."""
+        if not isinstance(requests, Sized):
+            requests = list(requests)
+        count = len(next(iter(requests.values())) if isinstance(requests, Mapping) else requests)
+        if out is not None:
+            self._check_out(out, (count,))
+        responses = self._call_each(requests, count, timeout)
+        return responses if out is None else self._copy_out(out, responses)
+
+    def _call_each(self, requests: Any, count: int, timeout: float | None) -> NDArray[Any]:
+        dtype = self.request_dtype
+        if type(requests) is np.ndarray and (requests.dtype, requests.shape[1:]) == (
+            dtype.base,
+            dtype.shape,
+        ):
+            return self._call_all(np.ascontiguousarray(requests), timeout)
+        converted = np.zeros(count, dtype)
+        assign(converted, requests, f"a batch of {self.name}")
+        return self._call_all(converted, timeout)
+
+    # The native call uses these when what it is given does not fit as it is.
+
+    def _convert(self, request: Any) -> NDArray[Any]:
+        converted = np.zeros((), self.request_dtype)
+        assign(converted, request, self.name)
+        return converted
+
+    def _check_out(self, out: object, batch: tuple[int, ...]) -> None:
+        dtype = self.response_dtype
+        if not isinstance(out, np.ndarray) or natural(out.dtype, "out") != dtype.base:
+            raise TypeError(f"vigil: out must be a NumPy array of {dtype.base}")
+        if not has_shape(out, batch + dtype.shape):
+            raise ValueError(
+                f"vigil: out must have the shape {batch + dtype.shape}, not {out.shape}"
+            )
+        if not out.flags.writeable:
+            raise ValueError("vigil: out is read-only")
+
+    def _copy_out(self, out: NDArray[Any], responses: NDArray[Any]) -> NDArray[Any]:
+        out[...] = responses.reshape(out.shape)
+        return out
+
+    def _raise(self, status: str, code: int, index: int | None) -> NoReturn:
+        raise error_for(status, self._runtime.fault(), code, index)
+
+
+class RequestWithViews(Request):
+    """Its views come only from tensors, which it keeps for as long as the request may run."""
+
+    def __init__(
+        self, runtime: _native.Runtime, index: int, name: str, kind: Kind, ordinal: int
+    ) -> None:
+        super().__init__(runtime, index, name, kind)
+        self._ordinal = ordinal
+
+    def __call__(
+        self, request: Any, /, *, out: NDArray[Any] | None = None, timeout: float | None = None
+    ) -> Any:
+        kept: list[Any] = []
+
+        def make_view(tensor: Any, wanted: ViewType, where: str) -> tuple[int, int]:
+            return view_as(tensor, wanted, self._ordinal, where, kept)
+
+        converted = np.zeros((), self.request_dtype)
+        assign(converted, request, self.name, make_view)
+        try:
+            return super().__call__(converted, out=out, timeout=timeout)
+        except (Failed, Full, Stopped):
+            raise
+        except BaseException:
+            self._runtime.keep(kept)
+            raise
+
+    def _call_each(
+        self, requests: Iterable[Any], count: int, timeout: float | None
+    ) -> NDArray[Any]:
+        responses = np.zeros(count, self.response_dtype)
+        for index, request in enumerate(requests):
+            try:
+                self(request, out=responses[index, ...], timeout=timeout)
+            except Failed as failure:
+                raise Failed(failure.code, index) from None
+        return responses

@@ -1,0 +1,178 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+#include <vigil/runtime.hpp>
+
+#include "c/handles.hpp"
+#include "image/image.hpp"
+#include "os/fail.hpp"
+
+struct vigil_image {
+  vigil::detail::image checked;
+};
+
+struct vigil_hold {
+  vigil::lease_hold held;
+};
+
+namespace vigil::detail {
+namespace {
+
+std::optional<bool> switch_of(std::uint32_t value, std::string_view name) {
+  if (value > VIGIL_OFF)
+    fail("the option {} is {}; choose VIGIL_AUTO, VIGIL_ON or VIGIL_OFF", name, value);
+  return value == VIGIL_AUTO ? std::optional<bool>{} : value == VIGIL_ON;
+}
+
+options options_of(const vigil_options& given) {
+  options chosen;
+  const auto set = [](auto& option, auto value) {
+    if (value != decltype(value){}) option = value;
+  };
+  using std::chrono::nanoseconds;
+  set(chosen.channels, given.channels);
+  set(chosen.depth, given.depth);
+  set(chosen.grid_blocks, given.grid_blocks);
+  set(chosen.lease, std::chrono::ceil<std::chrono::microseconds>(nanoseconds{given.lease_ns}));
+  set(chosen.timeout, c::timeout_of(given.timeout_ns).value_or(nanoseconds{}));
+  set(chosen.setup_timeout, c::timeout_of(given.setup_timeout_ns).value_or(nanoseconds{}));
+  set(chosen.park_after, nanoseconds{given.park_after_ns});
+  if (given.core_count != 0 && given.cores == nullptr)
+    fail("the option cores is NULL, but core_count is not 0");
+  chosen.cores.assign(given.cores, given.cores + given.core_count);
+  if (switch_of(given.yield, "yield").value_or(false)) chosen.wait = wait_policy::yield;
+  chosen.overtime = switch_of(given.overtime, "overtime").value_or(chosen.overtime);
+  chosen.await_successor =
+      switch_of(given.await_successor, "await_successor").value_or(chosen.await_successor);
+  chosen.own_sms = switch_of(given.own_sms, "own_sms");
+  chosen.overlap = switch_of(given.overlap, "overlap");
+  return chosen;
+}
+
+/// A later version's struct is longer, and serves as long as it asks for nothing new.
+template <class Struct>
+vigil_status check_size(const Struct& given, std::string_view name) {
+  if (given.size >= sizeof given && given.size <= 4096) return VIGIL_OK;
+  return c::report(VIGIL_INVALID, "vigil: {0}.size is {1}; set it to sizeof({0})", name,
+                   given.size);
+}
+
+vigil_status check_options(const vigil_options& given) {
+  if (const vigil_status sized = check_size(given, "vigil_options")) return sized;
+  const std::string_view later =
+      std::string_view{reinterpret_cast<const char*>(&given), given.size}.substr(
+          offsetof(vigil_options, reserved));
+  if (later.find_first_not_of('\0') == std::string_view::npos) return VIGIL_OK;
+  return c::report(VIGIL_INVALID,
+                   "vigil: an option is set that this library lacks; zero the struct first, or use "
+                   "a newer Vigil");
+}
+
+}  // namespace
+
+vigil_runtime* wrap_for_c(runtime_handle handle) { return new vigil_runtime{std::move(handle)}; }
+
+}  // namespace vigil::detail
+
+namespace c = vigil::detail::c;
+
+int vigil_gpu_count() { return vigil::device::cuda_count(); }
+
+vigil_status vigil_image_open(const char* path, vigil_image** image) {
+  VIGIL_REQUIRE(path);
+  VIGIL_REQUIRE(image);
+  return c::make(image, [&] { return vigil::detail::image::from_file(path); });
+}
+
+vigil_status vigil_image_from_memory(const void* bytes, size_t size, vigil_image** image) {
+  VIGIL_REQUIRE(bytes);
+  VIGIL_REQUIRE(image);
+  return c::make(image, [&] {
+    return vigil::detail::image{{static_cast<const char*>(bytes), size}, "(in memory)"};
+  });
+}
+
+void vigil_image_destroy(vigil_image* image) { delete image; }
+
+vigil_status vigil_start(const vigil_image* image, int device, const void* handler,
+                         size_t handler_size, const vigil_options* options,
+                         vigil_runtime** runtime) {
+  VIGIL_REQUIRE(runtime);
+  *runtime = nullptr;
+  VIGIL_REQUIRE(image);
+  if (handler_size != 0) VIGIL_REQUIRE(handler);
+  const vigil_options defaults{};
+  if (options != nullptr) {
+    if (const vigil_status checked = vigil::detail::check_options(*options)) return checked;
+  }
+  return c::make(runtime, [&] {
+    const std::string_view given{static_cast<const char*>(handler), handler_size};
+    return image->checked.start(
+        c::device_of(device), handler != nullptr ? given : image->checked.default_handler(),
+        vigil::detail::options_of(options != nullptr ? *options : defaults));
+  });
+}
+
+vigil_status vigil_stop(vigil_runtime* runtime, int64_t timeout_ns) {
+  VIGIL_REQUIRE(runtime);
+  return c::report({runtime->handle.stop(c::timeout_of(timeout_ns)), 0});
+}
+
+void vigil_runtime_destroy(vigil_runtime* runtime) { delete runtime; }
+
+vigil_status vigil_find_request(const vigil_runtime* runtime, const char* name, uint32_t* kind,
+                                size_t* request_size, size_t* response_size) {
+  VIGIL_REQUIRE(runtime);
+  VIGIL_REQUIRE(name);
+  const auto name_of = [](const vigil::detail::request_kind& one) {
+    return std::string_view{one.name};
+  };
+  const auto found = std::ranges::find(runtime->kinds, name, name_of);
+  if (found == runtime->kinds.end()) {
+    std::array<std::string_view, vigil::detail::max_request_types> names;
+    const auto end = std::ranges::transform(runtime->kinds, names.begin(), name_of).out;
+    return c::report(VIGIL_INVALID, "vigil: no request type is named {:?}; this runtime serves {}",
+                     std::string_view{name}, fmt::join(names.begin(), end, ", "));
+  }
+  if (kind != nullptr) *kind = static_cast<uint32_t>(found - runtime->kinds.begin());
+  if (request_size != nullptr) *request_size = found->request_bytes;
+  if (response_size != nullptr) *response_size = found->response_bytes;
+  return VIGIL_OK;
+}
+
+vigil_status vigil_get_stats(const vigil_runtime* runtime, vigil_stats* stats) {
+  VIGIL_REQUIRE(runtime);
+  VIGIL_REQUIRE(stats);
+  if (const vigil_status sized = vigil::detail::check_size(*stats, "vigil_stats")) return sized;
+  const vigil::stats now = runtime->handle.stats();
+  const size_t size = stats->size;
+  std::memset(stats, 0, size);
+  *stats = {size,
+            now.requests,
+            now.timeouts,
+            now.handovers,
+            now.gaps,
+            now.gaps_in_driver,
+            now.gaps_without_keeper,
+            now.gaps_without_room,
+            now.longest_gap.count(),
+            now.sm_clock_mhz};
+  return VIGIL_OK;
+}
+
+vigil_status vigil_get_fault(const vigil_runtime* runtime) {
+  VIGIL_REQUIRE(runtime);
+  std::string cause;
+  const vigil_status asked = c::guarded([&] { cause = runtime->handle.fault(); });
+  return cause.empty() ? asked : c::report(VIGIL_FAULTED, "{}", cause);
+}
+
+vigil_status vigil_hold_lease(vigil_runtime* runtime, vigil_hold** hold) {
+  VIGIL_REQUIRE(runtime);
+  VIGIL_REQUIRE(hold);
+  return c::make(hold, [&] { return runtime->handle.hold_lease(); });
+}
+
+void vigil_hold_destroy(vigil_hold* hold) { delete hold; }

@@ -1,0 +1,153 @@
+#include "image/image.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <utility>
+#include <vigil/detail/entry_points.hpp>
+
+#include "image/loading.hpp"
+#include "os/fail.hpp"
+
+namespace vigil::detail {
+namespace {
+
+constexpr std::size_t max_image_bytes = std::size_t{1} << 30;
+
+template <std::size_t Size>
+bool is_terminated(const char (&text)[Size]) {
+  return text[Size - 1] == 0;
+}
+
+bool is_sound(const request_kind& kind, const ring_shape& shape) {
+  return is_terminated(kind.name) && kind.request_bytes - 1 < max_message_bytes &&
+         kind.response_bytes - 1 < max_message_bytes &&
+         cells_for(kind.request_bytes) <= shape.request_pitch &&
+         cells_for(kind.response_bytes) <= shape.reply_pitch;
+}
+
+/// Whether the library can use it without reaching beyond its own memory.
+bool is_sound(const image_header& header) {
+  const kernel_descriptor& code = header.code;
+  const auto fits = [&](const image_parameter& member) {
+    return is_terminated(member.name) &&
+           std::size_t{member.offset} + member.bytes <= code.handler_bytes;
+  };
+  return code.kind_count - 1 < max_request_types && code.handler_bytes <= max_handler_bytes &&
+         header.parameter_count <= max_image_parameters && code.shape.lookouts - 1 < 32 &&
+         code.shape.head_pitch - 1 < code.shape.request_pitch &&
+         std::all_of(code.kinds, code.kinds + code.kind_count,
+                     [&](const request_kind& kind) { return is_sound(kind, code.shape); }) &&
+         std::all_of(header.parameters, header.parameters + header.parameter_count, fits);
+}
+
+}  // namespace
+
+image::image(std::string bytes, std::string name)
+    : bytes_(std::move(bytes)), name_(std::move(name)), is_cubin_(check_elf()) {
+  read_header();
+}
+
+image image::from_file(const std::string& path) {
+  std::error_code problem;
+  const std::uintmax_t size = std::filesystem::file_size(path, problem);
+  if (problem) fail("cannot read the image {:?}: {}", path, problem.message());
+  if (size > max_image_bytes) fail("{:?} is not a kernel image: it has more than 1 GiB", path);
+  std::string bytes(size, '\0');
+  if (!std::ifstream{path, std::ios::binary}.read(bytes.data(),
+                                                  static_cast<std::streamsize>(size))) {
+    fail("cannot read the image {:?}: {}", path, std::generic_category().message(errno));
+  }
+  return {std::move(bytes), fmt::format("{:?}", path)};
+}
+
+/// Returns whether it is a cubin. The loaders would crash on a file that has been cut.
+bool image::check_elf() const {
+  if (!bytes_.starts_with(ELFMAG) && !std::string_view{ELFMAG}.starts_with(bytes_)) {
+    fail("{} is not a kernel image; build one with vigil_add_image, or Program.save in Python",
+         name_);
+  }
+  const auto read = [this]<class T>(T& value, std::uint64_t offset) {
+    if (offset > bytes_.size() || sizeof value > bytes_.size() - offset) {
+      fail("the image {} is cut off after {} bytes; copy or build it again", name_, bytes_.size());
+    }
+    std::memcpy(&value, &bytes_[offset], sizeof value);
+  };
+  Elf64_Ehdr file{};
+  read(file, 0);
+  if (file.e_ident[EI_CLASS] != ELFCLASS64 ||
+      (file.e_machine != EM_CUDA && file.e_machine != EM_X86_64)) {
+    fail("{} is not a kernel image: it has code for another kind of machine", name_);
+  }
+  char last = 0;
+  for (std::uint64_t i = 0; i < file.e_phnum; ++i) {
+    Elf64_Phdr segment{};
+    read(segment, file.e_phoff + i * sizeof segment);
+    if (segment.p_filesz != 0) read(last, segment.p_offset + segment.p_filesz - 1);
+  }
+  if (file.e_shnum != 0) read(last, file.e_shoff + file.e_shnum * sizeof(Elf64_Shdr) - 1);
+  return file.e_machine == EM_CUDA;
+}
+
+void image::read_header() {
+  write_image_marker(header_->marker);
+  header_offset_ = bytes_.find(std::string_view{header_->marker, sizeof header_->marker});
+  if (header_offset_ == std::string::npos) {
+    fail(
+        "{} is compiled code, but not a kernel image; build one with vigil_add_image, or "
+        "Program.save in Python",
+        name_);
+  }
+  std::uint32_t version = 0;
+  part(offsetof(image_header, code), sizeof version)
+      .copy(reinterpret_cast<char*>(&version), sizeof version);
+  if (version != protocol_version) {
+    fail(
+        "the image {} is for version {} of the protocol, and this library has version {}; build it "
+        "again with this Vigil",
+        name_, version, protocol_version);
+  }
+  part(0, sizeof *header_).copy(reinterpret_cast<char*>(header_.get()), sizeof *header_);
+  if (!is_sound(*header_)) fail("the image {} is damaged; copy or build it again", name_);
+}
+
+std::string_view image::part(std::size_t offset, std::size_t bytes) const {
+  const std::string_view rest = std::string_view{bytes_}.substr(header_offset_);
+  if (offset > rest.size() || bytes > rest.size() - offset) {
+    fail("the image {} is damaged; copy or build it again", name_);
+  }
+  return rest.substr(offset, bytes);
+}
+
+std::string_view image::default_handler() const {
+  return header_->has_default_handler ? part(header_->handler_offset, header_->code.handler_bytes)
+                                      : "";
+}
+
+runtime_handle image::start(device where, std::string_view handler, const options& settings) const {
+  kernel_descriptor code = header_->code;
+  if (handler.size() != code.handler_bytes) {
+    fail("the handler in {} has {} bytes, but {} were given; pass a struct with the same members",
+         name_, code.handler_bytes, handler.size());
+  }
+  if (where.is_cuda() && !header_->has_gpu_code) {
+    fail("the image {} has no GPU code; build it for a GPU, or start it on the host", name_);
+  }
+  if (!where.is_cuda() && !header_->has_host_code) {
+    fail("the image {} has no code for the host back end; {}", name_,
+         is_cubin_ ? "build it for the host"
+                   : "add `static constexpr bool runs_on_host = true;` to the handler");
+  }
+  const std::string_view state = part(header_->state_offset, code.state_bytes);
+  if (is_cubin_) {
+    add_cubin_addresses(code, bytes_);
+  } else {
+    load_shared_object(bytes_, name_)(code, where.is_cuda());
+  }
+  return start_runtime({code, handler.data(), state.data()}, where, settings, {});
+}
+
+}  // namespace vigil::detail

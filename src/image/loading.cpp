@@ -1,0 +1,93 @@
+#include "image/loading.hpp"
+
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <system_error>
+
+#include "os/fail.hpp"
+#include "os/fork.hpp"
+
+namespace vigil::detail {
+namespace {
+
+struct loaded_image {
+  const char* bytes = nullptr;
+  cudaLibrary_t library = nullptr;  ///< Only the worker uses it.
+  std::atomic<image_entry*> entry{nullptr};
+};
+
+loaded_image& record_of(const std::string& bytes) {
+  struct records {
+    std::mutex mutex;
+    std::map<std::string, loaded_image> by_bytes;
+  };
+  auto& all = process_local<records>();
+  const std::scoped_lock lock{all.mutex};
+  const auto [found, is_new] = all.by_bytes.try_emplace(bytes);
+  if (is_new) found->second.bytes = found->first.data();
+  return found->second;
+}
+
+template <bool Cluster>
+int get_kernel(cudaKernel_t* kernel, const void* address) {
+  loaded_image& cubin = *static_cast<loaded_image*>(const_cast<void*>(address));
+  if (cubin.library == nullptr) {
+    cudaLibrary_t made = nullptr;
+    const cudaError_t error =
+        cudaLibraryLoadData(&made, cubin.bytes, nullptr, nullptr, 0, nullptr, nullptr, 0);
+    if (error != cudaSuccess) return error;
+    cubin.library = made;
+  }
+  return cudaLibraryGetKernel(kernel, cubin.library,
+                              Cluster ? "vigil_cluster_kernel" : "vigil_resident_kernel");
+}
+
+/// The loader knows libraries by name, and a descriptor's number comes again. So a serial number is
+/// spelt out in steps that lead nowhere.
+std::string unique_path(int descriptor) {
+  static std::atomic<std::uint64_t> serial{std::hash<const void*>{}(&serial)};
+  std::string path = "/proc/self/fd";
+  for (std::uint64_t bits = serial++; bits != 0; bits /= 2) path += bits % 2 == 0 ? "//" : "/.";
+  return fmt::format("{}/{}", path, descriptor);
+}
+
+}  // namespace
+
+void add_cubin_addresses(kernel_descriptor& code, const std::string& bytes) {
+  const loaded_image& cubin = record_of(bytes);
+  code.resident = {&cubin, get_kernel<false>};
+  if (code.cluster_blocks != 0) code.cluster = {&cubin, get_kernel<true>};
+}
+
+image_entry* load_shared_object(const std::string& bytes, const std::string& name) {
+  loaded_image& record = record_of(bytes);
+  if (record.entry != nullptr) return record.entry;
+
+  // From memory, so that it is what was checked, whatever becomes of the file.
+  const auto close = [](std::FILE* open) { static_cast<void>(std::fclose(open)); };
+  const std::unique_ptr<std::FILE, decltype(close)> file{
+      fdopen(memfd_create("vigil-image", MFD_CLOEXEC), "w"), close};
+  if (!file || std::fwrite(bytes.data(), bytes.size(), 1, file.get()) != 1 ||
+      std::fflush(file.get()) != 0) {
+    fail("cannot load the image {}: {}", name, std::generic_category().message(errno));
+  }
+  const std::string path = unique_path(fileno(file.get()));
+  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* const entry = library != nullptr ? dlsym(library, "vigil_image_entry") : nullptr;
+  if (entry == nullptr) {
+    std::string_view reason = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc's is.
+    if (reason.starts_with(path)) reason.remove_prefix(path.size() + 2);
+    fail("cannot load the image {}: {}", name, reason);
+  }
+  return record.entry = reinterpret_cast<image_entry*>(entry);
+}
+
+}  // namespace vigil::detail
