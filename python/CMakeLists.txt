@@ -13,13 +13,14 @@ set(CMAKE_UNITY_BUILD OFF)
 
 # It has the library's code inside and exports none, so it cannot collide with a libvigil.so.
 nanobind_add_module(vigil_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN vigil
-  native/calls.cpp native/memory.cpp native/module.cpp native/runtimes.cpp $<TARGET_OBJECTS:vigil>)
+  native/callable.cpp native/caller.cpp native/memory.cpp native/module.cpp native/runtimes.cpp $<TARGET_OBJECTS:vigil>)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/vigil)
 set_target_properties(vigil_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
-  COMPILE_WARNING_AS_ERROR "${VIGIL_WARNINGS_AS_ERRORS}" EXPORT_COMPILE_COMMANDS ON UNITY_BUILD ON)
+  COMPILE_WARNING_AS_ERROR "${VIGIL_WARNINGS_AS_ERRORS}" EXPORT_COMPILE_COMMANDS ON)
 target_compile_options(vigil_python PRIVATE ${warnings})
 target_compile_features(vigil_python PRIVATE cxx_std_20)
-target_compile_definitions(vigil_python PRIVATE VIGIL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(vigil_python PRIVATE VIGIL_VERSION="${PROJECT_VERSION}"
+  NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION PY_ARRAY_UNIQUE_SYMBOL=vigil_numpy_api)
 target_include_directories(vigil_python PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(vigil_python PRIVATE Python::NumPy CUDA::cudart_static fmt::fmt-header-only)
 target_link_options(vigil_python PRIVATE LINKER:-z,nodelete

@@ -105,6 +105,7 @@ TEST_CASE("a cut, foreign or outdated image is refused with the reason", "[host]
     REQUIRE((!start_image(bytes.substr(0, size)) && says("cut off")));
   }
   CHECK((!start_image(bytes.substr(0, bytes.size() - 1)) && says("cut off")));
+  CHECK((!start_image(std::string{bytes}.insert(bytes.size() / 2, "\r")) && says("text mode")));
   CHECK((!start_image("struct Adder {};") && says("not a kernel image")));
   CHECK((!start_image(file_bytes("/proc/self/exe")) && says("compiled code, but not")));
   vigil_image* image = nullptr;

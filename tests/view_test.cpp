@@ -42,6 +42,13 @@ TEST_CASE("a view must lie within one allocation", "[gpu]") {
   SECTION("managed") {
     check_lengths([](void** at, std::size_t n) { return cudaMallocManaged(at, n); });
   }
+  SECTION("a mapped buffer's") {
+    std::vector<vigil::buffer<std::byte>> buffers;
+    check_lengths([&](void** at, std::size_t n) {
+      *at = buffers.emplace_back(vigil::buffer<std::byte>::mapped(gpu(), n)).span().data();
+      return cudaSuccess;
+    });
+  }
   SECTION("pooled") {
     check_lengths([](void** at, std::size_t n) { return cudaMallocAsync(at, n, nullptr); });
   }

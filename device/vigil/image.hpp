@@ -9,19 +9,29 @@ struct __half;  // NOLINT(bugprone-reserved-identifier): CUDA's.
 
 namespace vigil::detail::inline VIGIL_DETAIL_COMPILER {
 
-/// The number that `T` is, or is an array of; otherwise `T`.
+/// What `T` is an array of, through all its axes; otherwise `T`.
 template <class T>
-struct item_of {
-  using type = T;
+struct array_traits {
+  using element = T;
+  static constexpr std::uint32_t first_extent = 1;
+  static constexpr std::uint32_t last_extent = 1;
+  static constexpr std::uint32_t count = 1;
+  static constexpr bool is_dense = true;
 };
 template <class T, std::size_t Size>
-struct item_of<T[Size]> : item_of<T> {};
+struct array_traits<T[Size]> : array_traits<T> {
+  static constexpr std::uint32_t first_extent = Size > 1 ? Size : array_traits<T>::first_extent;
+  static constexpr std::uint32_t last_extent =
+      array_traits<T>::last_extent > 1 ? array_traits<T>::last_extent : Size;
+  static constexpr std::uint32_t count = Size * array_traits<T>::count;
+  static constexpr bool is_dense =
+      Size == 1 ? array_traits<T>::is_dense
+                : sizeof(T) == array_traits<T>::count * sizeof(typename array_traits<T>::element);
+};
 template <class T, std::size_t Size>
-struct item_of<std::array<T, Size>> : item_of<T> {};
+struct array_traits<std::array<T, Size>> : array_traits<T[Size]> {};
 template <class T, std::size_t Size>
-struct item_of<dense_vector<T, Size>> : item_of<T> {};
-template <class T>
-struct item_of<view<T>> : item_of<std::remove_const_t<T>> {};
+struct array_traits<dense_vector<T, Size>> : array_traits<T[Size]> {};
 
 template <class T>
 inline constexpr bool is_data_member = std::is_member_object_pointer_v<T>;
@@ -43,17 +53,24 @@ VIGIL_DETAIL_INLINE constexpr char kind_of_item() {
 template <class Member>
 VIGIL_DETAIL_INLINE constexpr void add_parameter(image_header& header, const char* name,
                                                  std::size_t offset) {
-  using type = std::remove_const_t<Member>;
-  using item = typename item_of<type>::type;
+  using array = array_traits<std::remove_const_t<Member>>;
+  using element = std::remove_const_t<typename array::element>;
   image_parameter& added = header.parameters[header.parameter_count++];
   for (std::size_t i = 0; name[i] != 0; ++i) added.name[i] = name[i];
   added.offset = static_cast<std::uint32_t>(offset);
-  added.bytes = sizeof(type);
-  added.item_bytes = sizeof(item);
-  added.item_kind = kind_of_item<item>();
-  if constexpr (is_view<type>) {
+  added.bytes = array::count * sizeof(element);
+  added.first_extent = array::first_extent;
+  added.last_extent = array::last_extent;
+  if constexpr (is_view<element>) {
+    using item = typename array_traits<typename element::value_type>::element;
     added.is_view = true;
-    added.is_const_view = std::is_same_v<type, view<const typename type::value_type>>;
+    added.is_const_view = std::is_same_v<element, view<const typename element::value_type>>;
+    added.item_bytes = sizeof(typename element::value_type);
+    added.item_kind = sizeof(item) == added.item_bytes ? kind_of_item<item>() : 'V';
+  } else {
+    added.item_bytes = sizeof(element);
+    // Rows with padding between them are no array of numbers.
+    added.item_kind = array::is_dense ? kind_of_item<element>() : 'V';
   }
 }
 
@@ -93,11 +110,14 @@ struct image_of {
   }
 #endif
 
+  using default_handler =
+      std::conditional_t<std::is_default_constructible_v<Handler>, Handler, char>;
+
   template <std::size_t NotesBytes>
   struct contents {
     image_header header{};
     char notes[NotesBytes]{};
-    std::conditional_t<std::is_default_constructible_v<Handler>, Handler, char> object{};
+    default_handler object{};
     typename traits::state state{};
 
     template <class AddParameters>

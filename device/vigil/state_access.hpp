@@ -17,7 +17,9 @@ struct with_state_access : Handler {
       std::conditional_t<std::is_same_v<State, typename detail::state_of<Handler>::type>, block,
                          grid>;
 
-  with_state_access() = default;
+  VIGIL_HOST_DEVICE constexpr with_state_access()
+    requires std::is_default_constructible_v<Handler>
+      : Handler{} {}
   VIGIL_HOST_DEVICE explicit with_state_access(const Handler& handler) : Handler(handler) {}
 
   template <class State>

@@ -15,8 +15,8 @@ namespace vigil::python {
 class interruptible_wait {
  public:
   using clock = std::chrono::steady_clock;
-  static constexpr std::chrono::microseconds with_gil{100};
-  static constexpr std::chrono::milliseconds between_signal_checks{50};
+  static constexpr std::chrono::nanoseconds with_gil = std::chrono::microseconds{100};
+  static constexpr std::chrono::nanoseconds between_signal_checks = std::chrono::milliseconds{50};
 
   explicit interruptible_wait(detail::waiter whole) : whole_(whole) {}
   interruptible_wait(const interruptible_wait&) = delete;
@@ -35,8 +35,7 @@ class interruptible_wait {
     if (turns_++ % 64 == 0) look_at_clock();
   }
 
-  /// Returns whether the GIL has been released.
-  bool look_at_clock() {
+  void look_at_clock() {
     const clock::time_point now = clock::now();
     if (due_ == clock::time_point{}) due_ = now + with_gil;
     if (now >= due_) {
@@ -45,9 +44,9 @@ class interruptible_wait {
       thread_ = PyEval_SaveThread();
       due_ = clock::now() + between_signal_checks;
     }
-    return thread_ != nullptr;
   }
 
+  [[nodiscard]] bool has_gil() const { return thread_ == nullptr; }
   [[nodiscard]] detail::waiter& whole() { return whole_; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <atomic>
 #include <chrono>
 #include <optional>
 #include <vigil/detail/runtime_handle.hpp>
@@ -22,6 +23,10 @@ struct served_runtime {
 
   detail::runtime_handle handle;
   nb::list kept;
+  bool is_stuck = false;
+  // For `lent_client`.
+  detail::client* spare = nullptr;
+  std::atomic<unsigned> borrowers{0};
 };
 
 /// -1 is the host back end.

@@ -59,8 +59,8 @@ nb::bytes bytes_of(std::string_view text) { return nb::bytes{text.data(), text.s
 nb::list kinds_of(const image& self) {
   nb::list kinds;
   for (const auto& kind : std::span{self.header().code.kinds, self.header().code.kind_count}) {
-    kinds.append(
-        nb::make_tuple(std::string_view{kind.name}, kind.request_bytes, kind.response_bytes));
+    kinds.append(nb::make_tuple(std::string_view{kind.name}, kind.request_bytes,
+                                kind.response_bytes, kind.first_block_replies));
   }
   return kinds;
 }
@@ -70,7 +70,8 @@ nb::list parameters_of(const image& self) {
   for (const auto& member : std::span{self.header().parameters, self.header().parameter_count}) {
     members.append(nb::make_tuple(std::string_view{member.name}, member.offset, member.bytes,
                                   member.item_bytes, std::string_view{&member.item_kind, 1},
-                                  member.is_view, member.is_const_view));
+                                  member.is_view, member.is_const_view, member.first_extent,
+                                  member.last_extent));
   }
   return members;
 }
@@ -98,13 +99,15 @@ status served_runtime::stop(optional_timeout timeout) {
     const without_gil unlocked;
     return handle.stop(timeout);
   }();
-  if (ending != status::timed_out) kept.clear();
+  is_stuck = ending == status::timed_out;
+  if (!is_stuck) kept.clear();
   return ending;
 }
 
 served_runtime::~served_runtime() {
   const nb::error_scope pending_exception;
-  if (stop({}) == status::timed_out) kept.inc_ref();
+  if (stop(is_stuck ? std::chrono::nanoseconds{} : optional_timeout{}) == status::timed_out)
+    kept.inc_ref();
   const without_gil unlocked;
   handle = {};
 }
@@ -131,7 +134,6 @@ void bind_runtimes(nb::module_& module) {
             return to_string(self.stop(timeout_of(timeout)));
           },
           "timeout"_a.none())
-      .def("keep", [](served_runtime& self, nb::handle owner) { self.kept.append(owner); })
       .def(
           "hold_lease", [](const served_runtime& self) { return self.handle.hold_lease(); },
           nb::call_guard<without_gil>{})

@@ -8,14 +8,19 @@
 
 namespace vigil::python {
 
-/// Takes the GIL back. At exit, Python before 3.14 ends a daemon thread here by unwinding its
-/// stack, which would abort the process.
-inline void restore_gil(PyThreadState* thread) noexcept {
+/// For whatever takes the GIL. At exit, Python before 3.14 ends a daemon thread there by unwinding
+/// its stack, which would abort the process.
+template <class Call>
+auto surviving_exit(Call call) noexcept {
   try {
-    PyEval_RestoreThread(thread);
+    return call();
   } catch (const abi::__forced_unwind&) {
     for (;;) std::this_thread::sleep_for(std::chrono::hours{1});
   }
+}
+
+inline void restore_gil(PyThreadState* thread) noexcept {
+  surviving_exit([thread] { PyEval_RestoreThread(thread); });
 }
 
 class without_gil {

@@ -9,7 +9,8 @@ SOURCE = """
 struct Handler {
   float factor = 2;
   std::array<short, 3> offsets;
-  struct { int low, high; } range;
+  int range[2][3];
+  const float* pointer;
   vigil::view<const float> weights;
   struct state { long long count = 100; vigil::list<int, 4> unused; };
 
@@ -17,7 +18,7 @@ struct Handler {
     if (scale.value[0] < 0) team.fail(int(scale.value[0]));
     for (unsigned i = team.rank(); i < out.size(); i += team.size()) {
       out[i] = scale.value[i] * factor + (weights.empty() ? 0 : weights[i]);
-      out[i] += offsets[i % 3] + range.high;
+      out[i] += offsets[i % 3] + range[0][1] * int(M_PI) / 3;
     }
   }
   __device__ void operator()(vigil::solo, const Mixed& mixed, Mixed::response& out) const {

@@ -49,6 +49,7 @@ def test_other_dtypes_and_strides_are_converted(runtime, given):
         ("Scale", X.astype("f8") * 1e300, OverflowError, "cannot hold"),
         ("Scale", np.ma.masked_less(X, 2), ValueError, "masked"),
         ("Count", 70000, OverflowError, "cannot hold"),
+        ("Count", 2**70, OverflowError, "cannot hold"),
         ("Count", 1.5, TypeError, "float64"),
         ("Mixed", {"flag": True}, TypeError, "inner"),
         ("Copy", np.zeros((), [("from", "u8", 2), ("to", "u8", 2)]), TypeError, "view of float32"),
@@ -142,8 +143,8 @@ def test_a_long_wait_lets_other_threads_run(runtime, device):
 
 
 def test_members_are_set_by_name(program, device):
-    record = np.array((0, 10), [("low", "i4"), ("high", "i4")])
-    with program.start(device, weights=X, offsets=[1, 2, 3], range=record) as runtime:
+    rows = [[0, 10, 0], [0, 0, 0]]
+    with program.start(device, weights=X, offsets=[1, 2, 3], range=rows) as runtime:
         assert (runtime["Scale"](X) == 3 * X + [1, 2, 3] * 4 + 10).all()
 
 
@@ -153,6 +154,8 @@ def test_members_are_set_by_name(program, device):
         ({}, TypeError, "needs a tensor for the view weights"),
         ({"weights": None, "facter": 1}, TypeError, "no member 'facter', only .*factor"),
         ({"weights": None, "offsets": [1, 2]}, ValueError, "shape"),
+        ({"weights": None, "range": np.zeros((3, 2), int)}, ValueError, "shape"),
+        ({"weights": None, "pointer": X}, TypeError, "make it a number, a vigil::view"),
         ({"weights": X.astype("f8")}, TypeError, "view of float32"),
         ({"weights": None, "options": vigil.Options(depth=3)}, vigil.Error, "power of two"),
         ({"weights": None, "options": vigil.Options(channels=-1)}, vigil.Error, "channels cannot"),

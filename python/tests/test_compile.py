@@ -1,10 +1,13 @@
+import pickle
+
 import handler
 import numpy as np
 import pytest
 import vigil
 from vigil import compilers
 
-SOURCE = """#include "step.hpp"
+SOURCE = """#define STEP "step.hpp"
+#include STEP
 struct Adder : Step {
   __device__ void operator()(vigil::solo, const Add& add, int& out) const {
     out = add.value + step;
@@ -17,12 +20,14 @@ WIDE = """
 
 struct Square {
   static constexpr unsigned grid_blocks = BLOCKS;
-  vigil::view<const __half> weights;
+  vigil::view<const __half> halves[2];
   using resident = vigil::matrix<__half, 64, 64, grid_blocks>;
   using block_state = vigil::dense_vector<__half, 64>;
 
   __device__ void load(vigil::grid team, resident& rows) const {
-    rows.load(team, [&](unsigned row, unsigned column) { return weights[row * 64 + column]; });
+    rows.load(team, [&](unsigned row, unsigned column) {
+      return halves[row / 32][row % 32 * 64 + column];
+    });
   }
   __device__ void operator()(vigil::grid team, const Tick& tick, Tick::response& out,
                              const resident& rows, block_state& y) const {
@@ -37,7 +42,7 @@ def adder(tmp_path, monkeypatch):
     monkeypatch.setenv("VIGIL_CACHE_DIR", str(tmp_path / "cache"))
     folder = tmp_path / 'é "1"'
     folder.mkdir()
-    (folder / "step.hpp").write_text("struct Step { int step = 1; };")
+    (folder / "step.hpp").write_text("struct Step { int step = 1; };", "utf-8-sig")
     (folder / "adder.cu").write_bytes(SOURCE.replace("\n", "\r\n").encode("utf-8-sig"))
     return folder / "adder.cu"
 
@@ -87,6 +92,33 @@ def test_names_and_dtypes_that_cpp_cannot_have_are_refused(name, requests, text)
         vigil.compile("struct A {};", handler=name, requests=requests)
 
 
+def test_a_header_with_a_byte_order_mark_compiles_for_a_gpu(adder):
+    program = vigil.compile(adder, handler="Adder", requests=REQUESTS, device="sm_90")
+    assert pickle.loads(pickle.dumps(program)).start("host")["Add"](1) == 2
+
+
+@pytest.mark.parametrize("target", ["host", "sm_90"])
+def test_a_handler_that_is_no_constant_gets_advice(target):
+    source = """struct A {
+      A() {}
+      __device__ void operator()(vigil::solo, const Add&, int&) const {}
+    };"""
+    with pytest.raises(vigil.CompileError, match="constructors constexpr"):
+        vigil.compile(source, handler="A", requests=REQUESTS, device=target)
+
+
+def test_a_field_that_a_macro_would_replace_is_refused():
+    with pytest.raises(vigil.CompileError, match="NULL is named like a macro"):
+        vigil.compile("struct A {};", handler="A", requests={"Add": ([("NULL", "i2")], "i4")})
+
+
+def test_a_view_is_refused_in_a_request_whose_reply_does_not_await_it():
+    source = "struct A { __device__ void operator()(vigil::grid, const Add&, int&) const {} };"
+    early = vigil.Messages(vigil.view("f4"), "i4", reply_only=True, first_block_replies=True)
+    with pytest.raises(TypeError, match="after its reply"):
+        vigil.compile(source, handler="A", requests={"Add": early})
+
+
 @pytest.mark.parametrize("blocks", [4, 16])
 def test_a_wide_handler(device, blocks):
     random = np.random.default_rng(1)
@@ -95,7 +127,7 @@ def test_a_wide_handler(device, blocks):
     program = vigil.compile(
         WIDE.replace("BLOCKS", str(blocks)), handler="Square", requests=requests, device=device
     )
-    with program.start(device, weights=weights) as runtime:
+    with program.start(device, halves=np.split(weights, 2)) as runtime:
         assert np.array_equal(runtime["Tick"](x), weights.astype("f4") @ (weights @ x))
 
 

@@ -13,7 +13,7 @@ def test_mapped_arrays_are_read_and_written_in_place(runtime, device):
     views = runtime.view(source), runtime.view(target, writable=True)
     for step, request in enumerate([(source, target), views]):
         source[...] = step
-        runtime["Copy"](request)
+        assert runtime["Copy"](request) is None
         assert (target == step + 1).all()
     runtime["Copy"].map([(np.full(4, 5, "f4"), target[0]), (X, target[1])])
     assert (target[0, 3], target[1, 11]) == (6, 12)

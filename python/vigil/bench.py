@@ -72,7 +72,7 @@ def with_vigil(program: Program, device: Device, how: str) -> Iterator[Sample]:
         def in_cpp(seed: int) -> int:
             words = WORDS + seed
             pause()
-            took = add_one._time_call(words, out)
+            took = add_one._caller.time_call(add_one, words, out)
             check(np.array_equal(out, words + 1))
             return took
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from .compilers import HEADERS, HostCompiler, Nvrtc
+from .compilers import HEADERS, STANDARD_HEADERS, HostCompiler, Nvrtc
 
 VERSION_HEADERS = ("cuda_runtime_api.h", "cuda/std/__cccl/version.h")
 
@@ -20,7 +20,9 @@ def cache_folder() -> Path:
 def key_of(compiler: Nvrtc | HostCompiler, text: str, included: Iterable[Path]) -> str:
     versions = (folder / name for folder in compiler.cuda_folders for name in VERSION_HEADERS)
     searched = os.environ.get("CPATH"), os.environ.get("CPLUS_INCLUDE_PATH")
-    key = hashlib.sha256(ascii((compiler.version, compiler.flags, searched, text)).encode())
+    key = hashlib.sha256(
+        ascii((STANDARD_HEADERS, compiler.version, compiler.flags, searched, text)).encode()
+    )
     for path in (*sorted(HEADERS.rglob("*")), *versions, *included):
         if path.is_file():
             key.update(os.fsencode(path) + hashlib.sha256(path.read_bytes()).digest())
@@ -44,6 +46,8 @@ def build(compiler: Nvrtc | HostCompiler, text: str, included: Iterable[Path]) -
 
 
 def write_whole(path: Path, data: bytes) -> None:
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"vigil: there is no folder {str(path.parent)!r}")
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         partial = Path(folder, "partial")
         partial.write_bytes(data)

@@ -1,16 +1,18 @@
 """Turns C++ into an image: with NVRTC for a GPU, or with the system's compiler for the host."""
 
+import math
 import os
 import re
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from .errors import CompileError
+from .sources import Header
 
 HEADERS = Path(__file__).parent / "include"
 NEEDS_JIT = (
@@ -18,18 +20,32 @@ NEEDS_JIT = (
 )
 
 # NVRTC has no standard library, so libcu++ answers for these.
-STANDARD_HEADERS = (
-    "array",
-    "bit",
-    "cassert",
-    "cfloat",
-    "climits",
-    "cmath",
-    "cstddef",
-    "cstdint",
-    "limits",
-    "type_traits",
-    "utility",
+STANDARD_HEADERS = {
+    name: f"#include <cuda/std/{name}>\nnamespace std {{ using namespace cuda::std; }}\n"
+    for name in (
+        "array",
+        "bit",
+        "cassert",
+        "cfloat",
+        "climits",
+        "cmath",
+        "cstddef",
+        "cstdint",
+        "limits",
+        "type_traits",
+        "utility",
+    )
+}
+CONSTANTS = {
+    "M_E": math.e,
+    "M_LN2": math.log(2),
+    "M_PI": math.pi,
+    "M_PI_2": math.pi / 2,
+    "M_SQRT1_2": math.sqrt(0.5),
+    "M_SQRT2": math.sqrt(2),
+}
+STANDARD_HEADERS["cmath"] += "".join(
+    f"#ifndef {name}\n#define {name} {value!r}\n#endif\n" for name, value in CONSTANTS.items()
 )
 
 
@@ -45,11 +61,23 @@ def cuda_folders() -> list[Path]:
 def refusal(log: str) -> CompileError:
     """Without control characters, which the source's lines may have brought."""
     printable = re.sub(r"[^\n\t -~\xa0-\U0010ffff]", lambda found: ascii(found[0])[1:-1], log)
+    if re.search("constinit.*vigil_image_contents|constant value\n *VIGIL_DETAIL_IMAGE", log):
+        printable += (
+            "\nThe handler and its state must be constants at first. Make their constructors "
+            "constexpr; "
+            "and if one has a constructor or private members, give each member an initialiser."
+        )
     return CompileError(f"vigil: the handler does not compile:\n{printable.strip()}")
 
 
 class Nvrtc:
-    def __init__(self, architecture: str, folders: Sequence[Path]) -> None:
+    def __init__(
+        self, architecture: str, folders: Sequence[Path], included: Mapping[Path, Header]
+    ) -> None:
+        # NVRTC cannot read a byte order mark.
+        marked = {path: header for path, header in included.items() if header.has_byte_order_mark}
+        self.headers = STANDARD_HEADERS | {header.name: header.text for header in marked.values()}
+        folders = [*folders, *(path.parent for path in marked)]
         try:
             from cuda.bindings import nvrtc
 
@@ -65,16 +93,15 @@ class Nvrtc:
             "-std=c++20",
             "-default-device",
             "--no-source-include",
+            # As under nvcc. With its default, libcu++ takes a second longer to read.
+            "-D_CCCL_META_UNROLL_LIMIT=10",
             *(f"-I{folder}" for folder in (HEADERS, *folders, *self.cuda_folders)),
         ]
 
     def compile(self, text: str) -> bytes:
         nvrtc = self.nvrtc
-        names = [name.encode() for name in STANDARD_HEADERS]
-        shims = [
-            b"#include <cuda/std/%b>\nnamespace std { using namespace cuda::std; }\n" % name
-            for name in names
-        ]
+        names = [name.encode() for name in self.headers]
+        shims = [header.encode() for header in self.headers.values()]
         _, program = nvrtc.nvrtcCreateProgram(
             text.encode(errors="replace"), b"vigil_image.cu", len(names), shims, names
         )

@@ -55,6 +55,8 @@ def assign_numbers(target: NDArray[Any], value: Any, where: str) -> None:
     if not has_shape(given, target.shape):
         raise ValueError(f"vigil: {where} has the shape {target.shape}, not {given.shape}")
     is_float = target.dtype.kind == "f"
+    if given.dtype == object and all(isinstance(item, int) for item in given.flat):
+        raise OverflowError(f"vigil: {where} is {target.dtype}, which cannot hold these values")
     if given.size > 0 and given.dtype.kind not in ("biuf" if is_float else "biu"):
         raise TypeError(f"vigil: {where} is {target.dtype}, not {given.dtype}; convert it first")
     given = given.reshape(target.shape)

@@ -92,15 +92,19 @@ class Kind(NamedTuple):
 
     @staticmethod
     def of(name: str, given: tuple[Any, ...]) -> "Kind":
-        if not isinstance(given, tuple | list) or not 2 <= len(given) <= 4 or given[0] is None:
+        try:
+            if not isinstance(given, tuple | list) or not given or given[0] is None:
+                raise TypeError("a dtype is missing")
+            request, response, reply_only, first_block_replies = Messages(*given)
+            dtypes = np.dtype(request), None if response is None else np.dtype(response)
+        except TypeError as problem:
             raise TypeError(
-                f"vigil: describe {name!r} as (request dtype, response dtype), or with "
-                "vigil.Messages"
-            )
-        request, response, reply_only, first_block_replies = Messages(*given)
+                f"vigil: describe {name!r} as (request dtype, response dtype), "
+                f'such as (("f4", 8), "i4"), or with vigil.Messages ({problem})'
+            ) from None
         kind = Kind(
-            natural(np.dtype(request), name),
-            None if response is None else natural(np.dtype(response), f"{name}::response"),
+            natural(dtypes[0], name),
+            None if dtypes[1] is None else natural(dtypes[1], f"{name}::response"),
             bool(reply_only),
             bool(first_block_replies),
         )

@@ -40,5 +40,10 @@ def ordinal_of(device: Device) -> int:
     number = "0" if text == "cuda" else text.removeprefix("cuda:")
     if not (number.isascii() and number.isdigit() and len(number) < 9):
         raise ValueError(f'vigil: the device is {device!r}; give a GPU\'s number, or "host"')
-    _native.device_name(int(number))
+    try:
+        _native.device_name(int(number))
+    except _native.Error as problem:
+        raise _native.Error(
+            str(problem).replace("vigil::device::host(), or VIGIL_HOST in C", 'device="host"')
+        ) from None
     return int(number)

@@ -2,14 +2,57 @@
 
 import struct
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
 from .conversion import assign_numbers
-from .dtypes import ViewType
+from .dtypes import DType, ViewType
 from .tensors import view_as
+
+VIEW = struct.Struct("QQ")
+
+
+class Member(NamedTuple):
+    name: str
+    offset: int
+    size: int
+    item_size: int
+    item_kind: str
+    is_view: bool
+    is_const_view: bool
+    first_extent: int
+    last_extent: int
+
+    @property
+    def item(self) -> DType:
+        return np.dtype(f"{self.item_kind}{self.item_size}")
+
+
+def views_for(member: Member, value: Any, ordinal: int, kept: list[Any]) -> bytes:
+    count = member.size // VIEW.size
+    tensors = value if isinstance(value, list | tuple) and count == len(value) else [value]
+    if len(tensors) != count:
+        raise TypeError(f"vigil: {member.name} needs a list of {count} tensors")
+    wanted = ViewType(member.item, not member.is_const_view)
+    return b"".join(
+        VIEW.pack(*view_as(tensor, wanted, ordinal, member.name, kept)) for tensor in tensors
+    )
+
+
+def numbers_for(member: Member, value: Any) -> bytes:
+    if member.item_kind == "V":
+        raise TypeError(
+            f"vigil: Python cannot set {member.name}; make it a number, a vigil::view, or an "
+            "array of those"
+        )
+    axes = np.squeeze(value).shape
+    if len(axes) > 1 and (axes[0], axes[-1]) != (member.first_extent, member.last_extent):
+        raise ValueError(f"vigil: {member.name} does not have the shape {np.shape(value)}")
+    numbers = np.zeros(member.size // member.item_size, member.item)
+    assign_numbers(numbers, np.ravel(value), member.name)
+    return numbers.tobytes()
 
 
 def make_handler(
@@ -19,33 +62,19 @@ def make_handler(
     handler = bytearray(image.default_handler)
     if not handler:
         raise TypeError("vigil: the handler has no default constructor, so Python cannot make one")
-    names = [member[0] for member in image.parameters]
-    if unknown := [name for name in values if name not in names]:
+    members = {fields[0]: Member(*fields) for fields in image.parameters}
+    if unknown := [name for name in values if name not in members]:
         raise TypeError(
-            f"vigil: the handler has no member {unknown[0]!r}, only {names}; the runtime's own "
-            "settings go in options=vigil.Options(...)"
+            f"vigil: the handler has no member {unknown[0]!r}, only {list(members)}; "
+            "the runtime's own settings go in options=vigil.Options(...)"
         )
-
-    for name, offset, size, item_size, kind, is_view, is_const in image.parameters:
-        item = np.dtype(f"{kind}{item_size}")
-        if name not in values:
-            if is_view:
-                raise TypeError(
-                    f"vigil: start needs a tensor for the view {name}, or None to leave it empty"
-                )
-        elif is_view:
-            view = view_as(values[name], ViewType(item, not is_const), ordinal, name, kept)
-            struct.pack_into("QQ", handler, offset, *view)
-        elif kind == "V":
-            given = values[name]
-            if (
-                not isinstance(given, np.ndarray | np.void)
-                or given.nbytes != size
-                or given.dtype.hasobject
-            ):
-                raise TypeError(f"vigil: {name} is a struct; give a NumPy record of {size} bytes")
-            handler[offset : offset + size] = given.tobytes()
-        else:
-            target = np.frombuffer(handler, item, size // item_size, offset)
-            assign_numbers(target, np.ravel(values[name]), name)
+    for name, member in members.items():
+        if name in values:
+            handler[member.offset : member.offset + member.size] = (
+                views_for(member, values[name], ordinal, kept)
+                if member.is_view
+                else numbers_for(member, values[name])
+            )
+        elif member.is_view:
+            raise TypeError(f"vigil: start needs a tensor for the view {name}, or None for none")
     return bytes(handler)

@@ -1,15 +1,15 @@
 """A handler that is ready to start."""
 
-import functools
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from . import _native, cache
 from .compilers import HostCompiler, Nvrtc
-from .dtypes import Kind, from_json
+from .dtypes import Kind, from_json, has_views
 from .options import HOST, Device, Options, ordinal_of
 from .parameters import make_handler
 from .runtime import Runtime
@@ -21,7 +21,7 @@ Requests = Mapping[str, tuple[Any, ...]]
 
 def target_of(device: Device | None) -> str:
     """What an image is built for: "host", or an architecture such as "sm_90"."""
-    if isinstance(device, str) and re.fullmatch(r"sm_[0-9]+[af]?", device):
+    if isinstance(device, str) and re.fullmatch(r"sm_[0-9]{2,3}[af]?", device):
         return device
     if device is None:
         device = 0 if _native.gpu_count() > 0 else "host"
@@ -29,16 +29,35 @@ def target_of(device: Device | None) -> str:
     return "host" if ordinal == HOST else f"sm_{_native.architecture(ordinal)}"
 
 
+@dataclass(frozen=True)
+class Recipe:
+    source: Source
+    handler: str
+    kinds: Mapping[str, Kind]
+
+    def build(self, target: str) -> bytes:
+        source, included = self.source, self.source.included()
+        headers = [header.text for header in included.values()]
+        text = translation_unit(source.text, source.name, self.handler, self.kinds, headers)
+        compiler = (
+            HostCompiler(source.folders)
+            if target == "host"
+            else Nvrtc(target, source.folders, included)
+        )
+        return cache.build(compiler, text, included)
+
+
 class Program:
     """Made by `vigil.compile` or `vigil.load_image`."""
 
     def __init__(
-        self, image_for: Callable[[str], bytes], name: str, kinds: Mapping[str, Kind], target: str
+        self, origin: Recipe | bytes, name: str, kinds: Mapping[str, Kind], target: str
     ) -> None:
-        self._image_for = functools.cache(image_for)
+        self._origin = origin
         self._name = name
         self._kinds = kinds
         self._target = target
+        self._built: dict[str, bytes] = {}
         self._open(target)
 
     def start(
@@ -61,17 +80,34 @@ class Program:
 
     def save(self, path: PathLike, device: Device | None = None) -> None:
         """Writes the image for a device or an architecture; by default, that of `compile`."""
+        if device is not None and isinstance(self._origin, bytes):
+            raise ValueError("vigil: a loaded image cannot be built for another device")
         cache.write_whole(
             Path(path), self._image_for(self._target if device is None else target_of(device))
         )
 
+    def _image_for(self, target: str) -> bytes:
+        if isinstance(self._origin, bytes):
+            return self._origin
+        if target not in self._built:
+            self._built[target] = self._origin.build(target)
+        return self._built[target]
+
     def _open(self, target: str) -> _native.Image:
         image = _native.Image(self._image_for(target), self._name)
-        for name, *sizes in image.kinds:
-            if (ours := self._kinds[name].sizes) != tuple(sizes):
+        for name, request_size, response_size, first_block_replies in image.kinds:
+            kind = self._kinds[name]
+            if kind.sizes != (request_size, response_size):
                 raise TypeError(
-                    f"vigil: in {self._name}, {name} and its response have {sizes[0]} and "
-                    f"{sizes[1]} bytes, but their dtypes {ours[0]} and {ours[1]}"
+                    f"vigil: in the image {self._name}, {name} and its response have "
+                    f"{request_size} "
+                    f"and {response_size} bytes, but their dtypes {kind.sizes[0]} and "
+                    f"{kind.sizes[1]}"
+                )
+            if first_block_replies and has_views(kind.request):
+                raise TypeError(
+                    f"vigil: other blocks could use the tensors of {name} after its reply; "
+                    "do without first_block_replies, or make them members of the handler"
                 )
         return image
 
@@ -92,15 +128,8 @@ def compile(
     if not isinstance(requests, Mapping) or not 1 <= len(requests) <= 64:
         raise TypeError("vigil: requests must be a dict of 1 to 64 request types")
     kinds = {name: Kind.of(name, given) for name, given in requests.items()}
-    given = Source.of(source, include_dirs)
-
-    def image_for(target: str) -> bytes:
-        included = given.included()
-        text = translation_unit(given.text, given.name, handler, kinds, included.values())
-        compiler = HostCompiler(given.folders) if target == "host" else Nvrtc(target, given.folders)
-        return cache.build(compiler, text, included)
-
-    return Program(image_for, f"of {handler}", kinds, target_of(device))
+    recipe = Recipe(Source.of(source, include_dirs), handler, kinds)
+    return Program(recipe, f"of {handler}", kinds, target_of(device))
 
 
 def load_image(path: PathLike, *, requests: Requests | None = None) -> Program:
@@ -114,6 +143,4 @@ def load_image(path: PathLike, *, requests: Requests | None = None) -> Program:
         requests = {kind: tuple(map(from_json, pair)) for kind, pair in stored.items()}
     if set(requests) != set(names):
         raise TypeError(f"vigil: {name} serves {names}; give the dtypes of each in requests")
-    return Program(
-        lambda _: data, name, {kind: Kind.of(kind, requests[kind]) for kind in names}, "host"
-    )
+    return Program(data, name, {kind: Kind.of(kind, requests[kind]) for kind in names}, "host")

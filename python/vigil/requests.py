@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from . import _native
 from .conversion import assign, has_shape
 from .dtypes import Kind, ViewType, natural
-from .errors import Failed, Full, Stopped, error_for
+from .errors import Failed, error_for
 from .tensors import view_as
 
 
-class Request(_native.Caller):
+class Request(_native.Callable):
     """Called as `request(x, out=None, timeout=None)`. It keeps its runtime alive."""
 
     def __init__(self, runtime: _native.Runtime, index: int, name: str, kind: Kind) -> None:
@@ -21,9 +21,9 @@ class Request(_native.Caller):
         self.request_dtype = kind.request
         self.response_dtype = np.dtype(np.uint8) if kind.response is None else kind.response
         self._runtime = runtime
-        super().__init__(
-            runtime, index, np.zeros((), self.request_dtype), np.zeros((), self.response_dtype)
-        )
+        examples = np.zeros((), self.request_dtype), np.zeros((), self.response_dtype)
+        self._caller = _native.Caller(runtime, index, *examples, kind.response is None)
+        super().__init__(self._caller)
 
     def map(
         self, requests: Any, *, out: NDArray[Any] | None = None, timeout: float | None = None
@@ -43,10 +43,10 @@ class Request(_native.Caller):
             dtype.base,
             dtype.shape,
         ):
-            return self._call_all(np.ascontiguousarray(requests), timeout)
+            return self._caller.call_all(self, np.ascontiguousarray(requests), timeout)
         converted = np.zeros(count, dtype)
         assign(converted, requests, f"a batch of {self.name}")
-        return self._call_all(converted, timeout)
+        return self._caller.call_all(self, converted, timeout)
 
     # The native call uses these when what it is given does not fit as it is.
 
@@ -93,13 +93,7 @@ class RequestWithViews(Request):
 
         converted = np.zeros((), self.request_dtype)
         assign(converted, request, self.name, make_view)
-        try:
-            return super().__call__(converted, out=out, timeout=timeout)
-        except (Failed, Full, Stopped):
-            raise
-        except BaseException:
-            self._runtime.keep(kept)
-            raise
+        return self._caller.call(self, converted, out, timeout, kept)
 
     def _call_each(
         self, requests: Iterable[Any], count: int, timeout: float | None

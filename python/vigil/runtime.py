@@ -43,6 +43,9 @@ class Runtime:
             raise KeyError(f"vigil: this runtime serves {list(self._requests)}, not {name!r}")
         return self._requests[name]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._requests)
+
     def view(self, tensor: Any, *, writable: bool = False) -> View:
         """Checks a tensor once, for many requests. It waits for the work that is queued on it."""
         return make_view(tensor, self._ordinal, writable, "the tensor")

@@ -9,13 +9,23 @@ from pathlib import Path
 
 PathLike = str | os.PathLike[str]
 
-INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
+# A macro may name a file too.
+INCLUDE = re.compile(
+    r'^[ \t]*#[ \t]*(?:include|define[ \t]+\w+)[ \t]*["<]([^">\n]{1,250})[">]', re.MULTILINE
+)
 
 
 def read_text(path: Path) -> str:
     data = path.read_bytes()
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+
+
+@dataclass(frozen=True)
+class Header:
+    name: str
+    text: str
+    has_byte_order_mark: bool
 
 
 @dataclass(frozen=True)
@@ -42,18 +52,17 @@ class Source:
             )
         return Source(re.sub(r"\r\n?", "\n", text), name, tuple(folders))
 
-    def included(self) -> dict[Path, str]:
+    def included(self) -> dict[Path, Header]:
         """Every file that it may include, whatever the preprocessor's conditions."""
-        found: dict[Path, str] = {}
+        found: dict[Path, Header] = {}
         unread = [(self.text, self.folders)]
         while unread:
             text, folders = unread.pop()
-            for quoted, angled in INCLUDE.findall(text):
-                for path in (
-                    (folder / (quoted or angled)).resolve()
-                    for folder in folders or [Path(os.devnull)]
-                ):
-                    if path not in found and path.is_file():
-                        found[path] = read_text(path)
-                        unread.append((found[path], (path.parent, *self.folders)))
+            for name in INCLUDE.findall(text):
+                for path in ((folder / name).resolve() for folder in folders or [Path(os.devnull)]):
+                    if path not in found and os.path.isfile(path):
+                        found[path] = Header(
+                            name, read_text(path), path.read_bytes().startswith(codecs.BOM_UTF8)
+                        )
+                        unread.append((found[path].text, (path.parent, *self.folders)))
         return found

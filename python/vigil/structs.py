@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from .dtypes import CPP_NUMBERS, DType, Kind, code_of, fields_of, to_json, view_type
 
@@ -67,6 +67,12 @@ def members_of(dtype: DType, is_aligned: bool, nested: list[str], taken: Iterabl
     return " ".join(members)
 
 
+def names_in(dtype: DType | None) -> Iterator[str]:
+    for name, field in fields_of(dtype.base).items() if dtype is not None else ():
+        yield name
+        yield from names_in(field)
+
+
 def struct_of(name: str, kind: Kind) -> str:
     nested: list[str] = []
     response = "vigil::done" if kind.response is None else type_of(kind.response, True, nested)
@@ -100,13 +106,21 @@ def translation_unit(
         f"#ifndef {name}\nVIGIL_DETAIL_PARAMETER({name})\n#endif"
         for name in sorted(names - KEYWORDS - {"defined"})
     ]
+    structs = [struct_of(name, kind) for name, kind in kinds.items()]
+    fields = sorted(
+        {name for kind in kinds.values() for dtype in kind[:2] for name in names_in(dtype)}
+    )
     return "\n".join(
         [
             "#include <cuda_fp16.h>" if '"f2"' in notes else "",
             "#include <vigil/image.hpp>",
             "#include <array>\n#include <cmath>\n#include <cstddef>\n#include <cstdint>",
             '#line 1 "(the structs of the dtypes)"',
-            *(struct_of(name, kind) for name, kind in kinds.items()),
+            *(
+                f"#ifdef {name}\n#error the field {name} is named like a macro\n#endif"
+                for name in fields
+            ),
+            *structs,
             f"#line 1 {literal(file_name)}",
             source,
             '\n#line 1 "(the handler and the request types)"',

@@ -57,7 +57,7 @@ def make_view(tensor: Any, ordinal: int, writable: bool, where: str) -> View:
             tensor, None if tensor.dtype.isnative else tensor.dtype.newbyteorder("="), ["C", "A"]
         )
     if isinstance(tensor, np.ndarray) and tensor.dtype.names:
-        tensor = tensor.view(np.uint8)
+        tensor = np.atleast_1d(tensor).view(np.uint8)
     kind, index = tensor.__dlpack_device__()
     on_host = kind in (CPU, CUDA_HOST)
     if not on_host and (kind not in (CUDA, CUDA_MANAGED) or ordinal == HOST):
@@ -76,8 +76,8 @@ def make_view(tensor: Any, ordinal: int, writable: bool, where: str) -> View:
     dtype = np.dtype(f"{KINDS.get(code, 'V')}{item_size}")
     try:
         return View(held.address_on(ordinal), held.size, dtype, writable, ordinal, held)
-    except _native.Error:
-        if not on_host or ordinal == HOST:
+    except _native.Error as problem:
+        if "ordinary host memory" not in str(problem):
             raise
     if writable:
         raise ValueError(

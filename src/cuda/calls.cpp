@@ -10,9 +10,10 @@ std::string_view remedy(cudaError_t error) {
     case cudaErrorInsufficientDriver:
     case cudaErrorStubLibrary:
       return "install an NVIDIA driver at least as new as the CUDA toolkit, or use "
-             "vigil::device::host()";
+             "the host back end: vigil::device::host(), or VIGIL_HOST in C";
     case cudaErrorNoDevice:
-      return "check nvidia-smi and CUDA_VISIBLE_DEVICES, or use vigil::device::host()";
+      return "check nvidia-smi and CUDA_VISIBLE_DEVICES, or use the host back end: "
+             "vigil::device::host(), or VIGIL_HOST in C";
     case cudaErrorNoKernelImageForDevice:
     case cudaErrorUnsupportedPtxVersion:
       return "add this GPU's architecture to CMAKE_CUDA_ARCHITECTURES";

@@ -17,6 +17,12 @@ namespace {
 
 constexpr std::size_t max_image_bytes = std::size_t{1} << 30;
 
+std::size_t find_marker(const std::string& bytes) {
+  char marker[sizeof image_header::marker];
+  write_image_marker(marker);
+  return bytes.find(marker, 0, sizeof marker);
+}
+
 template <std::size_t Size>
 bool is_terminated(const char (&text)[Size]) {
   return text[Size - 1] == 0;
@@ -33,7 +39,7 @@ bool is_sound(const request_kind& kind, const ring_shape& shape) {
 bool is_sound(const image_header& header) {
   const kernel_descriptor& code = header.code;
   const auto fits = [&](const image_parameter& member) {
-    return is_terminated(member.name) &&
+    return is_terminated(member.name) && member.item_bytes != 0 &&
            std::size_t{member.offset} + member.bytes <= code.handler_bytes;
   };
   return code.kind_count - 1 < max_request_types && code.handler_bytes <= max_handler_bytes &&
@@ -70,11 +76,13 @@ bool image::check_elf() const {
     fail("{} is not a kernel image; build one with vigil_add_image, or Program.save in Python",
          name_);
   }
-  const auto read = [this]<class T>(T& value, std::uint64_t offset) {
+  std::size_t end = 0;
+  const auto read = [&]<class T>(T& value, std::uint64_t offset) {
     if (offset > bytes_.size() || sizeof value > bytes_.size() - offset) {
       fail("the image {} is cut off after {} bytes; copy or build it again", name_, bytes_.size());
     }
     std::memcpy(&value, &bytes_[offset], sizeof value);
+    end = std::max(end, offset + sizeof value);
   };
   Elf64_Ehdr file{};
   read(file, 0);
@@ -89,12 +97,15 @@ bool image::check_elf() const {
     if (segment.p_filesz != 0) read(last, segment.p_offset + segment.p_filesz - 1);
   }
   if (file.e_shnum != 0) read(last, file.e_shoff + file.e_shnum * sizeof(Elf64_Shdr) - 1);
+  if (end != bytes_.size() && find_marker(bytes_) != std::string::npos) {
+    fail("the image {} is {} bytes too long, as after a copy in text mode; copy or build it again",
+         name_, bytes_.size() - end);
+  }
   return file.e_machine == EM_CUDA;
 }
 
 void image::read_header() {
-  write_image_marker(header_->marker);
-  header_offset_ = bytes_.find(std::string_view{header_->marker, sizeof header_->marker});
+  header_offset_ = find_marker(bytes_);
   if (header_offset_ == std::string::npos) {
     fail(
         "{} is compiled code, but not a kernel image; build one with vigil_add_image, or "

@@ -1,4 +1,6 @@
 #include <limits>
+#include <numeric>
+#include <utility>
 #include <vigil/view.hpp>
 
 #include "cuda/calls.hpp"
@@ -43,6 +45,23 @@ std::uint64_t pointer_attribute(CUpointer_attribute which, CUdeviceptr address) 
   return driver().pointer_attribute(&value, which, address) == CUDA_SUCCESS ? value : 0;
 }
 
+CUdeviceptr end_of_allocation(CUdeviceptr inside) {
+  const auto range_at = [](CUdeviceptr address) {
+    return std::pair{pointer_attribute(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address),
+                     pointer_attribute(CU_POINTER_ATTRIBUTE_RANGE_SIZE, address)};
+  };
+  const auto range = range_at(inside);
+  const auto [start, size] = range;
+  if (inside - start < size) return start + size;
+  // For a pool of host memory, the driver gives the start as an offset in the pool.
+  CUdeviceptr beyond = inside + size;
+  while (beyond - inside > 1) {
+    const CUdeviceptr middle = std::midpoint(inside, beyond);
+    (range_at(middle) == range ? inside : beyond) = middle;
+  }
+  return beyond;
+}
+
 void check_range(const array_ref& array, CUdeviceptr first) {
   const CUdeviceptr end = first + array.count * array.item_bytes;
   const auto fail_at = [&](CUdeviceptr limit) {
@@ -51,9 +70,7 @@ void check_range(const array_ref& array, CUdeviceptr first) {
         "counts items, not bytes",
         array.count, array.data, (std::max(limit, first) - first) / array.item_bytes);
   };
-  const CUdeviceptr reserved = pointer_attribute(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, first) +
-                               pointer_attribute(CU_POINTER_ATTRIBUTE_RANGE_SIZE, first);
-  if (end > reserved) fail_at(reserved);
+  if (const CUdeviceptr reserved = end_of_allocation(first); end > reserved) fail_at(reserved);
 
   // A reserved range may be mapped in pieces, each with its own rights.
   for (CUdeviceptr at = first; at < end;) {

@@ -35,6 +35,7 @@ VIGIL_DETAIL_INLINE constexpr kernel_descriptor describe_sizes() {
     kind.request_bytes = sizeof(Request);
     kind.response_bytes = sizeof(typename Request::response);
     kind.team = traits::template runs_on<Request>;
+    kind.first_block_replies = first_block_replies<Request>;
     kind.batched = traits::template batched<Request>;
   };
   (add_kind.template operator()<Requests>(), ...);

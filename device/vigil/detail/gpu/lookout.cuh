@@ -20,9 +20,10 @@ class time_slot {
 
   [[nodiscard]] __device__ bool has_come() const { return next_ - arch::short_cycles() > period_; }
 
+  /// A lookout that is only a little late for its next slot keeps it.
   __device__ void advance() {
-    const std::uint32_t now = arch::short_cycles();
-    next_ = now + period_ - (now - next_) % period_;
+    const std::uint32_t passed = arch::short_cycles() - next_;
+    next_ += passed < period_ + period_ / 4 ? period_ : passed - passed % period_ + period_;
   }
 
  private:
@@ -233,12 +234,13 @@ __device__ __forceinline__ void poll_until_summoned(const server<Traits>& self,
       std::uint32_t arrived_at = 0;
       const poll_result result = poll(self, turn, head, arrived_at);
       if (result == poll_result::summoned) return;
-      if (Traits::watches_during_reads &&
-          __any_sync(all_lanes, mode_of(load_relaxed(shared.turn)) == turn_summoned))
-        return;
+      latest = Traits::watches_during_reads ? load_relaxed(shared.turn) : turn;
+      if (__any_sync(all_lanes, mode_of(latest) == turn_summoned)) return;
       just_replied = result == poll_result::served;
       polled_turn = turn;
-      if (!just_replied && threadIdx.x == 0) shared.lease.note_read(arrived_at - began > usual);
+      // After another lookout's request, the time is that of its handler.
+      if (!just_replied && latest == turn && threadIdx.x == 0)
+        shared.lease.note_read(arrived_at - began > usual);
     }
     if (unused) __nanosleep(first ? unused_period_ns : unused_period_ns / 8);
     if (staggered && !hurried) slot.advance();

@@ -69,12 +69,13 @@ __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
     shared.lease.take_over(self.params, blockIdx.x, arch::now());
     if (Traits::lookouts > 1 && self.params.number == 1) {
       shared.lease.move_copies(self.params.reports[blockIdx.x], find_nearest_page(self.wire));
+      arch::release_to_host(nullptr);  // That, to the host's load of the first heartbeat.
     }
     shared.progress = progress;
     shared.turn = make_turn(progress.cursor(self.params.rings), turn_open);
     shared.unused_turn = blockIdx.x != 0 && progress.served == 0 ? shared.turn : turn_claimed;
-    // A lookout that is still busy when its slot comes round loses a whole period.
-    shared.poll_period_cycles = shared.lease.carry().read_cycles * 7 / 4;
+    // Time for a read and the work around it, even on a page that is not the nearest.
+    shared.poll_period_cycles = shared.lease.carry().read_cycles * 11 / 8;
     shared.first_poll_cycles = arch::short_cycles();
   }
   __syncthreads();

@@ -27,6 +27,7 @@ struct request_kind {
   std::uint32_t response_bytes;
   scope team;
   bool batched;
+  bool first_block_replies;
   /// For a launcher. It takes `launch_params`, the handler and the request.
   kernel_symbol one_shot;
   kernel_symbol one_shot_cluster;

@@ -12,9 +12,12 @@ struct image_parameter {
   char name[128];
   std::uint32_t offset;
   std::uint32_t bytes;
+  // Of an array; otherwise 1.
+  std::uint32_t first_extent;
+  std::uint32_t last_extent;
   std::uint32_t item_bytes;
   char item_kind;  ///< As in NumPy: `b`, `i`, `u`, `f`, or `V` for any other type.
-  bool is_view;
+  bool is_view;    ///< Or an array of views. The items are then those that it refers to.
   bool is_const_view;
 };
 

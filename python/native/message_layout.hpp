@@ -1,0 +1,70 @@
+#pragma once
+
+// NumPy's C API takes a third of the time of nanobind's arrays.
+#include <nanobind/nanobind.h>
+#include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
+
+#include <algorithm>
+#include <optional>
+
+namespace vigil::python {
+
+namespace nb = nanobind;
+
+inline PyArrayObject* as_array(nb::handle object) {
+  return reinterpret_cast<PyArrayObject*>(object.ptr());
+}
+
+/// The dtype and shape of a message, as those of an array that holds one.
+class message_layout {
+ public:
+  explicit message_layout(nb::object example) : example_(std::move(example)) {
+    if (!PyArray_Check(example_.ptr())) throw nb::type_error("an array is needed");
+    bytes = PyArray_NBYTES(as_array(example_));
+  }
+
+  /// Its bytes if it is exactly such a message, or with `batch` an array of them; otherwise null.
+  [[nodiscard]] void* data_of(nb::handle object, bool batch = false) const {
+    if (!PyArray_CheckExact(object.ptr())) return batch ? nullptr : data_of_record(object);
+    PyArrayObject* const array = as_array(object);
+    const int skipped = batch ? 1 : 0;
+    const bool fits = PyArray_NDIM(array) == rank() + skipped && PyArray_IS_C_CONTIGUOUS(array) &&
+                      std::equal(shape(), shape() + rank(), PyArray_DIMS(array) + skipped) &&
+                      has_items(PyArray_DESCR(array));
+    return fits ? PyArray_DATA(array) : nullptr;
+  }
+
+  /// One message, or an array of them.
+  [[nodiscard]] nb::object make_array(std::optional<npy_intp> count = {}) const {
+    npy_intp sizes[NPY_MAXDIMS + 1];
+    sizes[0] = count.value_or(0);
+    std::copy_n(shape(), rank(), sizes + 1);
+    const int skipped = count ? 0 : 1;
+    Py_INCREF(items());
+    PyObject* const made = PyArray_NewFromDescr(&PyArray_Type, items(), rank() + 1 - skipped,
+                                                sizes + skipped, nullptr, nullptr, 0, nullptr);
+    if (made == nullptr) throw nb::python_error{};
+    return nb::steal(made);
+  }
+
+  std::size_t bytes;
+
+ private:
+  [[nodiscard]] int rank() const { return PyArray_NDIM(as_array(example_)); }
+  [[nodiscard]] const npy_intp* shape() const { return PyArray_DIMS(as_array(example_)); }
+  [[nodiscard]] PyArray_Descr* items() const { return PyArray_DESCR(as_array(example_)); }
+  [[nodiscard]] bool has_items(PyArray_Descr* other) const {
+    return other == items() || PyArray_EquivTypes(other, items()) != 0;
+  }
+
+  [[nodiscard]] void* data_of_record(nb::handle object) const {
+    if (rank() != 0 || !PyArray_IsScalar(object.ptr(), Void)) return nullptr;
+    auto* const record = reinterpret_cast<PyVoidScalarObject*>(object.ptr());
+    return has_items(record->descr) ? record->obval : nullptr;
+  }
+
+  nb::object example_;
+};
+
+}  // namespace vigil::python
