@@ -15,6 +15,10 @@
 #endif
 
 namespace vigil {
+
+/// In place of a matrix's number of blocks: each has all the rows.
+inline constexpr std::uint32_t every_block = ~0U;
+
 namespace detail {
 
 #ifdef __CUDA_ARCH__
@@ -65,7 +69,7 @@ class basic_matrix {
 
  public:
   /// The most rows that a block has of one matrix.
-  static constexpr std::uint32_t block_rows = share_size(Rows, Blocks);
+  static constexpr std::uint32_t block_rows = share_size(Rows, Blocks == every_block ? 1 : Blocks);
 
   /// Takes this block's items from `item(row, column)`, where the matrices of a stack follow one
   /// another. Every thread of the block must call it.
@@ -73,7 +77,7 @@ class basic_matrix {
   VIGIL_DETAIL_INLINE void load(grid team, Item item) {
     const index_range own = own_rows(team);
     const block threads = team.block();
-    if ((Blocks != 1 && team.blocks() != Blocks) || threads.size() < items::least_threads)
+    if ((is_shared && team.blocks() != Blocks) || threads.size() < items::least_threads)
       refuse(team);
     threads.sync();
     items_.fill(threads.rank(), threads.size(), [&](std::uint32_t row, std::uint32_t column) {
@@ -115,6 +119,7 @@ class basic_matrix {
   }
 
  private:
+  static constexpr bool is_shared = Blocks != 1 && Blocks != every_block;
   using layout = matrix_layout<T, Stack * block_rows, Columns>;
   using items =
       std::conditional_t<InRegisters, items_in_registers<layout>, items_in_memory<layout>>;
@@ -133,7 +138,7 @@ class basic_matrix {
   }
 
   static VIGIL_DETAIL_INLINE index_range own_rows(grid team) {
-    return Blocks != 1 ? team.share(Rows) : index_range{0, has_rows(team) ? Rows : 0};
+    return is_shared ? team.share(Rows) : index_range{0, has_rows(team) ? Rows : 0};
   }
 
   template <class Product, class Take, std::size_t... Level>

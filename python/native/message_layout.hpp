@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
+#include <span>
 
 namespace vigil::python {
 
@@ -29,9 +31,10 @@ class message_layout {
     if (!PyArray_CheckExact(object.ptr())) return batch ? nullptr : data_of_record(object);
     PyArrayObject* const array = as_array(object);
     const int skipped = batch ? 1 : 0;
-    const bool fits = PyArray_NDIM(array) == rank() + skipped && PyArray_IS_C_CONTIGUOUS(array) &&
-                      std::equal(shape(), shape() + rank(), PyArray_DIMS(array) + skipped) &&
-                      has_items(PyArray_DESCR(array));
+    const bool fits =
+        PyArray_NDIM(array) >= skipped && PyArray_IS_C_CONTIGUOUS(array) &&
+        has_shape({PyArray_DIMS(array) + skipped, PyArray_DIMS(array) + PyArray_NDIM(array)}) &&
+        has_items(PyArray_DESCR(array));
     return fits ? PyArray_DATA(array) : nullptr;
   }
 
@@ -56,6 +59,12 @@ class message_layout {
   [[nodiscard]] PyArray_Descr* items() const { return PyArray_DESCR(as_array(example_)); }
   [[nodiscard]] bool has_items(PyArray_Descr* other) const {
     return other == items() || PyArray_EquivTypes(other, items()) != 0;
+  }
+
+  /// Axes of length one make no difference.
+  [[nodiscard]] bool has_shape(std::span<const npy_intp> other) const {
+    const auto longer = std::views::filter([](npy_intp length) { return length != 1; });
+    return std::ranges::equal(other | longer, std::span{shape(), shape() + rank()} | longer);
   }
 
   [[nodiscard]] void* data_of_record(nb::handle object) const {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -16,7 +17,7 @@ struct placement {
   kernel_symbol kernel;
   launch_shape shape;
   bool overlap;
-  bool has_copies;
+  std::uint32_t lookouts;
 };
 
 placement place(device gpu, const handler_copy& handler, const options& settings) {
@@ -32,9 +33,13 @@ placement place(device gpu, const handler_copy& handler, const options& settings
                        settings.overlap.value_or(team == 0 || is_small);
 
   const auto placed = [&](const kernel_symbol& kernel, launch_shape shape) {
-    const bool has_copies = shape.blocks != team && (!handler.has_one_server() || rings == 1);
-    if (!has_copies) shape.shared_bytes += rings * code.shared_bytes_per_ring;
-    return placement{kernel, shape, overlap, has_copies};
+    // One warp polls if it has several rings, or leads from within its team. For one ring it has a
+    // copy.
+    const bool has_one_ring = !handler.has_one_server() || rings == 1;
+    if (has_one_ring && shape.blocks != team)
+      return placement{kernel, shape, overlap, code.shape.lookouts};
+    shape.shared_bytes += rings * code.shared_bytes_per_ring;
+    return placement{kernel, shape, overlap, std::min(code.shape.lookouts, has_one_ring ? 2U : 1U)};
   };
   placement cluster = placed(
       code.cluster, {code.cluster_blocks, code.threads, code.cluster_shared_bytes, true, own_sms});
@@ -53,7 +58,7 @@ class cuda_backend final : public backend {
         kernel_(gpu, where.kernel, where.shape,
                 handler.has_grid() ? "grid_blocks" : "options::channels"),
         budget_(gpu, kernel_.sms(), where.shape, where.overlap) {
-    if (!where.has_copies) shape_.lookouts = 1;
+    shape_.lookouts = where.lookouts;
     if (kernel_.constant_bytes() != 0 && !handler.code.fixed_constants) {
       fail(
           "the handler's file has {} bytes of __constant__ data, and a resident kernel does not "

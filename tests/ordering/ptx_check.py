@@ -25,7 +25,7 @@ FENCES = [
     ("send_reply", r"bar\.", "release.sys", STORE_CELL),
     ("send_batch", ANY, "release.sys", STORE_CELL),
     ("pass_turn", WARP_BARRIER, "release.cta", STORE_FLAG),
-    ("begin_lease", STORE_WORD, "release.sys", BARRIER),
+    ("place_copies", STORE_WORD, "release.sys", ANY),
     ("review_lease", ANY, "acquire.cta", STORE_WORD),
     ("run_in_order", WARP_BARRIER, "release.cta", STORE_FLAG),
     ("run_in_order", LOAD_FLAG, "acquire.cta", STORE_CELL),

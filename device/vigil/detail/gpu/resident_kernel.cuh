@@ -2,6 +2,7 @@
 
 #include <vigil/detail/gpu/batch.cuh>
 #include <vigil/detail/gpu/block_memory.cuh>
+#include <vigil/detail/gpu/copy_placement.cuh>
 #include <vigil/detail/gpu/full_cluster.cuh>
 #include <vigil/detail/gpu/grid_member.cuh>
 #include <vigil/detail/gpu/lookout.cuh>
@@ -67,10 +68,7 @@ __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
   if (threadIdx.x == 0 && !self.has_several_rings()) {
     const auto progress = ring_progress<arch>::load(self.params.rings, blockIdx.x);
     shared.lease.take_over(self.params, blockIdx.x, arch::now());
-    if (Traits::lookouts > 1 && self.params.number == 1) {
-      shared.lease.move_copies(self.params.reports[blockIdx.x], find_nearest_page(self.wire));
-      arch::release_to_host(nullptr);  // That, to the host's load of the first heartbeat.
-    }
+    place_copies(self.params, shared.lease, blockIdx.x);
     shared.progress = progress;
     shared.turn = make_turn(progress.cursor(self.params.rings), turn_open);
     shared.unused_turn = blockIdx.x != 0 && progress.served == 0 ? shared.turn : turn_claimed;
