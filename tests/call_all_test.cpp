@@ -34,8 +34,8 @@ TEST_CASE("ranges of any length mix with calls, through many cycles of stamps", 
     for (std::size_t i = 0; i < echoes.size(); ++i) echoes[i] = {pattern(seed + i)};
     std::size_t visited = 0;
     REQUIRE(server.call_all(echoes, [&](const auto& done) {
-      wrong += done.tag() != visited || *done != plus_one(pattern(seed + visited));
-      ++visited;
+      const std::size_t index = visited++;
+      wrong += done.tag() != index || *done != plus_one(pattern(seed + index));
     }) == status::ok);
     REQUIRE(visited == echoes.size());
     seed += echoes.size() + 1;

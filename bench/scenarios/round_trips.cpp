@@ -64,14 +64,15 @@ void run_latency(bench_run& run) {
   const subject about{"latency", small_payload_bytes};
   vigil::contest contest{run.plan(about, 20'000, 150ms)};
   add_vigil(contest, run.where, about.payload_bytes);
-  for (const auto& [name, start] :
-       {std::pair{"vigil-warp", &start_warp_adder}, {"vigil-block", &start_block_adder}}) {
+  const auto add_team = [&](const char* name, adder<small_payload_bytes> (*start)(vigil::device)) {
     contest.add(name, [&run, start](vigil::sampler& round) {
       const auto runtime = start(run.where);
       auto channel = runtime.open_channel();
       measure_calls<true>(round, channel);
     });
-  }
+  };
+  add_team("vigil-warp", start_warp_adder);
+  add_team("vigil-block", start_block_adder);
   contest.add("vigil-c", [&](vigil::sampler& round) { measure_calls_from_c(round, run.where); });
   if (run.where.is_cuda()) {
     add_pings(contest, run.where);

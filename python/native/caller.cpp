@@ -1,6 +1,7 @@
 #include "caller.hpp"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
 
 #include <cstring>
 #include <vigil/detail/client/pipeline.hpp>
@@ -27,7 +28,7 @@ nb::object ask(nb::handle face, const char* method, const Arguments&... argument
 
 void check(nb::handle face, outcome ending, std::optional<std::uint64_t> index = {}) {
   if (ending.state == status::ok) return;
-  ask(face, "_raise", nb::str{to_string(ending.state).data()}, nb::cast(ending.error_code),
+  ask(face, "_raise", nb::cast(to_string(ending.state)), nb::cast(ending.error_code),
       nb::cast(index));
 }
 

@@ -1,5 +1,6 @@
 #include "module.hpp"
 
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
 #include <cmath>
@@ -33,6 +34,14 @@ NB_MODULE(_native, module) {
         const device gpu = device::cuda(ordinal);
         return 10 * detail::attribute(gpu, cudaDevAttrComputeCapabilityMajor) +
                detail::attribute(gpu, cudaDevAttrComputeCapabilityMinor);
+      },
+      unlocked);
+  module.def(
+      "chip",
+      [](int ordinal) {
+        const device gpu = device::cuda(ordinal);
+        return std::pair{detail::attribute(gpu, cudaDevAttrMultiProcessorCount),
+                         detail::attribute(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin)};
       },
       unlocked);
   bind_runtimes(module);

@@ -48,7 +48,7 @@ options options_of(nb::handle given) {
   std::string wait = "spin";
   set("wait", wait);
   if (wait != "spin" && wait != "yield")
-    detail::fail("the option wait is {:?}; choose \"spin\" or \"yield\"", wait);
+    detail::fail(R"(the option wait is {:?}; choose "spin" or "yield")", wait);
   if (wait == "yield") chosen.wait = wait_policy::yield;
   return chosen;
 }
@@ -134,6 +134,7 @@ void bind_runtimes(nb::module_& module) {
             return to_string(self.stop(timeout_of(timeout)));
           },
           "timeout"_a.none())
+      .def("keep", [](served_runtime& self, nb::handle owner) { self.kept.append(owner); })
       .def(
           "hold_lease", [](const served_runtime& self) { return self.handle.hold_lease(); },
           nb::call_guard<without_gil>{})

@@ -1,9 +1,11 @@
 """Microsecond round trips to a resident GPU kernel."""
 
+from typing import TYPE_CHECKING, Any
+
 from ._native import Error, gpu_count
 from ._native import version as __version__
 from .dtypes import Messages, view
-from .errors import CompileError, Failed, Faulted, Full, Stopped, TimedOut
+from .errors import CompileError, Failed, Faulted, Full, ModelError, Stopped, TimedOut, needing_onnx
 from .options import Options
 from .program import Program, compile, load_image
 from .requests import Request
@@ -17,6 +19,7 @@ __all__ = [
     "Faulted",
     "Full",
     "Messages",
+    "ModelError",
     "Options",
     "Program",
     "Request",
@@ -32,3 +35,16 @@ __all__ = [
     "mapped",
     "view",
 ]
+
+if TYPE_CHECKING:
+    from .models.model import Model as Model
+    from .models.model import load as load
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Only models need onnx, which is slow to import."""
+        if name not in ("Model", "load"):
+            raise AttributeError(f"module 'vigil' has no attribute {name!r}")
+        with needing_onnx():
+            from .models import model
+        return getattr(model, name)

@@ -1,44 +1,106 @@
 """The command line."""
 
 import argparse
+import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from . import _native, bench, measure
+from .errors import needing_onnx
 from .options import ordinal_of
 
 
+def named(convert: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
+    def name_and_value(text: str) -> tuple[str, Any]:
+        name, value = text.rsplit("=", 1)
+        return name, convert(value)
+
+    return name_and_value
+
+
+def count(text: str) -> int:
+    if not 1 <= int(text) <= 1_000_000:
+        raise ValueError
+    return int(text)
+
+
 def parse(arguments: list[str] | None) -> argparse.Namespace:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("--device", help='a GPU\'s number, or "host"; by default the first GPU')
+    of_model = common.add_argument_group("for a model").add_argument
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    of_model(
+        "--shape",
+        type=named(lambda text: [int(n) for n in text.split(",")]),
+        metavar="INPUT=1,576",
+        **repeated,
+    )
+    of_model("--constant", type=named(json.loads), metavar="INPUT=16000", **repeated)
+    of_model("--state", type=named(str), metavar="INPUT=OUTPUT", **repeated)
+    of_model("--precision", choices=("fp32", "fp16"))
+    of_model("--blocks", type=count)
+
     parser = argparse.ArgumentParser(prog="python -m vigil")
-    commands = parser.add_subparsers(required=True, dest="command")
-    timing = commands.add_parser("bench", help="time a round trip beside CuPy and a PyTorch graph")
+    add_command = parser.add_subparsers(required=True, dest="command").add_parser
+    timing = add_command(
+        "bench",
+        parents=[common],
+        help="time a model beside ONNX Runtime, or an echo beside CuPy and PyTorch",
+    )
+    timing.add_argument("model", type=Path, nargs="?")
     timing.add_argument("--json", type=Path, metavar="FILE", help="also write the results there")
-    timing.add_argument("--rounds", type=int, default=11, help="turns that each method takes")
-    timing.add_argument("--device", help='a GPU\'s number, or "host"; by default the first GPU')
+    timing.add_argument("--rounds", type=count, default=11, help="turns that each method takes")
+    checking = add_command(
+        "check", parents=[common], help="place a model, and compare its answers with ONNX Runtime's"
+    )
+    checking.add_argument("model", type=Path)
+    checking.add_argument("--steps", type=count, default=1000)
+    exporting = add_command(
+        "export", parents=[common], help="write a model's handler, header and weights for C++"
+    )
+    exporting.add_argument("model", type=Path)
+    exporting.add_argument("folder", type=Path)
+    exporting.add_argument("--name", default="model", help="of the files and the namespace")
+
     given = parser.parse_args(arguments)
-    if given.rounds < 1:
-        timing.error("--rounds must be at least 1")
-    if given.json and (given.json.is_dir() or not given.json.parent.is_dir()):
+    if (
+        given.command == "bench"
+        and given.json
+        and (given.json.is_dir() or not given.json.parent.is_dir())
+    ):
         timing.error(f"--json must name a file in a folder that exists, not {str(given.json)!r}")
     return given
 
 
+def run(given: argparse.Namespace) -> int:
+    if given.model is not None:
+        with needing_onnx():
+            from .models import commands
+    if given.command == "export":
+        commands.write(given)
+        return 0
+    given.device = given.device or (0 if _native.gpu_count() > 0 else "host")
+    ordinal = ordinal_of(given.device)
+    print(f"On {_native.device_name(ordinal)}", flush=True)
+    if given.command == "check":
+        return 0 if commands.check(given) else 1
+    results = commands.bench(given) if given.model else bench.run(given.device, given.rounds)
+    print(measure.table(results))
+    if given.json:
+        measure.write_results(given.json, ordinal, given.rounds, results)
+    return 0
+
+
 def main(arguments: list[str] | None = None) -> int:
-    given = parse(arguments)
-    device = given.device or (0 if _native.gpu_count() > 0 else "host")
     try:
-        ordinal = ordinal_of(device)
-        print(f"48 bytes each way, on {_native.device_name(ordinal)}", flush=True)
-        results = bench.run(device, given.rounds)
-        print(measure.table(results))
-        if given.json:
-            measure.write_results(given.json, ordinal, given.rounds, results)
-    except (_native.Error, OSError, ValueError) as problem:
+        return run(parse(arguments))
+    except (_native.Error, ImportError, OSError, ValueError) as problem:
         print(problem, file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
-    return 0
 
 
 if __name__ == "__main__":

@@ -1,10 +1,17 @@
-"""An exception for each status but `ok`."""
+"""An exception for each status but `ok`, and for what cannot be compiled."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ._native import Error
 
 
 class CompileError(Error):
     """The compiler refused the source, or there is no compiler."""
+
+
+class ModelError(Error):
+    """The file is not a model that Vigil can serve."""
 
 
 class Full(Error):
@@ -49,3 +56,11 @@ def error_for(status: str, fault: bytes, code: int = 0, index: int | None = None
         case "failed":
             return Failed(code, index)
     return Stopped("vigil: the runtime has stopped, or belongs to this process's parent")
+
+
+@contextmanager
+def needing_onnx() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as problem:
+        raise ImportError("vigil: models need onnx; pip install 'vigil-cuda[onnx]'") from problem

@@ -29,9 +29,9 @@ ROUND_SAMPLES = 5000
 MAX_PAUSE_NS = 4000
 
 
-def pause() -> None:
+def pause(least_ns: int = 0) -> None:
     """Keeps samples from locking to a poll's phase."""
-    due = perf_counter_ns() + random.randrange(MAX_PAUSE_NS)
+    due = perf_counter_ns() + least_ns + random.randrange(MAX_PAUSE_NS)
     while perf_counter_ns() < due:
         pass
 
@@ -83,10 +83,10 @@ def contest(methods: Mapping[str, Method], rounds: int, **about: Any) -> list[Re
 
 def table(results: list[Result]) -> str:
     keys = ("p50_us", "p90_us", "p99_us", "max_us")
-    lines = [f"{'µs':42}" + "".join(f"{key[:-3]:>11}" for key in keys)]
+    lines = [f"{'µs':56}" + "".join(f"{key[:-3]:>11}" for key in keys)]
     for result in results:
         name = ", ".join(filter(None, (result["method"], result["condition"])))
-        lines.append(f"{name:42}" + "".join(f"{result[key]:11.2f}" for key in keys))
+        lines.append(f"{name:56}" + "".join(f"{result[key]:11.2f}" for key in keys))
     return "\n".join(lines)
 
 

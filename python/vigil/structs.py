@@ -37,6 +37,10 @@ def literal(text: str) -> str:
     )
 
 
+def is_dense_vector(message: DType) -> bool:
+    return type_of(message, True, []).startswith("vigil::dense_vector")
+
+
 def type_of(dtype: DType, is_aligned: bool, nested: list[str]) -> str:
     """`is_aligned` says that it starts on 16 bytes. Structs that it needs are added to `nested`."""
     is_aligned &= dtype.itemsize % 16 == 0

@@ -132,7 +132,7 @@ vigil_status vigil_find_request(const vigil_runtime* runtime, const char* name, 
   const auto found = std::ranges::find(runtime->kinds, name, name_of);
   if (found == runtime->kinds.end()) {
     std::array<std::string_view, vigil::detail::max_request_types> names;
-    const auto end = std::ranges::transform(runtime->kinds, names.begin(), name_of).out;
+    auto* const end = std::ranges::transform(runtime->kinds, names.begin(), name_of).out;
     return c::report(VIGIL_INVALID, "vigil: no request type is named {:?}; this runtime serves {}",
                      std::string_view{name}, fmt::join(names.begin(), end, ", "));
   }

@@ -158,6 +158,7 @@ runtime_handle image::start(device where, std::string_view handler, const option
   } else {
     load_shared_object(bytes_, name_)(code, where.is_cuda());
   }
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `code` has their sizes.
   return start_runtime({code, handler.data(), state.data()}, where, settings, {});
 }
 

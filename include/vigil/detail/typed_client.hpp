@@ -23,7 +23,8 @@ void in_runs(Range& requests, Send send) {
     std::size_t count = 0;
     for (const Request& request : requests) {
       std::memcpy(static_cast<void*>(run + count), std::addressof(request), sizeof request);
-      if (++count == room && !send(run, std::exchange(count, 0))) return;
+      count = (count + 1) % room;
+      if (count == 0 && !send(run, room)) return;
     }
     send(run, count);
   } else {

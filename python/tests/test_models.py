@@ -1,0 +1,150 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+
+import networks
+import numpy as np
+import onnx
+import pytest
+import vigil
+from vigil.models import reference
+from vigil.models.reading import Binding, bind, open_model
+
+
+def error_of(model, path, steps=20, **binding):
+    bound = bind(
+        open_model(path), Binding(**{"shapes": {}, "constants": {}, "state": {}} | binding)
+    )
+    return reference.compare(model, bound, reference.random_inputs(model.plan.inputs, steps))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_networks_agree_with_onnx_runtime(device, tmp_path, seed, monkeypatch):
+    if device != "host" and seed > 3:
+        pytest.skip("the first four are enough here")
+    if seed % 2:
+        monkeypatch.setattr("vigil.models.placement.CLUSTER_EXCHANGE", -1)  # Shares every stage.
+    state = networks.random_network(path := tmp_path / "net.onnx", seed)
+    with vigil.load(path, device=device, state=state, blocks=3 if seed % 2 else None) as model:
+        assert error_of(model, path, state=state) < 1e-4
+
+
+def test_halves_are_a_choice(device, tmp_path):
+    path = networks.mlp(tmp_path / "net.onnx", [192, 512, 512, 24])
+    with vigil.load(path, device=device, precision="fp16") as model:
+        assert model.plan.placement.in_registers
+        assert 1e-5 < error_of(model, path, 5) < 2e-3
+
+
+def test_silero_vad(device):
+    if (package := find_spec("silero_vad")) is None:
+        pytest.skip("needs pip install --no-deps silero-vad")
+    path = Path(package.origin).parent / "data/silero_vad_16k_op15.onnx"
+    binding = {
+        "shapes": {"input": (1, 576)},
+        "constants": {"sr": 16000},
+        "state": {"state": "stateN"},
+    }
+    with vigil.load(path, device=device, **binding) as model:
+        assert model.outputs == {"output": (1, 1)}
+        assert error_of(model, path, 30 if device == "host" else 1000, **binding) < 1e-4
+
+
+def test_state_is_kept_reset_and_survives_an_update(device, tmp_path):
+    first, second = (networks.counter(tmp_path / f"{seed}.onnx", seed) for seed in (1, 2))
+    x = np.ones(8, "f4")
+    with vigil.load(first, device=device, state={"s": "next"}) as model:
+        answers = [model(x) for _ in range(40)]
+        assert not np.allclose(answers[0], answers[1])
+        model.reset()
+        with ThreadPoolExecutor(4) as pool:
+            assert sorted(y.tolist() for y in pool.map(model, [x] * 40)) == sorted(
+                y.tolist() for y in answers
+            )
+        model.update(second)
+        weights, bias = map(onnx.numpy_helper.to_array, onnx.load(second).graph.initializer)
+        assert np.allclose(model(x), x + np.tanh(answers[-1] @ weights.T + bias), atol=1e-5)
+        with pytest.raises(vigil.ModelError, match="has 's'"):
+            model.update(networks.mlp(tmp_path / "other.onnx", [8, 8]))
+        with pytest.raises(ValueError, match="the input 'x' has the shape"):
+            model(np.ones(9))
+
+
+def test_external_weights_and_hostile_names(device, tmp_path):
+    net = networks.Builder(opset=9)
+    name = '"; }\n#error \x1b'
+    path = net.save(
+        tmp_path / "net.onnx", **{name + "y": net.dense(net.input(name, "N", 40), 40, 40)}
+    )
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="net.data")
+    with vigil.load(path, device=device) as model:
+        assert "#error" not in model.plan.source
+        assert error_of(model, path) < 1e-4
+    (tmp_path / "net.data").unlink()
+    with pytest.raises(vigil.ModelError, match="external weights"):
+        vigil.load(path, device=device)
+
+
+def test_what_cannot_be_served_is_refused_with_the_reason(tmp_path):
+    def refusal(path, **arguments):
+        with pytest.raises(vigil.ModelError) as refused:
+            vigil.load(path, device="host", **arguments)
+        return str(refused.value)
+
+    path = networks.mlp(tmp_path / "net.onnx", [8, 600, 600, 4])
+    assert "each needs 1,4" in refusal(path, blocks=1)
+    assert "has only ['x']" in refusal(path, shapes={"input": (1, 8)})
+    assert "has the shape [None, 8]" in refusal(path, shapes={"x": (1, 9)})
+    whole = path.read_bytes()
+    for data in (b"", b"PK\3\4", whole[:100], whole[: len(whole) // 2], whole[:-1]):
+        path.write_bytes(data)
+        assert "not an ONNX model, or is cut off" in refusal(path)
+
+    for make, text in [
+        (lambda net, x: net("Hardmax", x), "'node 0', of type 'Hardmax'"),
+        (lambda net, x: net("MatMul", x, x), "neither side is constant"),
+        (lambda net, x: net("Relu", x, alpha=0.1), "no attribute 'alpha'"),
+        (lambda net, x: net("Cast", x, to=onnx.TensorProto.INT32), "casts to INT32"),
+    ]:
+        net = networks.Builder()
+        assert text in refusal(net.save(path, y=make(net, net.input("x", 4, 4))))
+    net = networks.Builder()
+    assert "fix it in shapes=" in refusal(net.save(path, y=net.input("x", 1, "time")))
+
+
+def test_the_commands(device, tmp_path, build):
+    def run(*arguments):
+        command = [
+            sys.executable,
+            "-m",
+            "vigil",
+            *arguments,
+            "--state=s=next",
+            f"--device={device}",
+        ]
+        return subprocess.check_output(command, text=True)
+
+    path = networks.counter(tmp_path / "net.onnx")
+    assert "after the reply" in run("check", path, "--steps=50")
+    assert "onnxruntime, net.onnx" in run(
+        "bench", path, "--rounds=1", "--json", tmp_path / "out.json"
+    )
+    run("export", path, tmp_path, "--name=counter")
+
+    root = Path(__file__).parents[2]
+    compiler = [
+        "nvcc",
+        "-std=c++20",
+        "--expt-relaxed-constexpr",
+        "-arch=" + ("sm_90" if device == "host" else "native"),
+    ]
+    library = ["-Xlinker", build / "src/libvigil.so", "-Xlinker", f"-rpath={build}/src"]
+    sources = [root / "python/tests/exported.cpp", tmp_path / "counter.cu"]
+    folders = [f"-I{folder}" for folder in (tmp_path, root / "include", root / "device")]
+    subprocess.run([*compiler, *folders, *sources, *library, "-o", tmp_path / "app"], check=True)
+    output = subprocess.check_output([tmp_path / "app", str(device)], cwd=tmp_path)
+    with vigil.load(path, device=device, state={"s": "next"}) as model:
+        expected = [model(np.ones(8))[0, 3] for _ in range(2)]
+    assert np.allclose([float(word) for word in output.split()], expected, atol=1e-5)

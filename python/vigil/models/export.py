@@ -1,0 +1,72 @@
+"""Writes a model's handler, header and weights, for a C++ program that has no Python."""
+
+from pathlib import Path
+
+from ..cache import write_whole
+from ..dtypes import Kind
+from ..structs import check_name, struct_of
+from .plan import Plan
+
+HEADER = """#pragma once
+
+// Written by `python -m vigil export`. Upload {name}.weights to a vigil::buffer<float>, and give
+// its view to `start`, or to an `Update`: then keep that buffer until the next.
+{shapes}
+
+#include <cuda_fp16.h>
+
+#include <array>
+#include <vigil/vigil.hpp>
+
+namespace {name} {{
+
+{structs}
+
+inline constexpr std::size_t weight_count = {count};
+
+using runtime = vigil::runtime<Step, Reset, Update>;
+runtime start(vigil::device where, vigil::view<const float> weights, const vigil::options& = {{}});
+
+}}  // namespace {name}
+"""
+
+HANDLER = """// Written by `python -m vigil export`.
+
+{includes}
+#include <vigil/start.hpp>
+
+#include "{name}.hpp"
+
+namespace {name} {{
+
+{network}
+runtime start(vigil::device where, vigil::view<const float> weights,
+              const vigil::options& options) {{
+  if (weights.size() != weight_count) throw vigil::error{{"vigil: these weights are not {name}'s"}};
+  return vigil::start<Step, Reset, Update>(where, Network{{weights}}, options);
+}}
+
+}}  // namespace {name}
+"""
+
+
+def export(plan: Plan, folder: Path, name: str) -> list[Path]:
+    check_name(name, "a model", ("std", "vigil", "main"))
+    includes, network = plan.source.split("\n\n", 1)
+    shapes = [
+        f"// {what} {i} has the shape {port.shape}."
+        for what, ports in (("Input", plan.inputs), ("Output", plan.outputs))
+        for i, port in enumerate(ports)
+    ]
+    structs = [struct_of(kind, Kind.of(kind, messages)) for kind, messages in plan.requests.items()]
+    files = {
+        f"{name}.hpp": HEADER.format(
+            name=name, shapes="\n".join(shapes), structs="\n".join(structs), count=plan.weights.size
+        ).encode(),
+        f"{name}.cu": HANDLER.format(name=name, includes=includes, network=network).encode(),
+        f"{name}.weights": plan.weights.tobytes(),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, data in files.items():
+        write_whole(folder / file, data)
+    return [folder / file for file in files]

@@ -1,0 +1,135 @@
+"""Runs a model in ONNX Runtime, to compare answers and times with."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter_ns
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import measure
+from ..errors import ModelError
+from .model import Model
+from .reading import BoundModel, Port
+
+Arrays = list[NDArray[Any]]
+
+TOLERANCES = {False: 1e-4, True: 2e-2}
+"""Of the outputs' range, by whether the weights are halves."""
+STATE_PAUSE_NS = 20_000
+
+
+class Reference:
+    """On one thread, with the state fed back."""
+
+    def __init__(self, model: BoundModel) -> None:
+        try:
+            import onnxruntime
+        except ImportError:
+            raise ModelError(
+                "vigil: comparing needs ONNX Runtime; pip install onnxruntime"
+            ) from None
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = 1
+        settings.log_severity_level = 3
+        try:
+            self.runtime = onnxruntime.InferenceSession(
+                model.proto.SerializeToString(), settings, ["CPUExecutionProvider"]
+            )
+        except Exception as problem:
+            raise ModelError(
+                f"vigil: ONNX Runtime cannot compare this model: {str(problem)!r}"
+            ) from None
+        self.model = model
+        self.inputs = [port.name for port in model.inputs if port.name not in model.state]
+        self.outputs = [output.name for output in model.proto.graph.output]
+        self.feeds = model.constants | {
+            port.name: np.zeros(port.shape, port.dtype) for port in model.inputs
+        }
+
+    def __call__(self, *arrays: NDArray[Any]) -> Arrays:
+        self.feeds.update(zip(self.inputs, arrays, strict=True))
+        results = dict(zip(self.outputs, self.runtime.run(None, self.feeds), strict=True))
+        self.feeds.update(
+            {name: results[following] for name, following in self.model.state.items()}
+        )
+        return [result for name, result in results.items() if name not in self.model.state.values()]
+
+
+def random_inputs(ports: list[Port], steps: int) -> list[Arrays]:
+    random = np.random.default_rng(1)
+    return [[random.random(port.shape).astype(port.dtype) for port in ports] for _ in range(steps)]
+
+
+def as_list(answer: Any) -> Arrays:
+    return [] if answer is None else list(answer) if isinstance(answer, tuple) else [answer]
+
+
+def difference(ours: list[Arrays], theirs: list[Arrays]) -> float:
+    """The largest over all steps and outputs, as a share of that output's range."""
+    worst = 0.0
+    for got, wanted in zip(zip(*ours, strict=True), zip(*theirs, strict=True), strict=True):
+        a, b = np.array(got, float), np.array(wanted, float)
+        is_finite = np.isfinite(b)
+        if a.shape != b.shape or not np.array_equal(np.isfinite(a), is_finite):
+            return np.inf
+        if is_finite.any():
+            a, b = a[is_finite], b[is_finite]
+            worst = max(worst, np.abs(a - b).max() / max(np.ptp(b), np.abs(b).max(), 1e-30))
+    return worst
+
+
+def compare(served: Model, model: BoundModel, inputs: list[Arrays]) -> float:
+    """Over consecutive steps from a state of zeros."""
+    reference = Reference(model)
+    served.reset()
+    return difference(
+        [as_list(served(*arrays)) for arrays in inputs], [reference(*arrays) for arrays in inputs]
+    )
+
+
+def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[measure.Result]:
+    """With state, also with pauses between steps, as a stream has."""
+    inputs = random_inputs(served.plan.inputs, measure.ROUND_SAMPLES)
+    reference = Reference(model)
+    expected = [reference(*arrays) for arrays in inputs[:1000]]
+
+    def method(is_ours: bool, pause_ns: int) -> measure.Method:
+        @contextmanager
+        def one_round() -> Iterator[measure.Sample]:
+            served.reset()
+            call: Any = served if is_ours else Reference(model)
+            answers = []
+
+            def sample(step: int) -> int:
+                arrays = inputs[step]
+                measure.pause(pause_ns)
+                began = perf_counter_ns()
+                answer = call(*arrays)
+                ended = perf_counter_ns()
+                answers.append(as_list(answer) if is_ours else answer)
+                return ended - began
+
+            yield sample
+            checked = min(len(answers), len(expected))
+            measure.check(
+                difference(answers[:checked], expected[:checked])
+                <= TOLERANCES[served.plan.placement.in_halves]
+            )
+
+        return one_round
+
+    payload = sum(array.nbytes for array in inputs[0])
+    conditions = {name: STATE_PAUSE_NS, f"{name}, back to back": 0} if model.state else {name: 0}
+    return [
+        result
+        for condition, pause_ns in conditions.items()
+        for result in measure.contest(
+            {"vigil": method(True, pause_ns), "onnxruntime": method(False, pause_ns)},
+            rounds,
+            scenario="model",
+            payload_bytes=payload,
+            condition=condition,
+        )
+    ]
