@@ -42,6 +42,8 @@ class Reference:
                 f"vigil: ONNX Runtime cannot compare this model: {str(problem)!r}"
             ) from None
         self.model = model
+        self.took_ns = 0
+        """By the last run, without the feeding back."""
         self.inputs = [port.name for port in model.inputs if port.name not in model.state]
         self.outputs = [output.name for output in model.proto.graph.output]
         self.feeds = model.constants | {
@@ -50,7 +52,10 @@ class Reference:
 
     def __call__(self, *arrays: NDArray[Any]) -> Arrays:
         self.feeds.update(zip(self.inputs, arrays, strict=True))
-        results = dict(zip(self.outputs, self.runtime.run(None, self.feeds), strict=True))
+        began = perf_counter_ns()
+        values = self.runtime.run(self.outputs, self.feeds)
+        self.took_ns = perf_counter_ns() - began
+        results = dict(zip(self.outputs, values, strict=True))
         self.feeds.update(
             {name: results[following] for name, following in self.model.state.items()}
         )
@@ -109,7 +114,7 @@ def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[me
                 answer = call(*arrays)
                 ended = perf_counter_ns()
                 answers.append(as_list(answer) if is_ours else answer)
-                return ended - began
+                return ended - began if is_ours else int(call.took_ns)
 
             yield sample
             checked = min(len(answers), len(expected))
