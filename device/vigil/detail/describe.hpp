@@ -67,7 +67,7 @@ template <class Response>
 bool starts_as_zeros() {
   alignas(Response) std::byte bytes[sizeof(Response)] = {};
   initialise<Response>(bytes);
-  for (const std::byte one : bytes) {
+  for (const std::byte one : bytes) {  // NOLINT(readability-use-anyofallof): spares a header.
     if (one != std::byte{}) return false;
   }
   return true;

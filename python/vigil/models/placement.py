@@ -21,7 +21,8 @@ RESERVED_BYTES = 11 << 10
 CLUSTER_EXCHANGE = 0.3
 L2_EXCHANGE = 0.7
 L2_REQUEST = 0.3
-PER_BLOCK = 0.004
+PER_CLUSTER_BLOCK = 0.01
+PER_L2_BLOCK = 0.004
 MATRIX_STAGE = 0.2
 PER_KILOBYTE = 0.005
 LOOP_STAGE = 0.06
@@ -167,7 +168,7 @@ def place_on(
             break
         shared.add(max(whole, key=sizes.__getitem__))
 
-    microseconds = PER_BLOCK * blocks + (0 if is_cluster else L2_REQUEST)
+    microseconds = PER_CLUSTER_BLOCK * blocks if is_cluster else PER_L2_BLOCK * blocks + L2_REQUEST
     for one in schedule.stages:
         taken_us = (
             MATRIX_STAGE if one in in_registers else time_of(one, parts[one], in_halves)

@@ -23,8 +23,8 @@ struct control_hold {
   static VIGIL_DETAIL_INLINE std::uint64_t with_ticket(std::uint64_t serial) {
     return (serial % (1U << 22) + 1) << 40;
   }
-  static VIGIL_DETAIL_INLINE bool is_hold(std::uint64_t word) {
-    return static_cast<std::int64_t>(word) > 0;
+  static VIGIL_DETAIL_INLINE bool is_hold(std::uint64_t control) {
+    return static_cast<std::int64_t>(control) > 0;
   }
   static VIGIL_DETAIL_INLINE std::uint64_t on_lease(std::uint64_t hold, std::uint64_t number) {
     return (hold & ~lease_mask) | (number & lease_mask);
