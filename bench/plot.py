@@ -22,6 +22,7 @@ except ImportError as absence:
 Document = dict[str, Any]
 
 SCHEMA = 1
+VARIANTS = {"vigil-warp": "dotted", "vigil-block": "dashed", "vigil-c": "dashdot"}
 METHODS = ["vigil", "vigil-ordered", "floor", "ping", "textbook"]
 METHODS += ["launch", "launch-flag", "stream", "graph"]
 
@@ -44,12 +45,19 @@ def results_of(document: Document, scenario: str) -> list[dict[str, Any]]:
 
 def draw_method(axes: Axes, method: str, points: list[tuple[float, float]]) -> None:
     colour = f"C{METHODS.index(method)}" if method in METHODS else "black"
-    ours = method.startswith("vigil")
+    ours = method.startswith("vigil") and method not in VARIANTS
     if not points:
         raise ValueError(f"{method!r} has no points to draw")
     x = [number(place, f"a size or time of {method!r}") for place, _ in points]
     y = [number(latency, f"a latency of {method!r}") for _, latency in points]
-    axes.plot(x, y, label=printable(method), color=colour, linewidth=2.5 if ours else 1.2)
+    axes.plot(
+        x,
+        y,
+        label=printable(method),
+        color=colour,
+        linewidth=2.5 if ours else 1.2,
+        linestyle=VARIANTS.get(method, "solid"),
+    )
 
 
 def label_latency(axes: Axes, label: str) -> None:
