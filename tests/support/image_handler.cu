@@ -13,6 +13,15 @@ struct Count {
   using response = vigil::list<int, 40>;
 };
 
+// The test opens the gate while the handler reads it.
+VIGIL_HOST_DEVICE inline int load(const int* word) {
+#ifdef __CUDA_ARCH__
+  return *static_cast<const volatile int*>(word);
+#else
+  return __atomic_load_n(word, __ATOMIC_ACQUIRE);
+#endif
+}
+
 struct Adder {
   static constexpr bool runs_on_host = true;
   int step = 1;
@@ -29,8 +38,7 @@ struct Adder {
 
   VIGIL_HOST_DEVICE void operator()(vigil::solo team, const Count& request, Count::response& out,
                                     state& kept) const {
-    while (!request.gate.empty() && *static_cast<volatile int*>(request.gate.data()) == 0 &&
-           !team.stop_requested()) {
+    while (!request.gate.empty() && load(request.gate.data()) == 0 && !team.stop_requested()) {
     }
     for (int i = 0; i < kept.count && out.push_back(i);) ++i;
     ++kept.count;
