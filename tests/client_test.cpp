@@ -42,8 +42,8 @@ struct bare_channel {
   }
 
   void reply(std::uint64_t sequence, std::uint32_t cells) const {
-    const wire_tag tag = wire_tag::make(wire.stamp(sequence), reply_response, cells);
-    std::fill_n(wire.reply(sequence), cells, cell{{}, tag});
+    const reply_target target = wire.reply_to(sequence, wire.request(sequence)->tag.sole());
+    std::fill_n(target.cells, cells, cell{{}, wire_tag::make(target.stamp, reply_response, cells)});
   }
 
   bool answer(std::uint64_t sequence, std::uint32_t cells) {
@@ -51,6 +51,14 @@ struct bare_channel {
     const auto ignore = [](const auto&) {};
     const auto complete = [&](auto, auto& take) { return typed::complete<Numbered>(take, ignore); };
     return end.poll(complete, [] { return true; }) == 1;
+  }
+
+  /// Times out, so that the test can answer.
+  vigil::status call() {
+    waiter wait{{}, {}};
+    vigil::result<Numbered::response> out;
+    typed::call(end, 0, Numbered{}, wait, out);
+    return out.status();
   }
 
   /// How many lookouts would take one of their cells to be of this request.
@@ -107,6 +115,31 @@ TEST_CASE("the tail of a long message never passes for a later one's", "[host]")
     REQUIRE_FALSE(bare_channel::has_stamp(channel.wire.reply(next), channel.wire.stamp(next)));
     REQUIRE(channel.answer(next, next == long_one ? 7 : 1));
   }
+}
+
+TEST_CASE("the reply to a sole request never passes for a later one's", "[host]") {
+  const std::uint64_t period = GENERATE(1, 3, stamp_laps);
+  bare_channel channel{4, true};
+  for (std::uint64_t next = 0; next < 4ULL * stamp_laps; ++next) {
+    if (next % period != 0) {
+      REQUIRE((channel.submit(false) && channel.answer(next, 1)));
+      continue;
+    }
+    REQUIRE(channel.call() == vigil::status::timed_out);
+    REQUIRE_FALSE(bare_channel::has_stamp(channel.wire.sole_reply(), copy_stamp(next)));
+    REQUIRE_FALSE((channel.end.all_answered() || channel.end.settle()));
+    channel.reply(next, next % 7 == 0 && next < stamp_laps ? 7 : 1);
+    REQUIRE((channel.end.all_answered() && channel.end.settle()));
+  }
+}
+
+TEST_CASE("a call leaves the late reply of a sole request alone", "[host]") {
+  bare_channel channel{4, true};
+  for (int calls = 0; calls < 2; ++calls) REQUIRE(channel.call() == vigil::status::timed_out);
+  CHECK(channel.wire.request(0)->tag.sole());
+  channel.reply(0, 1);
+  channel.reply(1, 1);
+  CHECK(channel.end.settle());
 }
 
 TEST_CASE("a copy that a long pipeline leaves alone never passes for a later one", "[host]") {

@@ -33,13 +33,11 @@ placement place(device gpu, const handler_copy& handler, const options& settings
                        settings.overlap.value_or(team == 0 || is_small);
 
   const auto placed = [&](const kernel_symbol& kernel, launch_shape shape) {
-    // One warp polls if it has several rings, or leads from within its team. For one ring it has a
-    // copy.
-    const bool has_one_ring = !handler.has_one_server() || rings == 1;
-    if (has_one_ring && shape.blocks != team)
+    if (!handler.has_one_server() || rings == 1)
       return placement{kernel, shape, overlap, code.shape.lookouts};
+    // One warp polls all the rings, without copies.
     shape.shared_bytes += rings * code.shared_bytes_per_ring;
-    return placement{kernel, shape, overlap, std::min(code.shape.lookouts, has_one_ring ? 2U : 1U)};
+    return placement{kernel, shape, overlap, 1};
   };
   placement cluster = placed(
       code.cluster, {code.cluster_blocks, code.threads, code.cluster_shared_bytes, true, own_sms});

@@ -3,6 +3,13 @@
 #include "os/futex.hpp"
 
 namespace vigil::detail {
+namespace {
+
+void zero(cell* cells, std::uint32_t count) {
+  for (std::uint32_t i = 0; i < count; ++i) arch::store_cell(cells + i, {});
+}
+
+}  // namespace
 
 void unpark(std::atomic<phase>& runtime_phase) {
   phase expected = phase::parked;
@@ -13,7 +20,8 @@ client::client(const client_settings& settings)
     : settings_(settings),
       pending_(settings.wire.depth()),
       submitted_(settings.first_sequence),
-      collected_(settings.first_sequence) {}
+      collected_(settings.first_sequence),
+      sole_reply_wiped_at_(settings.first_sequence) {}
 
 void client::abandon() {
   for (std::uint64_t sequence = collected_; sequence != submitted(); ++sequence) {
@@ -29,14 +37,12 @@ status client::count_timeout() {
 
 bool client::all_answered() const {
   const std::uint64_t last = submitted() - 1;
-  return last + 1 == first_sequence() || has_arrived(wire().reply(last), wire().stamp(last));
+  return last + 1 == first_sequence() || is_answered(wire(), last);
 }
 
 bool client::discard_oldest() {
-  const ring& wire = settings_.wire;
   // After the end no slot is used again, so its reply need not be waited for.
-  const bool free = current_phase() >= phase::stopped ||
-                    has_arrived(wire.reply(collected_), wire.stamp(collected_));
+  const bool free = current_phase() >= phase::stopped || is_answered(wire(), collected_);
   if (free) forget_oldest();
   return free;
 }
@@ -50,14 +56,16 @@ bool client::discard_late_replies() {
 
 void client::wipe(std::uint64_t sequence) const {
   const ring& wire = settings_.wire;
-  const auto zero = [](cell* cells, std::uint32_t count) {
-    for (std::uint32_t i = 0; i < count; ++i) arch::store_cell(cells + i, {});
-  };
   if (wipe_is_due(copy_stamp(sequence))) zero(wire.copies, wire.copy_cells());
   if (wipe_is_due(wire.stamp(sequence))) {
     zero(wire.reply(sequence), wire.reply_pitch);
     zero(wire.request(sequence), wire.request_pitch);
   }
+}
+
+void client::wipe_sole_reply() {
+  zero(wire().sole_reply(), wire().reply_pitch);
+  sole_reply_wiped_at_ = submitted();
 }
 
 }  // namespace vigil::detail

@@ -14,27 +14,24 @@ std::string describe_channel(const client& end, std::span<const request_kind> ki
   const ring& wire = end.wire();
   const std::uint64_t submitted = end.submitted();
   const std::uint64_t first_sequence = end.first_sequence();
-  std::string oldest;
-  std::size_t later = 0;
-  std::set<std::string> later_types;
-
-  for (std::uint64_t sequence =
-           submitted - std::min<std::uint64_t>(submitted - first_sequence, wire.depth());
-       sequence != submitted; ++sequence) {
+  std::uint64_t oldest = submitted;
+  std::vector<std::string> types;  // Of those in flight, newest first.
+  const std::uint64_t in_ring = std::min<std::uint64_t>(submitted - first_sequence, wire.depth());
+  for (std::uint64_t sequence = submitted; sequence-- != submitted - in_ring;) {
     const wire_tag tag = arch::load_cell(wire.request(sequence)).tag;
-    if (tag.stamp() != wire.stamp(sequence) || has_arrived(wire.reply(sequence), tag.stamp())) {
-      continue;
+    if (tag.stamp() != wire.stamp(sequence)) continue;
+    if (!is_answered(wire, sequence)) {
+      oldest = sequence;
+      types.emplace_back(kinds[tag.kind()].name);
     }
-    const std::string type = kinds[tag.kind()].name;
-    if (oldest.empty()) {
-      oldest = fmt::format("request {} ({})", sequence - first_sequence + 1, type);
-    } else {
-      ++later;
-      later_types.insert(type);
-    }
+    if (tag.sole()) break;
   }
-  if (later == 0) return oldest;
-  return fmt::format("{} and {} more ({})", oldest, later, fmt::join(later_types, ", "));
+  if (types.empty()) return {};
+  std::string text = fmt::format("request {} ({})", oldest - first_sequence + 1, types.back());
+  types.pop_back();
+  if (types.empty()) return text;
+  return fmt::format("{} and {} more ({})", text, types.size(),
+                     fmt::join(std::set(types.begin(), types.end()), ", "));
 }
 
 }  // namespace

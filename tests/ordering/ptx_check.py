@@ -32,7 +32,7 @@ FENCES = [
     ("retire", STORE_WORD, "release.gpu", STORE_WORD),
     ("await_predecessor", LOAD_WORD, "acquire.gpu", ANY),
     ("publish_to_team", WARP_BARRIER, "release.gpu", WARP_BARRIER),
-    ("run_job", ANY, "acquire.sys", BARRIER),
+    ("serve", ANY, "acquire.sys", BARRIER),
     ("run_job", WARP_BARRIER, "release.gpu", r"(atom|red).*\.add"),
     ("serve", LOAD_FLAG, "acquire.gpu", BARRIER),
     ("serve_several_rings", BARRIER, "acquire.sys", STORE_CELL),

@@ -14,19 +14,21 @@ namespace vigil::detail {
 template <class Request, class Range, class Send>
 void in_runs(Range& requests, Send send) {
   // A range of one pass may wait for its input, so what it has given is not held back.
-  constexpr std::size_t room = 2048 / sizeof(Request);
+  constexpr std::size_t room = least(8192 / sizeof(Request), std::size_t{128});
   if constexpr (std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range>) {
     send(std::ranges::data(requests), std::ranges::size(requests));
-  } else if constexpr (std::ranges::random_access_range<Range> && room > 4) {
+  } else if constexpr (std::ranges::random_access_range<Range> && room > 16) {
     alignas(Request) std::byte bytes[room * sizeof(Request)];
     auto* const run = reinterpret_cast<Request*>(bytes);
-    std::size_t count = 0;
-    for (const Request& request : requests) {
-      std::memcpy(static_cast<void*>(run + count), std::addressof(request), sizeof request);
-      count = (count + 1) % room;
-      if (count == 0 && !send(run, room)) return;
+    auto next = std::ranges::begin(requests);
+    const auto end = std::ranges::end(requests);
+    for (std::size_t count = room; count == room;) {
+      for (count = 0; count != room && next != end; ++count, ++next) {
+        const Request& request = *next;
+        std::memcpy(static_cast<void*>(run + count), std::addressof(request), sizeof request);
+      }
+      if (!send(run, count)) return;
     }
-    send(run, count);
   } else {
     for (const Request& request : requests) {
       if (!send(std::addressof(request), 1)) return;
@@ -77,8 +79,8 @@ struct typed {
                   "vigil: the visitor must accept const vigil::completion<Request>&");
     if (end.awaited() != 0) return status::full;
     pipeline line{end, kind_of<Request, Requests...>, timeout};
+    completion<Request> finished;
     const auto complete = [&](std::uint64_t index, auto& take) {
-      completion<Request> finished;
       if (!take(room_in(finished), finished.outcome_)) return false;
       finished.tag_ = index;
       visitor(std::as_const(finished));

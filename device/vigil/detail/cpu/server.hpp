@@ -123,7 +123,7 @@ class server {
       } else {
         teams_.usual.run(run_rank);
       }
-      send_reply<arch, one_thread, Request>(wire.reply(cursor), stamp, scratch_);
+      send_reply<arch, one_thread, Request>(wire.reply_to(cursor, tag.sole()), scratch_);
       if constexpr (runs_on == scope::grid) prepare();
     });
     return true;

@@ -58,6 +58,20 @@ __device__ __forceinline__ void store_relaxed(std::uint32_t& word, std::uint32_t
                : "memory");
 }
 
+/// Replaces `expected` if `wanted`, without a branch. Returns whether it did.
+__device__ __forceinline__ bool exchange_if(bool wanted, std::uint32_t& word,
+                                            std::uint32_t expected, std::uint32_t value) {
+  std::uint32_t found = ~expected;
+  asm volatile(
+      "{.reg .pred wanted; setp.ne.u32 wanted, %4, 0;"
+      " @wanted atom.relaxed.cta.shared.cas.b32 %0, [%1], %2, %3;}"
+      : "+r"(found)
+      : "r"(shared_address(&word)), "r"(expected), "r"(value),
+        "r"(static_cast<std::uint32_t>(wanted))
+      : "memory");
+  return found == expected;
+}
+
 /// The same for a word of device memory, and other blocks.
 __device__ __forceinline__ std::uint32_t load_from_device(const std::uint32_t& word) {
   std::uint32_t value;

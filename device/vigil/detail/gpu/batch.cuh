@@ -67,6 +67,12 @@ __device__ __forceinline__ std::uint32_t fetch_batch(const server<Traits>& self,
   return batch.ready;
 }
 
+template <class Traits>
+__device__ __forceinline__ reply_target target_in_batch(const server<Traits>& self,
+                                                        std::uint32_t cursor, std::uint32_t index) {
+  return self.wire.reply_to(cursor + index, self.shared.batch.tags[index][0].sole());
+}
+
 /// Sends the replies `from` to `to` of the batch, with neighbouring cells in neighbouring threads.
 template <class Threads, class Request, class Traits>
 __device__ __forceinline__ void send_batch(const server<Traits>& self, std::uint32_t cursor,
@@ -81,7 +87,7 @@ __device__ __forceinline__ void send_batch(const server<Traits>& self, std::uint
     cell leaving = batch.scratches[i / cells].reply_cell(i % cells);
     leaving.tag = batch.reply_tags[i / cells];
     arch::store_cell_if(i % cells < leaving.tag.cells(),
-                        self.wire.reply(cursor + i / cells) + i % cells, leaving);
+                        target_in_batch(self, cursor, i / cells).cells + i % cells, leaving);
   }
 }
 
@@ -93,7 +99,7 @@ __device__ __forceinline__ void run_side_by_side(const server<Traits>& self, std
     auto& scratch = batch.scratches[threadIdx.x];
     self.template run_on_this_thread<Request>(scratch);
     batch.reply_tags[threadIdx.x] =
-        reply_tag<Request>(scratch, self.wire.stamp(cursor + threadIdx.x));
+        reply_tag<Request>(scratch, target_in_batch(self, cursor, threadIdx.x).stamp);
   }
   __syncthreads();
   send_batch<whole_block, Request>(self, cursor, 0, count);
@@ -114,7 +120,8 @@ __device__ __forceinline__ std::uint32_t run_in_order(const server<Traits>& self
       __syncwarp();
       last = __any_sync(all_lanes, i + 1 == count || self.shared.lease.due(arch::nanoseconds()));
       if (lane() == 0) {
-        batch.reply_tags[i] = reply_tag<Request>(batch.scratches[i], self.wire.stamp(cursor + i));
+        batch.reply_tags[i] =
+            reply_tag<Request>(batch.scratches[i], target_in_batch(self, cursor, i).stamp);
         arch::release_to_block();  // The response and effects, to the sender's acquire below.
         store_relaxed(batch.progress, 2 * (i + 1) + last);
       }
@@ -145,7 +152,10 @@ __device__ __forceinline__ std::uint32_t serve_batches(const server<Traits>& sel
   constexpr std::uint32_t full_patience = 3;
   constexpr std::uint32_t least_span = 32;
   batch_memory<Traits>& batch = self.shared.batch;
-  const std::uint32_t most_span = min(batch_memory<Traits>::capacity, self.wire.depth());
+  const std::uint32_t depth = self.wire.depth();
+  // Part of the ring, so that the client refills the rest meanwhile.
+  const std::uint32_t most_span =
+      min(batch_memory<Traits>::capacity, min(depth, max(depth * 5 / 16, least_span)));
 
   slot_reads<Traits> reads;
   bool ahead = false;
@@ -164,7 +174,7 @@ __device__ __forceinline__ std::uint32_t serve_batches(const server<Traits>& sel
       if constexpr (Traits::template batched<Request>) {
         if constexpr (Traits::template side_by_side<Request>) {
           // Not for the others, whose fences would wait for those reads.
-          ahead = was_full && self.wire.depth() >= 4 * most_span;
+          ahead = was_full && depth >= 2 * most_span;
           run_side_by_side<Request>(self, cursor, count);
         } else {
           reads.span = 0;

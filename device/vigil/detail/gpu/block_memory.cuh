@@ -21,9 +21,9 @@ __device__ __forceinline__ std::uint32_t make_turn(std::uint32_t cursor, turn_mo
 __device__ __forceinline__ std::uint32_t cursor_of(std::uint32_t turn) { return turn >> 2; }
 __device__ __forceinline__ std::uint32_t mode_of(std::uint32_t turn) { return turn & 3; }
 
-/// What a block can be summoned for, besides the request of a given kind.
-inline constexpr std::uint32_t job_batches = max_request_types;
-inline constexpr std::uint32_t job_retire = max_request_types + 1;
+/// What a block can be summoned for, besides the request that has a given tag.
+inline constexpr std::uint32_t job_batches = 0;
+inline constexpr std::uint32_t job_retire = 1;
 
 /// Room for pipelined requests that are fetched together.
 template <class Traits>
@@ -76,6 +76,11 @@ struct server {
     return Traits::has_one_server && params.rings.count > 1;
   }
 
+  /// Once the lease has taken over.
+  [[nodiscard]] __device__ __forceinline__ server with_placed_copies() const {
+    return {params, handler, wire.moved_by(shared.lease.carry().copy_offset), shared};
+  }
+
   __device__ __forceinline__ void hand_over() const {
     if constexpr (Traits::has_grid && !Traits::in_cluster)
       grid_mailbox<Traits>::of(params.grid_memory).posts = shared.posts;
@@ -92,8 +97,8 @@ struct server {
 
   /// For the threads that have run it, or one warp of them after a barrier.
   template <class Threads, class Request>
-  __device__ __forceinline__ void reply(cell* slot, std::uint32_t stamp) const {
-    send_reply<arch, Threads, Request>(slot, stamp, shared.scratch,
+  __device__ __forceinline__ void reply(reply_target target) const {
+    send_reply<arch, Threads, Request>(target, shared.scratch,
                                        [this] { return is_intact(shared.header); });
     check_guard(shared.header, params);
   }

@@ -26,7 +26,7 @@ __device__ __forceinline__ std::uint32_t find_nearest_page(const ring& wire) {
 /// For one thread, once it has taken over. The first lease chooses for all.
 __device__ __forceinline__ void place_copies(const lease_params& params, lease<arch>& current,
                                              std::uint32_t server) {
-  if (params.number != 1 || params.rings.layout.shape.lookouts == 1) return;
+  if (params.number != 1) return;
   current.move_copies(params.reports[server], find_nearest_page(params.rings[server]));
   arch::release_to_host(nullptr);  // That, to the host's load of the first heartbeat.
 }

@@ -1,64 +1,99 @@
 #pragma once
 
-#include <vigil/detail/gpu/grid_leader.cuh>
 #include <vigil/detail/gpu/grid_member.cuh>
+#include <vigil/detail/gpu/lookout.cuh>
 #include <vigil/detail/gpu/ring_sweep.cuh>
 
-// A team that fills the largest cluster leaves no block to lead it. So its first warp leads too,
-// and polls alone: a second lookout would keep the team waiting for its read.
+// A team that fills the largest cluster leaves no block to lead it. So its first block polls too,
+// and whichever warp finds a request leads the team through that.
 namespace vigil::detail::gpu {
 
 template <class Traits>
 struct full_cluster_memory {
   member_memory<Traits> member;
-  // In use in the first block.
-  detail::lease<arch> lease;
-  typename Traits::main_scratch scratch;
+  block_memory<Traits> server;  ///< In use in the first block.
 };
 
-/// For the leading warp.
+/// For every thread of the first block.
 template <class Traits>
-class leading_member {
+class leading_block {
  public:
-  __device__ leading_member(const lease_params& params, const cluster_link<Traits>& link,
-                            full_cluster_memory<Traits>& shared)
-      : params_(params), link_(link), shared_(shared), rings_(params, shared.lease, &shared + 1) {}
+  __device__ leading_block(const server<Traits>& self, const cluster_link<Traits>& link)
+      : self_(self), link_(link), rings_(self.params, self.shared.lease, &self.shared + 1) {}
 
-  /// Posts the job after the latest, or the end of the lease.
-  __device__ __forceinline__ void post_next(std::uint32_t posts) {
-    const bool loads = Traits::has_block_data && params_.number == 1;
-    if (loads && posts == 0) return begin_load(link_);
-    if (posts == (loads ? 1U : 0U)) {
-      if (lane() == 0) lease<arch>::await_predecessor(params_, 0);
-      rings_.take_over();
+  /// Posts the job after the latest, or the end of the lease. Returns whether this warp has.
+  __device__ __forceinline__ bool post_next(std::uint32_t posts) {
+    const bool loads = Traits::has_block_data && self_.params.number == 1;
+    leads_ = warp_index() == 0;
+    if (loads && posts == 0) {
+      if (leads_) begin_load(link_);
+      return leads_;
     }
-    tag_ = rings_.await_request(shared_.scratch);
-    if (tag_.bits != 0) {
-      __syncwarp();
-      return Traits::dispatch(tag_.kind(), [&]<class Request>() {
-        begin_on_grid<Request, Traits>(params_, link_, tag_, rings_.reply_slot(), posts + 1);
+    if (leads_ && posts == (loads ? 1U : 0U)) take_over();
+    const wire_tag tag = self_.has_several_rings() ? sweep_rings() : poll_one_ring();
+    if (!leads_) return false;
+
+    if (tag.bits == job_retire) {
+      link_.post_retirement();
+    } else {
+      Traits::dispatch(tag.kind(), [&]<class Request>() {
+        begin_on_grid<Request, Traits>(self_.params, link_, tag, reply_, posts + 1);
       });
     }
-    link_.post_retirement();
-    if (lane() != 0) return;
-    rings_.save();
-    shared_.lease.hand_over(params_, 0, arch::nanoseconds());
+    return true;
   }
 
   __device__ __forceinline__ void finish_job(wire_tag job, std::uint32_t posts) {
+    if (!leads_) return;
     if (job.queued()) return finish_load(link_);
-    Traits::dispatch(job.kind(), [&]<class Request>() {
-      finish_on_grid<Request>(link_, rings_.reply_slot(), tag_.stamp(), posts);
-    });
-    rings_.note_replied();
+    Traits::dispatch(job.kind(),
+                     [&]<class Request>() { finish_on_grid<Request>(link_, reply_, posts); });
+    if (self_.has_several_rings()) return rings_.note_replied();
+    if (lane() == 0) self_.shared.turn = make_turn(cursor_of(self_.shared.turn) + 1, turn_open);
+  }
+
+  __device__ __forceinline__ void hand_over() const {
+    if (threadIdx.x != 0) return;
+    if (self_.has_several_rings()) rings_.save();
+    // Without state, a lookout has done this already.
+    if (Traits::has_state || self_.has_several_rings()) self_.hand_over();
   }
 
  private:
-  const lease_params& params_;
+  __device__ __forceinline__ void take_over() {
+    if (lane() == 0) lease<arch>::await_predecessor(self_.params, 0);
+    if (self_.has_several_rings()) return rings_.take_over();
+    if (lane() == 0) take_over_ring(self_);
+  }
+
+  __device__ __forceinline__ wire_tag sweep_rings() {
+    if (!leads_) return {};
+    const wire_tag tag = rings_.await_request(self_.shared.scratch);
+    reply_ = rings_.reply();
+    __syncwarp();
+    return tag.bits != 0 ? tag : wire_tag{job_retire};
+  }
+
+  __device__ __forceinline__ wire_tag poll_one_ring() {
+    block_memory<Traits>& shared = self_.shared;
+    if (Traits::watches_during_reads) last_read_.discard(shared.discarded);
+    __syncthreads();  // The turn is open.
+    const server<Traits> placed = self_.with_placed_copies();
+    last_read_ = {};
+    leads_ = warp_index() < Traits::lookouts && poll_until_summoned(placed, last_read_);
+    if (!leads_) return {};
+    __syncwarp();
+    const wire_tag tag{shared.job};
+    reply_ = placed.wire.reply_to(cursor_of(shared.turn), tag.sole());
+    return tag;
+  }
+
+  const server<Traits>& self_;
   const cluster_link<Traits>& link_;
-  full_cluster_memory<Traits>& shared_;
   ring_sweep<Traits> rings_;
-  wire_tag tag_{};
+  request_head<Traits> last_read_{};
+  reply_target reply_{};
+  bool leads_ = false;
 };
 
 /// One lease, for every thread.
@@ -68,20 +103,16 @@ __device__ __forceinline__ void serve_as_full_cluster(const lease_params& params
   auto& shared = in_register(after_scratch<full_cluster_memory<Traits>, Traits>());
   if (threadIdx.x == 0) shared.member.header.guard = intact_guard;
   if (blockIdx.x == 0 && threadIdx.x == 0) lease<arch>::announce(params, 0);
-  shared.scratch.wipe(threadIdx.x, Traits::threads);
-  const cluster_link<Traits> link{params, shared.member.header, shared.scratch};
+  shared.server.scratch.wipe(threadIdx.x, Traits::threads);
+  const cluster_link<Traits> link{params, shared.member.header, shared.server.scratch};
   link.connect();
 
-  leading_member<Traits> leader{params, link, shared};
-  const bool leads = blockIdx.x == 0 && warp_index() == 0;
+  const server<Traits> self{params, handler, params.rings[0], shared.server};
+  leading_block<Traits> leader{self, link};
   grid_member<Traits, cluster_link<Traits>>{params, link, shared.member, 0}.serve(
-      handler,
-      [&](std::uint32_t posts) {
-        if (leads) leader.post_next(posts);
-      },
-      [&](wire_tag job, std::uint32_t posts) {
-        if (leads) leader.finish_job(job, posts);
-      });
+      handler, [&](std::uint32_t posts) { return blockIdx.x != 0 || leader.post_next(posts); },
+      [&](wire_tag job, std::uint32_t posts) { leader.finish_job(job, posts); });
+  if (blockIdx.x == 0) leader.hand_over();
   sync_cluster();  // No block's memory may go while another still writes to it.
 }
 

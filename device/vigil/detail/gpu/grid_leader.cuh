@@ -19,15 +19,15 @@ __device__ __forceinline__ link_of<Traits> link_to_team(const server<Traits>& se
 /// come after a reply, when nobody waits.
 __device__ __forceinline__ void publish_to_team() {
   __syncwarp();
-  arch::release_to_device();  // The wiped response and earlier effects, to the acquire in run_job.
+  arch::release_to_device();  // The wiped response and earlier effects, to the acquire in serve.
   __syncwarp();
 }
 
 /// Posts the request in the leader's scratch.
 template <class Request, class Traits>
 __device__ __forceinline__ void begin_on_grid(const lease_params& params,
-                                              const link_of<Traits>& link, wire_tag tag, cell* slot,
-                                              std::uint32_t posts) {
+                                              const link_of<Traits>& link, wire_tag tag,
+                                              reply_target reply, std::uint32_t posts) {
   constexpr std::uint32_t kind = Traits::template kind<Request>;
   const bool has_initial_value = has_initialisers<typename Request::response> &&
                                  !first_block_replies<Request> &&
@@ -36,8 +36,8 @@ __device__ __forceinline__ void begin_on_grid(const lease_params& params,
     initialise<typename Request::response>(link.own_view_of_reply().response);
   }
   if (has_initial_value || !Traits::all_on_grid) publish_to_team();
-  link.template post<cells_of<Request>>({slot, tag.stamp(), wire_tag::make(0, kind, tag.cells())},
-                                        posts);
+  link.template post<cells_of<Request>>(
+      {reply.cells, reply.stamp, wire_tag::make(0, kind, tag.cells())}, posts);
 }
 
 template <class Link>
@@ -61,11 +61,11 @@ __device__ __forceinline__ void finish_load(const Link& link) {
 
 /// Waits for the team, and replies unless its first block has.
 template <class Request, class Link>
-__device__ __forceinline__ void finish_on_grid(const Link& link, cell* slot, std::uint32_t stamp,
+__device__ __forceinline__ void finish_on_grid(const Link& link, reply_target reply,
                                                std::uint32_t posts) {
   await_grid(link, posts);
   if constexpr (!first_block_replies<Request>) {
-    send_reply<arch, whole_warp, Request>(slot, stamp, link.own_view_of_reply());
+    send_reply<arch, whole_warp, Request>(reply, link.own_view_of_reply());
     publish_to_team();
   }
   link.end_post(posts);
@@ -74,13 +74,13 @@ __device__ __forceinline__ void finish_on_grid(const Link& link, cell* slot, std
 /// Both, for a leader that has a block of its own.
 template <class Request, class Traits>
 __device__ __forceinline__ void serve_on_grid(const server<Traits>& self, wire_tag tag,
-                                              cell* slot) {
+                                              reply_target reply) {
   const link_of<Traits> link = link_to_team(self);
   const std::uint32_t posts = self.shared.posts + 1;
-  begin_on_grid<Request, Traits>(self.params, link, tag, slot, posts);
+  begin_on_grid<Request, Traits>(self.params, link, tag, reply, posts);
   __syncwarp();
   if (lane() == 0) self.shared.posts = posts;
-  finish_on_grid<Request>(link, slot, tag.stamp(), posts);
+  finish_on_grid<Request>(link, reply, posts);
 }
 
 }  // namespace vigil::detail::gpu

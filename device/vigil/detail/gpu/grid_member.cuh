@@ -15,7 +15,8 @@ class grid_member {
       : params_(params), link_(link), own_(own), leaders_(leaders) {}
 
   /// Serves until the leader retires. A leader in this block does its part in `before_job` and
-  /// `after_job(job, posts)`.
+  /// `after_job(job, posts)`. The first returns false to the block's other warps, which rely on
+  /// the leader's fence: their own would wait for their polls.
   template <class Before, class After>
   __device__ __forceinline__ void serve(const typename Traits::handler& handler, Before before_job,
                                         After after_job) {
@@ -25,13 +26,17 @@ class grid_member {
     const team_context me =
         grid_context<Traits>(params_.control, params_.grid_memory, leaders_, exchanges);
     for (;;) {
-      before_job(posts_);
-      // Unless the leader replied, it has not passed these on.
-      if constexpr (Traits::has_early_replies) {
-        link_.await_others(posts_);
-        arch::acquire_from_device();  // The other blocks' effects, from the release in run_job.
+      if (before_job(posts_)) {
+        // Unless the leader replied, it has not passed these on.
+        if constexpr (Traits::has_early_replies) {
+          link_.await_others(posts_);
+          arch::acquire_from_device();  // The other blocks' effects, from the release in run_job.
+        }
+        link_.await_post(posts_, own_);
+        // The caller's writes, from client::post; and the leader's, from publish_to_team.
+        arch::acquire_from_host();
       }
-      link_.await_post(posts_, own_);
+      if (Traits::leads_itself && index_ == 0) __syncthreads();
       const wire_tag job = own_.job.tag;
       if (job.bits == retire_bits(params_)) break;
       ++posts_;
@@ -73,9 +78,6 @@ class grid_member {
   /// because the first may lead.
   __device__ __forceinline__ void run_job(const handler_type& handler, const team_context& me,
                                           wire_tag job, thread_registers& registers) {
-    // The caller's writes, from client::post; and the leader's, from publish_to_team.
-    arch::acquire_from_host();
-
     const bool answers = warp_index() + 1 == Traits::threads / warp_size;
     const auto end_job = [&] {
       check_guard(own_.header, params_);
@@ -122,7 +124,7 @@ class grid_member {
   template <class Threads, class Request>
   __device__ __forceinline__ void reply_if_first(const grid_job& job) const {
     if (index_ == 0) {
-      send_reply<arch, Threads, Request>(job.reply_slot, job.reply_stamp, own_.scratch);
+      send_reply<arch, Threads, Request>({job.reply_slot, job.reply_stamp}, own_.scratch);
     } else {
       own_.scratch.wipe(Threads::rank(), Threads::size(), sizeof(typename Request::response));
     }

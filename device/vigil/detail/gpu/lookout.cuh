@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vigil/detail/gpu/block_memory.cuh>
+#include <vigil/detail/gpu/copy_placement.cuh>
 #include <vigil/detail/gpu/grid_leader.cuh>
 #include <vigil/detail/gpu/request_head.cuh>
 
@@ -31,11 +32,37 @@ class time_slot {
   std::uint32_t period_;
 };
 
-/// For one lane.
+/// Where a request's reply may go, worked out while the poll is on its way.
+class reply_targets {
+ public:
+  __device__ __forceinline__ reply_targets(const ring& wire, std::uint32_t cursor)
+      : sole_(wire.reply_to(cursor, true)), in_slot_(wire.reply_to(cursor, false)) {
+    compute_now(sole_.cells);
+    compute_now(in_slot_.cells);
+  }
+
+  [[nodiscard]] __device__ __forceinline__ reply_target of(wire_tag tag) const {
+    return {tag.sole() ? sole_.cells : in_slot_.cells, tag.sole() ? sole_.stamp : in_slot_.stamp};
+  }
+
+ private:
+  reply_target sole_;
+  reply_target in_slot_;
+};
+
+/// For one thread of a server with one ring, after `lease::await_predecessor`.
 template <class Traits>
-__device__ __forceinline__ bool claim(const server<Traits>& self, std::uint32_t turn,
-                                      turn_mode mode = turn_claimed) {
-  return atomicCAS(&self.shared.turn, turn, turn | mode) == turn;
+__device__ __forceinline__ void take_over_ring(const server<Traits>& self) {
+  block_memory<Traits>& shared = self.shared;
+  const auto progress = ring_progress<arch>::load(self.params.rings, blockIdx.x);
+  shared.lease.take_over(self.params, blockIdx.x, arch::now());
+  place_copies(self.params, shared.lease, blockIdx.x);
+  shared.progress = progress;
+  shared.turn = make_turn(progress.cursor(self.params.rings), turn_open);
+  shared.unused_turn = blockIdx.x != 0 && progress.served == 0 ? shared.turn : turn_claimed;
+  // Time for a read and the work around it, even on a page that is not the nearest.
+  shared.poll_period_cycles = shared.lease.carry().read_cycles * 11 / 8;
+  shared.first_poll_cycles = arch::short_cycles();
 }
 
 /// For the warp that has the turn: opens it again, or summons the block to do `job`.
@@ -59,7 +86,7 @@ template <class Request, class Traits>
 __device__ __forceinline__ poll_result serve_claimed(const server<Traits>& self,
                                                      std::uint32_t cursor, wire_tag tag,
                                                      const request_head<Traits>& head,
-                                                     cell* reply) {
+                                                     reply_target reply) {
   constexpr scope runs_on = Traits::template runs_on<Request>;
   auto& scratch = self.shared.scratch;
   if (!head.template unpack<Request>(tag, self.wire.request(cursor), scratch)) {
@@ -67,9 +94,9 @@ __device__ __forceinline__ poll_result serve_claimed(const server<Traits>& self,
     return poll_result::nothing;
   }
 
-  if constexpr (runs_on == scope::block) {
+  if constexpr (runs_on == scope::block || Traits::leads_itself) {
     // The barrier at which the block meets orders the rest.
-    self.shared.job = tag.kind();
+    self.shared.job = tag.bits;
     if (!Traits::template fits_poll<Request>)
       store_relaxed(self.shared.turn, make_turn(cursor, turn_summoned));
     return poll_result::summoned;
@@ -79,7 +106,7 @@ __device__ __forceinline__ poll_result serve_claimed(const server<Traits>& self,
       serve_on_grid<Request>(self, tag, reply);
     } else {
       self.template run<Request>(scratch);
-      self.template reply<whole_warp, Request>(reply, tag.stamp());
+      self.template reply<whole_warp, Request>(reply);
     }
     pass_turn(self, cursor + 1, tag.queued() ? turn_summoned : turn_open, job_batches);
     return poll_result::served;
@@ -107,15 +134,15 @@ __device__ __forceinline__ poll_result poll(const server<Traits>& self, std::uin
                                             std::uint32_t& arrived_at) {
   const std::uint32_t cursor = cursor_of(turn);
   const std::uint32_t awaited_stamp = self.wire.head_stamp(cursor, warp_index());
-  cell* reply = self.wire.reply(cursor);
-  compute_now(reply);
+  const reply_targets replies{self.wire, cursor};
 
   const wire_tag seen = head.tag();
   const bool whole = head.is_whole(seen, awaited_stamp);
   arrived_at = arch::short_cycles();
   const turn_mode mode =
       (Traits::summoning_kinds >> seen.kind() & 1) != 0 ? turn_summoned : turn_claimed;
-  if (!__any_sync(all_lanes, whole && lane() == 0 && claim(self, turn, mode)))
+  if (!__any_sync(all_lanes,
+                  exchange_if(whole && lane() == 0, self.shared.turn, turn, turn | mode)))
     return poll_result::nothing;
 
   const wire_tag tag = seen.with_stamp(self.wire.stamp(cursor));
@@ -124,7 +151,7 @@ __device__ __forceinline__ poll_result poll(const server<Traits>& self, std::uin
   __syncwarp();
   poll_result result{};
   Traits::dispatch(tag.kind(), [&]<class Request>() {
-    result = serve_claimed<Request>(self, cursor, tag, head, reply);
+    result = serve_claimed<Request>(self, cursor, tag, head, replies.of(tag));
   });
   return result;
 }
@@ -143,9 +170,9 @@ __device__ __forceinline__ std::uint32_t await_reply(const server<Traits>& self,
 }
 
 /// For the first lookout. A review reads the host's memory, so the others serve from their copies
-/// meanwhile.
+/// meanwhile. Returns whether it has summoned the block to retire.
 template <class Traits>
-__device__ __forceinline__ void review_lease(const server<Traits>& self, std::uint32_t turn,
+__device__ __forceinline__ bool review_lease(const server<Traits>& self, std::uint32_t turn,
                                              bool just_replied) {
   bool over = false;
   // A handover is best hidden behind a reply's way to the host and the next request's way back.
@@ -155,19 +182,22 @@ __device__ __forceinline__ void review_lease(const server<Traits>& self, std::ui
     self.shared.progress.report(self.params.rings, self.wire, cursor_of(turn));
     if (!self.shared.lease.review(self.params, blockIdx.x, arch::now())) break;
     if (!may_wait) {
-      over = claim(self, turn);
+      over = exchange_if(true, self.shared.turn, turn, turn | turn_claimed);
       break;
     }
     turn = await_reply(self, turn);
   }
   // With no state to save, the successor need not wait for this block's last polls.
   if (over && !Traits::has_state) self.hand_over();
-  if (__any_sync(all_lanes, over)) pass_turn(self, cursor_of(turn), turn_summoned, job_retire);
+  if (!__any_sync(all_lanes, over)) return false;
+  pass_turn(self, cursor_of(turn), turn_summoned, job_retire);
+  return true;
 }
 
-/// A lookout's loop. Returns when the block is summoned, which may be before `head` has arrived.
+/// A lookout's loop. Returns when the block is summoned, which may be before `head` has arrived,
+/// and whether this warp has summoned it.
 template <class Traits>
-__device__ __forceinline__ void poll_until_summoned(const server<Traits>& self,
+__device__ __forceinline__ bool poll_until_summoned(const server<Traits>& self,
                                                     request_head<Traits>& head) {
   constexpr bool staggered = Traits::lookouts > 1;
   block_memory<Traits>& shared = self.shared;
@@ -176,22 +206,20 @@ __device__ __forceinline__ void poll_until_summoned(const server<Traits>& self,
   time_slot slot{shared.first_poll_cycles + warp_index() * period / Traits::lookouts, period};
   if (Traits::watches_during_reads) slot.advance();
 
-  ring wire = self.wire;
-  wire.copies += shared.lease.carry().copy_offset;
-
   std::uint32_t polled_turn = turn_claimed;
   for (bool just_replied = true;;) {
     const std::uint32_t turn = __shfl_sync(all_lanes, load_relaxed(shared.turn), 0);
-    if (mode_of(turn) == turn_summoned) return;
+    if (mode_of(turn) == turn_summoned) return false;
     const bool open = mode_of(turn) == turn_open;
     // Asked after reading the turn, so that no request begins once the lease has run out.
     const std::uint64_t now = arch::nanoseconds();
     if (open && __any_sync(all_lanes, first ? shared.lease.due(now) : shared.lease.overdue(now))) {
-      if (first) review_lease(self, turn, just_replied);
+      if (first && review_lease(self, turn, just_replied)) return true;
       continue;
     }
     const bool unused = turn == shared.unused_turn;
-    const cell* copy = request_head<Traits>::own_cell(wire.head(cursor_of(turn), warp_index()));
+    const cell* copy =
+        request_head<Traits>::own_cell(self.wire.head(cursor_of(turn), warp_index()));
     compute_now(copy);
 
     // Pipelined requests that come one by one overwrite each other's copies, so the next may be
@@ -204,19 +232,19 @@ __device__ __forceinline__ void poll_until_summoned(const server<Traits>& self,
       latest = load_relaxed(shared.turn);
       waiting = __all_sync(all_lanes, early && latest == turn);
     }
-    if (__any_sync(all_lanes, mode_of(latest) == turn_summoned)) return;
+    if (__any_sync(all_lanes, mode_of(latest) == turn_summoned)) return false;
     if (__any_sync(all_lanes, latest != turn)) continue;
 
     if (open && (!unused || first)) {
       const std::uint32_t began = arch::short_cycles();
       head = request_head<Traits>{copy};
       const std::uint32_t usual = shared.lease.carry().read_cycles;
-      if (Traits::watches_during_reads && summoned_during_read(self, began, usual)) return;
+      if (Traits::watches_during_reads && summoned_during_read(self, began, usual)) return false;
       std::uint32_t arrived_at = 0;
       const poll_result result = poll(self, turn, head, arrived_at);
-      if (result == poll_result::summoned) return;
+      if (result == poll_result::summoned) return true;
       latest = Traits::watches_during_reads ? load_relaxed(shared.turn) : turn;
-      if (__any_sync(all_lanes, mode_of(latest) == turn_summoned)) return;
+      if (__any_sync(all_lanes, mode_of(latest) == turn_summoned)) return false;
       just_replied = result == poll_result::served;
       polled_turn = turn;
       // After another lookout's request, the time is that of its handler.

@@ -73,7 +73,7 @@ class one_shot_grid {
   template <class Scratch>
   __device__ __forceinline__ void reply(Scratch& scratch) const {
     if (blockIdx.x != 0) return __syncthreads();
-    send_reply<arch, whole_block, Request, false>(params_.reply, wire_tag::first_stamp, scratch);
+    send_reply<arch, whole_block, Request, false>({params_.reply, wire_tag::first_stamp}, scratch);
   }
 
   const launch_params& params_;

@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(Traits::threads, 1)
                           params.initialised_kinds);
     }
     // The end of the kernel releases what the handler wrote, so the reply needs no fence.
-    send_reply<arch, whole_block, Request, false>(params.reply, wire_tag::first_stamp, shared);
+    send_reply<arch, whole_block, Request, false>({params.reply, wire_tag::first_stamp}, shared);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <vigil/detail/gpu/batch.cuh>
 #include <vigil/detail/gpu/block_memory.cuh>
-#include <vigil/detail/gpu/copy_placement.cuh>
 #include <vigil/detail/gpu/full_cluster.cuh>
 #include <vigil/detail/gpu/grid_member.cuh>
 #include <vigil/detail/gpu/lookout.cuh>
@@ -65,17 +64,7 @@ __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
 
   if (threadIdx.x == 0 && !Traits::has_grid)
     lease<arch>::await_predecessor(self.params, blockIdx.x);
-  if (threadIdx.x == 0 && !self.has_several_rings()) {
-    const auto progress = ring_progress<arch>::load(self.params.rings, blockIdx.x);
-    shared.lease.take_over(self.params, blockIdx.x, arch::now());
-    place_copies(self.params, shared.lease, blockIdx.x);
-    shared.progress = progress;
-    shared.turn = make_turn(progress.cursor(self.params.rings), turn_open);
-    shared.unused_turn = blockIdx.x != 0 && progress.served == 0 ? shared.turn : turn_claimed;
-    // Time for a read and the work around it, even on a page that is not the nearest.
-    shared.poll_period_cycles = shared.lease.carry().read_cycles * 11 / 8;
-    shared.first_poll_cycles = arch::short_cycles();
-  }
+  if (threadIdx.x == 0 && !self.has_several_rings()) take_over_ring(self);
   __syncthreads();
   // Only now, so that at most two leases are resident.
   arch::admit_successor();
@@ -105,17 +94,17 @@ __device__ __forceinline__ std::uint32_t do_job(const server<Traits>& self, std:
   if constexpr (Traits::batched_kinds != 0) {
     if (job == job_batches) return serve_batches(self, cursor);
   }
-  Traits::dispatch(job, [&]<class Request>() {
+  const wire_tag tag{job};
+  Traits::dispatch(tag.kind(), [&]<class Request>() {
     if constexpr (Traits::template runs_on<Request> == scope::block) {
-      cell* slot = self.wire.reply(cursor);
-      compute_now(slot);
+      reply_target reply = self.wire.reply_to(cursor, tag.sole());
+      compute_now(reply.cells);
       self.template run<Request>(self.shared.scratch);
       if constexpr (cells_of<typename Request::response> > warp_cells) {
-        self.template reply<whole_block, Request>(slot, self.wire.stamp(cursor));
+        self.template reply<whole_block, Request>(reply);
       } else {
         __syncthreads();
-        if (warp_index() == 0)
-          self.template reply<whole_warp, Request>(slot, self.wire.stamp(cursor));
+        if (warp_index() == 0) self.template reply<whole_warp, Request>(reply);
       }
     }
   });
@@ -143,7 +132,7 @@ template <class Traits>
 __device__ __forceinline__ void serve_lease(const server<Traits>& self) {
   begin_lease(self);
   if (!self.has_several_rings()) {
-    serve_one_ring(self);
+    serve_one_ring(self.with_placed_copies());
   } else if constexpr (Traits::has_one_server) {
     serve_several_rings(self);
   }
@@ -159,7 +148,7 @@ __device__ __forceinline__ void follow_leader(const server<Traits>& self) {
   const link_of<Traits> link = link_to_team(self);
   grid_member<Traits, link_of<Traits>>{self.params, link,
                                        reinterpret_cast<member_memory<Traits>&>(self.shared), 1}
-      .serve(self.handler, [](std::uint32_t) {}, [](wire_tag, std::uint32_t) {});
+      .serve(self.handler, [](std::uint32_t) { return true; }, [](wire_tag, std::uint32_t) {});
 }
 
 /// Each block is a server; a grid team's blocks come after those.
@@ -189,7 +178,7 @@ template <class Traits>
 __device__ __forceinline__ void run_lease(const lease_params& params,
                                           const typename Traits::handler& handler) {
   if (params.number == 0) return;
-  if constexpr (Traits::in_cluster && Traits::fills_cluster) {
+  if constexpr (Traits::leads_itself) {
     serve_as_full_cluster<Traits>(params, handler);
   } else {
     serve_or_follow<Traits>(params, handler);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <vigil/detail/gpu/block_memory.cuh>
-#include <vigil/detail/gpu/copy_placement.cuh>
 #include <vigil/detail/gpu/request_head.cuh>
 
 namespace vigil::detail::gpu {
@@ -29,7 +28,6 @@ class ring_sweep {
         rings_[i].cursor = rings_[i].progress.cursor(params_.rings);
       }
       lease_.take_over(params_, 0, arch::now());
-      if (Traits::fills_cluster) place_copies(params_, lease_, 0);
     }
     __syncwarp();
     // Or, if a round outlasts a lease, the last rings would never get their turn.
@@ -46,7 +44,6 @@ class ring_sweep {
   /// Puts the next request into the scratch and returns its tag, or zero once the lease is over.
   template <class Scratch>
   __device__ __forceinline__ wire_tag await_request(Scratch& scratch) {
-    if (Traits::fills_cluster && count() == 1) return await_only_ring(scratch);
     while (!lease_is_over()) {
       if (unread_ == 0) {
         unread_ = all_lanes >> (warp_size - count());
@@ -56,8 +53,7 @@ class ring_sweep {
       const std::uint32_t later = unread_ >> served_ >> 1 << served_ << 1;
       index_ = __ffs(static_cast<int>(later != 0 ? later : unread_)) - 1;
       unread_ &= ~(1U << index_);
-      const wire_tag tag = take(request_head<Traits>::from_kept(rings_[index_].head),
-                                params_.rings[index_], rings_[index_].cursor, 0, scratch);
+      const wire_tag tag = take(scratch);
       if (tag.bits != 0) {
         served_ = index_;
         return tag;
@@ -67,7 +63,7 @@ class ring_sweep {
   }
 
   /// For that request.
-  [[nodiscard]] __device__ __forceinline__ cell* reply_slot() const { return reply_; }
+  [[nodiscard]] __device__ __forceinline__ reply_target reply() const { return reply_; }
 
   __device__ __forceinline__ void note_replied() const {
     __syncwarp();
@@ -83,46 +79,20 @@ class ring_sweep {
 
   [[nodiscard]] __device__ std::uint32_t count() const { return params_.rings.count; }
 
-  /// Returns zero unless the request is whole.
+  /// From the head of ring `index_`. Returns zero unless the request is whole.
   template <class Scratch>
-  __device__ __forceinline__ wire_tag take(const request_head<Traits>& head, const ring& wire,
-                                           std::uint32_t cursor, std::uint32_t copy,
-                                           Scratch& scratch) {
-    reply_ = wire.reply(cursor);
-    compute_now(reply_);
-    const wire_tag seen = head.tag();
-    bool whole = head.is_whole(seen, wire.head_stamp(cursor, copy));
+  __device__ __forceinline__ wire_tag take(Scratch& scratch) {
+    const auto head = request_head<Traits>::from_kept(rings_[index_].head);
+    const ring wire = params_.rings[index_];
+    const std::uint32_t cursor = rings_[index_].cursor;
+    const wire_tag tag = head.tag();
+    bool whole = head.is_whole(tag, wire.stamp(cursor));
     if (!whole) return {};
-    const wire_tag tag = seen.with_stamp(wire.stamp(cursor));
+    reply_ = wire.reply_to(cursor, tag.sole());
     Traits::dispatch(tag.kind(), [&]<class Request>() {
       whole = head.template unpack<Request>(tag, wire.request(cursor), scratch);
     });
     return whole ? tag : wire_tag{};
-  }
-
-  /// With nothing between two polls that could be done during one. It polls the ring's one copy,
-  /// which is quicker to read, for as long as that shows no request to have gone past.
-  template <class Scratch>
-  __device__ __forceinline__ wire_tag await_only_ring(Scratch& scratch) {
-    ring wire = params_.rings[0];
-    wire.copies += lease_.carry().copy_offset;
-    const std::uint32_t cursor = rings_[0].cursor;
-    const cell* const in_slot = request_head<Traits>::own_cell(wire.head(cursor, 0));
-    const cell* const in_copy = request_head<Traits>::own_cell(wire.head(cursor, 1));
-    while (!lease_is_over()) {
-      for (bool due = false; !due;) {
-        const bool from_copy = from_copy_;
-        const request_head<Traits> head{from_copy ? in_copy : in_slot};
-        due = __any_sync(all_lanes, lease_.due(arch::nanoseconds()));
-        const wire_tag tag = take(head, wire, cursor, from_copy ? 1 : 0, scratch);
-        if (tag.bits != 0) return tag;
-        // A copy that is a cycle of stamps ahead looks old, so the slot is read at each review too.
-        const std::uint32_t stamp = head.tag().stamp();
-        const bool is_current = stamp == copy_stamp(cursor - 1) || stamp == copy_stamp(cursor);
-        from_copy_ = Traits::lookouts > 1 && !due && (!from_copy || is_current);
-      }
-    }
-    return {};
   }
 
   __device__ __forceinline__ void read_heads() const {
@@ -161,8 +131,7 @@ class ring_sweep {
   std::uint32_t unread_ = 0;  ///< A bit for each ring whose head is still to be looked at.
   std::uint32_t index_ = 0;
   std::uint32_t served_ = 0;
-  cell* reply_ = nullptr;
-  bool from_copy_ = false;
+  reply_target reply_{};
 };
 
 }  // namespace vigil::detail::gpu

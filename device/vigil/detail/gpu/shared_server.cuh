@@ -25,13 +25,12 @@ __device__ __forceinline__ void serve_several_rings(const server<Traits>& self) 
     Traits::dispatch(tag.kind(), [&]<class Request>() {
       constexpr scope runs_on = Traits::template runs_on<Request>;
       if constexpr (runs_on == scope::grid) {
-        if (warp_index() == 0) serve_on_grid<Request>(self, tag, rings.reply_slot());
+        if (warp_index() == 0) serve_on_grid<Request>(self, tag, rings.reply());
       } else {
         if (runs_on == scope::block || warp_index() == 0)
           self.template run<Request>(shared.scratch);
         if constexpr (runs_on == scope::block) __syncthreads();
-        if (warp_index() == 0)
-          self.template reply<whole_warp, Request>(rings.reply_slot(), tag.stamp());
+        if (warp_index() == 0) self.template reply<whole_warp, Request>(rings.reply());
       }
     });
     if (warp_index() == 0) rings.note_replied();

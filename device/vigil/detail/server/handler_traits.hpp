@@ -97,6 +97,7 @@ struct handler_traits {
   static constexpr bool fills_cluster =
       cluster_blocks != 0 && cluster_blocks == grid_blocks_of<Handler>;
   static constexpr bool in_cluster = false;
+  static constexpr bool leads_itself = false;
   static constexpr bool has_early_replies = (first_block_replies<Requests> || ...);
   static constexpr bool has_block_data =
       has_grid && (has_resident<Handler> || has_block_state<Handler>);
@@ -134,11 +135,12 @@ struct handler_traits {
   static constexpr bool all_batched = (batched<Requests> && ...);
   static constexpr std::uint64_t batched_kinds =
       ((std::uint64_t{batched<Requests>} << kind_of<Requests, Requests...>) | ...);
+  static constexpr std::uint64_t polled_kinds =
+      ((std::uint64_t{fits_poll<Requests>} << kind_of<Requests, Requests...>) | ...);
   /// The block is called to these as they are claimed.
   static constexpr std::uint64_t summoning_kinds =
-      ((std::uint64_t{runs_on<Requests> == scope::block && fits_poll<Requests>}
-        << kind_of<Requests, Requests...>) |
-       ...);
+      polled_kinds &
+      ((std::uint64_t{runs_on<Requests> == scope::block} << kind_of<Requests, Requests...>) | ...);
 
   /// A long head has fewer copies, which the caller must all write.
   static constexpr std::uint32_t lookouts =
@@ -172,6 +174,12 @@ struct handler_traits {
 template <class Traits>
 struct clustered : Traits {
   static constexpr bool in_cluster = true;
+  /// The lookouts are then in the team's first block, which every request needs.
+  static constexpr bool leads_itself = Traits::fills_cluster;
+  static constexpr std::uint64_t summoning_kinds =
+      leads_itself ? Traits::polled_kinds : Traits::summoning_kinds;
+  static constexpr bool watches_during_reads =
+      Traits::watches_during_reads || (leads_itself && Traits::lookouts > 1);
 };
 
 }  // namespace vigil::detail

@@ -83,14 +83,14 @@ VIGIL_DETAIL_INLINE wire_tag reply_tag(const Scratch& scratch, std::uint32_t sta
 /// `may_send()`, which is asked without a branch.
 template <class Arch, class Threads, class Request, bool Release = !reply_only<Request>,
           class Scratch, class Condition = std::true_type>
-VIGIL_DETAIL_INLINE void send_reply(cell* slot, std::uint32_t stamp, Scratch& scratch,
+VIGIL_DETAIL_INLINE void send_reply(reply_target target, Scratch& scratch,
                                     Condition may_send = {}) {
   using response = typename Request::response;
   constexpr std::uint32_t in_flight = cells_of<response> > warp_cells ? 4 : 1;
 
   Threads::sync();
   const bool allowed = may_send();
-  const wire_tag tag = reply_tag<Request>(scratch, stamp);
+  const wire_tag tag = reply_tag<Request>(scratch, target.stamp);
   for (std::uint32_t base = 0;; base += in_flight * Threads::size()) {
     // Read without a branch, so that the reads and the tag's overlap.
     cell leaving[in_flight];
@@ -101,12 +101,12 @@ VIGIL_DETAIL_INLINE void send_reply(cell* slot, std::uint32_t stamp, Scratch& sc
       leaving[k].tag = tag;
     }
     if (Release && base == 0 && Threads::rank() < tag.cells()) {
-      Arch::release_to_host(slot);  // What the handler wrote, to the acquire in read_reply.
+      Arch::release_to_host(target.cells);  // What the handler wrote, to the acquire in read_reply.
     }
     VIGIL_DETAIL_UNROLL
     for (std::uint32_t k = 0; k < in_flight; ++k) {
       const std::uint32_t index = base + k * Threads::size() + Threads::rank();
-      Arch::store_cell_if(allowed & (index < tag.cells()), slot + index, leaving[k]);
+      Arch::store_cell_if(allowed & (index < tag.cells()), target.cells + index, leaving[k]);
     }
     const std::uint32_t sent = base + in_flight * Threads::size();
     if (sent >= cells_of<response> || sent >= tag.cells()) break;

@@ -24,6 +24,11 @@ inline status admission_in(phase now) {
   return now == phase::faulted ? status::faulted : status::stopped;
 }
 
+inline phase acquire(const std::atomic<phase>& runtime_phase) {
+  // Acquires the last replies: pairs with the stores in runtime_core.
+  return runtime_phase.load(std::memory_order_acquire);
+}
+
 /// Does nothing unless the runtime is parked.
 VIGIL_DETAIL_API void unpark(std::atomic<phase>& runtime_phase);
 
@@ -51,6 +56,22 @@ template <class Response>
   }
   arch::acquire_system(slot);  // What the handler wrote, from the release in send_reply.
   out = {status::ok, 0};
+  return true;
+}
+
+/// Whether the request's fate is known; if so it is in `out`.
+template <class Response>
+[[gnu::always_inline]] inline bool collect(const std::atomic<phase>& runtime_phase,
+                                           const cell* slot, std::uint32_t stamp,
+                                           std::uint32_t& unpacked, Response response,
+                                           outcome& out) {
+  // Read before the slot: a reply that is missing after the end will never come.
+  const phase now = acquire(runtime_phase);
+  if (now != phase::forked && read_reply(slot, stamp, unpacked, response, out)) [[likely]] {
+    return true;
+  }
+  if (now < phase::stopped) return false;
+  out = {admission_in(now), 0};
   return true;
 }
 
@@ -97,13 +118,19 @@ class alignas(128) VIGIL_DETAIL_API client {
     }
     if (room != status::ok) return {room, 0};
 
-    const std::uint64_t sequence = post(kind, request, {0, not_awaited});
+    const bool sole = in_flight() == 0;
+    if (sole && submitted() - sole_reply_wiped_at_ >= stamp_laps) [[unlikely]] {
+      wipe_sole_reply();
+    }
+    const std::uint64_t sequence = post(kind, request, {0, not_awaited}, sole);
     ++unawaited_;
-    const cell* const slot = settings_.wire.reply(sequence);
-    const std::uint32_t stamp = settings_.wire.stamp(sequence);
+    const reply_target reply = settings_.wire.reply_to(sequence, sole);
     outcome out;
     std::uint32_t unpacked = 0;
-    if (!wait.until([&] { return collect(slot, stamp, unpacked, response, out); })) {
+    if (!wait.until([&] {
+          return collect(*settings_.runtime_phase, reply.cells, reply.stamp, unpacked, response,
+                         out);
+        })) {
       return {count_timeout(), 0};
     }
     if (collected_ == sequence) forget_oldest();
@@ -120,7 +147,8 @@ class alignas(128) VIGIL_DETAIL_API client {
     const auto take = [&](auto response, outcome& out, std::uint64_t& tag) {
       const std::uint64_t sequence = collected_;
       std::uint32_t unpacked = 0;
-      if (!collect(wire.reply(sequence), wire.stamp(sequence), unpacked, response, out))
+      if (!collect(*settings_.runtime_phase, wire.reply(sequence), wire.stamp(sequence), unpacked,
+                   response, out))
         return false;
       arch::prefetch(wire.reply(sequence + prefetch_slots));
       tag = pending_[wire.slot(sequence)].tag;
@@ -149,7 +177,7 @@ class alignas(128) VIGIL_DETAIL_API client {
   [[nodiscard]] bool settle() { return in_flight() == 0 || discard_late_replies(); }
   status count_timeout();
   /// Before the first request.
-  void move_copies(std::size_t offset) { settings_.wire.copies += offset; }
+  void move_copies(std::size_t offset) { settings_.wire = settings_.wire.moved_by(offset); }
 
   // For any thread.
   [[nodiscard]] const ring& wire() const { return settings_.wire; }
@@ -176,11 +204,7 @@ class alignas(128) VIGIL_DETAIL_API client {
     std::uint64_t awaited_kind;
   };
 
-  [[nodiscard]] phase current_phase() const {
-    // Acquires the last replies: pairs with the stores in runtime_core.
-    return settings_.runtime_phase->load(std::memory_order_acquire);
-  }
-
+  [[nodiscard]] phase current_phase() const { return acquire(*settings_.runtime_phase); }
   [[nodiscard]] std::uint64_t in_flight() const { return submitted() - collected_; }
   [[nodiscard]] bool oldest_is_awaited() const {
     return pending_[settings_.wire.slot(collected_)].awaited_kind != not_awaited;
@@ -202,7 +226,8 @@ class alignas(128) VIGIL_DETAIL_API client {
   }
 
   template <class Request>
-  [[gnu::always_inline]] std::uint64_t post(std::uint32_t kind, Request request, entry record) {
+  [[gnu::always_inline]] std::uint64_t post(std::uint32_t kind, Request request, entry record,
+                                            bool sole = false) {
     const ring& wire = settings_.wire;
     const std::uint64_t sequence = submitted();
     const std::uint32_t stamp = wire.stamp(sequence);
@@ -211,7 +236,9 @@ class alignas(128) VIGIL_DETAIL_API client {
     }
     const std::uint64_t ahead = sequence - collected_;
     const bool queued = ahead != 0 && (settings_.batched_kinds >> kind & 1) != 0;
-    const wire_tag tag = wire_tag::make(stamp, kind, cells_for(request.size()), queued);
+    const wire_tag tag =
+        wire_tag::make(stamp, kind, cells_for(request.size()),
+                       (queued ? wire_tag::queued_bit : 0) | (sole ? wire_tag::sole_bit : 0));
     cell* const slot = wire.request(sequence);
     // A whole cycle of stamps ahead, a copy would pass for that of an earlier request.
     const bool slot_only = queued || ahead >= stamp_laps;
@@ -231,30 +258,18 @@ class alignas(128) VIGIL_DETAIL_API client {
     return sequence;
   }
 
-  /// Whether the request's fate is known; if so it is in `out`.
-  template <class Response>
-  [[gnu::always_inline]] bool collect(const cell* slot, std::uint32_t stamp,
-                                      std::uint32_t& unpacked, Response response,
-                                      outcome& out) const {
-    // Read before the slot: a reply that is missing after the end will never come.
-    const phase now = current_phase();
-    if (now != phase::forked && read_reply(slot, stamp, unpacked, response, out)) [[likely]] {
-      return true;
-    }
-    if (now < phase::stopped) return false;
-    out = {admission_in(now), 0};
-    return true;
-  }
-
   bool discard_oldest();
   bool discard_late_replies();
   void wipe(std::uint64_t sequence) const;
+  void wipe_sole_reply();
 
   client_settings settings_;
   std::vector<entry> pending_;
   std::atomic<std::uint64_t> submitted_;
   std::uint64_t collected_;
   std::size_t unawaited_ = 0;
+  /// Apart from the copies, because only a sole request knows that no reply is due there.
+  std::uint64_t sole_reply_wiped_at_;
   std::atomic<std::uint64_t> timeouts_{0};
 };
 

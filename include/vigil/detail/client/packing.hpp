@@ -85,7 +85,7 @@ void write_request_and_copies(const ring& wire, std::uint64_t sequence, Bytes re
   const bool is_long = head_bytes > 8 * line_payload_bytes && copy_cells != 0;
   const std::size_t together = is_long ? pitch : copy_cells;
   for (std::size_t first = 0; first < copy_cells; first += together) {
-    pack(request.room, head_bytes, copy_tag, [&](std::size_t index, arch::line packed) {
+    pack(request.room, head_bytes, copy_tag, [=](std::size_t index, arch::line packed) {
       for (; index < together; index += pitch) arch::store_line(copies + first + index, packed);
     });
   }
@@ -119,12 +119,14 @@ template <std::size_t Extent>
   return rest == 0 || tag.cells() <= whole || unpack_at(whole, rest);
 }
 
-/// Whether the whole message with this stamp is in the slot.
-inline bool has_arrived(const cell* slot, std::uint32_t stamp) {
-  const wire_tag tag = arch::load_cell(slot).tag;
-  if (tag.stamp() != stamp) return false;
+/// Whether the whole reply has arrived, for a request that no sole one has followed.
+inline bool is_answered(const ring& wire, std::uint64_t sequence) {
+  const wire_tag request = arch::load_cell(wire.request(sequence)).tag;
+  const reply_target reply = wire.reply_to(sequence, request.sole());
+  const wire_tag tag = arch::load_cell(reply.cells).tag;
+  if (request.stamp() != wire.stamp(sequence) || tag.stamp() != reply.stamp) return false;
   for (std::uint32_t index = 1; index < tag.cells(); ++index) {
-    if (arch::load_cell(slot + index).tag.bits != tag.bits) return false;
+    if (arch::load_cell(reply.cells + index).tag.bits != tag.bits) return false;
   }
   return true;
 }

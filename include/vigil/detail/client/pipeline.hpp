@@ -21,12 +21,12 @@ class pipeline {
 
   /// Sends `nth_request(0)` and those after it. Returns false if no more can be sent.
   template <class NthRequest, class Complete>
-  bool send(std::size_t count, NthRequest nth_request, Complete& complete) {
+  bool send(std::size_t count, NthRequest nth_request, const Complete& complete) {
     if (count != 0 && end_.unawaited_ != 0) await([&] { return end_.settle(); });
     for (std::size_t sent = 0; sent < count && refusal_ == status::ok;) {
       const status room = end_.find_room();
       if (room == status::ok) {
-        sent += send_run(count - sent, [&](std::size_t i) { return nth_request(sent + i); });
+        sent += send_run(sent, count - sent, nth_request);
       } else if (room == status::full) {
         await([&] { return receive_run(complete); });
       } else {
@@ -38,7 +38,7 @@ class pipeline {
 
   /// Waits for the rest. Returns `ok` only if all were sent and ran, and none failed.
   template <class Complete>
-  status finish(Complete& complete) {
+  status finish(const Complete& complete) {
     while (refusal_ != status::timed_out && end_.awaited() != 0) {
       await([&] { return receive_run(complete); });
     }
@@ -47,9 +47,6 @@ class pipeline {
   }
 
  private:
-  /// So that neither end waits while the other goes round the whole ring.
-  static constexpr std::size_t longest_run = 64;
-
   template <class Condition>
   void await(Condition met) {
     if (!end_.wait_for(timeout_).until(met)) refusal_ = end_.count_timeout();
@@ -58,13 +55,15 @@ class pipeline {
   /// As many as lie side by side from there on, and so have one stamp.
   [[nodiscard]] std::size_t run_from(std::uint64_t sequence, std::size_t wanted) const {
     const ring& wire = end_.wire();
-    return least(least(wanted, longest_run), std::size_t{wire.depth() - wire.slot(sequence)});
+    // So that neither end waits while the other goes round the whole ring.
+    const std::size_t longest = std::clamp<std::size_t>(wire.depth() / 16, 16, 256);
+    return least(least(wanted, longest), std::size_t{wire.depth() - wire.slot(sequence)});
   }
 
   template <class NthRequest>
-  std::size_t send_run(std::size_t wanted, NthRequest nth_request) {
+  std::size_t send_run(std::size_t index, std::size_t wanted, NthRequest nth_request) {
     if (wanted == 1 || (end_.settings_.batched_kinds >> kind_ & 1) == 0) {
-      end_.post(kind_, nth_request(0), {0, kind_});
+      end_.post(kind_, nth_request(index), {0, kind_});
       return 1;
     }
     const ring& wire = end_.wire();
@@ -81,10 +80,11 @@ class pipeline {
 
     end_.submitted_.store(first + count, std::memory_order_relaxed);  // As in `post`.
     arch::release_system(slot);  // That and the caller's writes, to the server's acquire.
-    for (std::size_t i = 0; i < count; ++i, slot += pitch) {
-      const auto request = nth_request(i);
-      write_request<false>(slot, request,
-                           wire_tag::make(stamp, kind, cells_for(request.size()), true));
+    for (const std::size_t end = index + count; index != end; ++index, slot += pitch) {
+      const auto request = nth_request(index);
+      write_request<false>(
+          slot, request,
+          wire_tag::make(stamp, kind, cells_for(request.size()), wire_tag::queued_bit));
       arch::prefetch_to_write(slot, ahead);
     }
     return count;
@@ -96,7 +96,7 @@ class pipeline {
 
   /// Returns whether it completed any.
   template <class Complete>
-  bool receive_run(Complete& complete) {
+  bool receive_run(Complete complete) {
     const ring& wire = end_.wire();
     const std::uint64_t first = end_.collected_;
     const std::uint64_t first_index = first - first_sequence_;
@@ -105,20 +105,21 @@ class pipeline {
     const std::size_t pitch = wire.reply_pitch;
     const std::size_t ahead = client::prefetch_slots * pitch * sizeof(cell);
     const cell* slot = wire.reply(first);
+    const std::atomic<phase>& runtime_phase = *end_.settings_.runtime_phase;
     const auto take = [&](auto response, outcome& out) {
       std::uint32_t unpacked = 0;
-      if (!end_.collect(slot, stamp, unpacked, response, out)) return false;
+      if (!collect(runtime_phase, slot, stamp, unpacked, response, out)) return false;
       if (out.state != status::ok) [[unlikely]] {
         worst_ = out.state;  // After a stop or a fault, none fails.
       }
       return true;
     };
-    std::size_t done = 0;
-    for (; done < count && complete(first_index + done, take); ++done, slot += pitch) {
+    std::uint64_t index = first_index;
+    for (; index != first_index + count && complete(index, take); ++index, slot += pitch) {
       arch::prefetch(slot, ahead);
     }
-    end_.collected_ = first + done;
-    return done != 0;
+    end_.collected_ = first_sequence_ + index;
+    return index != first_index;
   }
 
   client& end_;

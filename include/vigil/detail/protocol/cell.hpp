@@ -13,7 +13,8 @@ inline constexpr std::size_t max_request_types = 64;
 inline constexpr std::uint32_t stamp_laps = 4096;
 
 /// Says which message a cell belongs to. Every cell of a message has the same tag.
-/// Bits: 31 always set, so that zeroes never match; 30-19 lap; 18 queued; 17-12 kind; 11-0 cells.
+/// Bits: 31 always set, so that zeroes never match; 30-19 lap; 18 queued; 17-12 kind; 11 sole;
+/// 10-0 cells.
 struct wire_tag {
   std::uint32_t bits;
 
@@ -21,11 +22,12 @@ struct wire_tag {
   static constexpr std::uint32_t first_stamp = stamp_laps * one_lap;
   static constexpr std::uint32_t stamp_mask = ~(one_lap - 1);
   static constexpr std::uint32_t queued_bit = 1U << 18;
+  static constexpr std::uint32_t sole_bit = 1U << 11;
 
-  /// `kind` is the index of a request's type, or a `reply_kind`.
+  /// `kind` is the index of a request's type, or a `reply_kind`. `flags` are the bits above.
   static VIGIL_DETAIL_INLINE wire_tag make(std::uint32_t stamp, std::uint32_t kind,
-                                           std::uint32_t cells, bool queued = false) {
-    return {stamp | (queued ? queued_bit : 0) | kind << 12 | cells};
+                                           std::uint32_t cells, std::uint32_t flags = 0) {
+    return {stamp | flags | kind << 12 | cells};
   }
 
   [[nodiscard]] VIGIL_DETAIL_INLINE wire_tag with_stamp(std::uint32_t stamp) const {
@@ -34,9 +36,11 @@ struct wire_tag {
 
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t stamp() const { return bits & stamp_mask; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t kind() const { return bits >> 12 & 63; }
-  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t cells() const { return bits & 4095; }
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t cells() const { return bits & (sole_bit - 1); }
   /// Sent while others were in flight: it has no copies, and more are likely to follow.
   [[nodiscard]] VIGIL_DETAIL_INLINE bool queued() const { return (bits & queued_bit) != 0; }
+  /// Sent by a `call` while no other was in flight: its reply does not go to its slot.
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool sole() const { return (bits & sole_bit) != 0; }
 };
 
 /// The copies are like a ring of one slot, so each request is a lap of theirs.

@@ -6,10 +6,11 @@ namespace vigil::detail {
 
 /// Changes with anything in this folder, and with any class that the inline API shares with the
 /// library. Code of different versions refuses to work together.
-inline constexpr std::uint32_t protocol_version = 3;
+inline constexpr std::uint32_t protocol_version = 4;
 
-/// A GPU reads some pages of host memory sooner than others: on an H200, half of them by 0.14 µs.
-/// So a ring's copies may lie at the start of any of these, and its server picks the nearest.
+/// A GPU reaches some pages of host memory sooner than others: an H200 half of them, by 0.14 µs to
+/// read and 0.09 to write. So a ring's copies and sole reply may lie at the start of any of these,
+/// and its server picks the nearest.
 inline constexpr std::uint32_t copy_pages = 4;
 inline constexpr std::uint32_t page_bytes = 4096;
 
@@ -25,6 +26,15 @@ struct ring_shape {
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t copy_cells() const {
     return (lookouts - 1) * head_pitch;
   }
+  /// From the copies. A GPU's write waits for its polls of the lines nearby.
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t sole_reply_offset() const {
+    return static_cast<std::uint32_t>(round_up(copy_cells(), 64));
+  }
+};
+
+struct reply_target {
+  cell* cells;
+  std::uint32_t stamp;
 };
 
 /// One caller's slots in mapped memory. Request `sequence` uses slot `sequence % depth`.
@@ -34,7 +44,8 @@ struct ring_shape {
 ///
 /// The first lookout watches the slots. Each other has one copy of a request's head, on the same
 /// lines every time, which therefore stay in the host's cache. A copy only speeds a request up: the
-/// client may leave it out, or overwrite it before it is read.
+/// client may leave it out, or overwrite it before it is read. After the copies come the lines
+/// that take the reply to every sole request, with a copy's stamp.
 struct ring : ring_shape {
   std::uint32_t slot_mask;  ///< The depth, less one.
   /// Multiplying by it moves the lap of a sequence to its place in a tag.
@@ -68,6 +79,19 @@ struct ring : ring_shape {
   [[nodiscard]] VIGIL_DETAIL_INLINE cell* reply(std::uint64_t sequence) const {
     return replies + std::size_t{slot(sequence) * reply_pitch};
   }
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell* sole_reply() const {
+    return copies + sole_reply_offset();
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE reply_target reply_to(std::uint64_t sequence, bool sole) const {
+    return {sole ? sole_reply() : reply(sequence), sole ? copy_stamp(sequence) : stamp(sequence)};
+  }
+
+  /// With the copies and the sole reply `offset` cells further on. Both ends must agree on that.
+  [[nodiscard]] VIGIL_DETAIL_INLINE ring moved_by(std::size_t offset) const {
+    ring moved = *this;
+    moved.copies += offset;
+    return moved;
+  }
 };
 
 /// A ring without addresses, which therefore means the same in every process that maps it.
@@ -85,7 +109,7 @@ struct ring_layout {
     const auto room = [](std::size_t cells) { return round_up(cells * sizeof(cell), 256); };
     const std::size_t copies = room(std::size_t{depth} * shape.request_pitch);
     const std::size_t replies =
-        copies + room(shape.copy_cells()) + (shape.lookouts > 1 ? copy_pages * page_bytes : 0);
+        copies + room(shape.sole_reply_offset() + shape.reply_pitch) + copy_pages * page_bytes;
     const std::size_t served = replies + room(std::size_t{depth} * shape.reply_pitch);
     return {shape, depth - 1, wire_tag::one_lap / depth, copies, replies, served, served + room(1)};
   }
