@@ -20,7 +20,7 @@ PyObject* interned_out = nullptr;
 
 nb::object forward(PyObject* self, PyObject* const* arguments, std::size_t count, PyObject* names) {
   if (PyVectorcall_NARGS(count) != 1) {
-    throw nb::type_error("vigil: a call takes one request, and the keywords out and timeout");
+    throw nb::type_error(nb::str{nb::handle{self}.attr("_usage")}.c_str());
   }
   PyObject* out = Py_None;
   std::optional<double> timeout;

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include <cstring>
+#include <vigil/detail/arch/halves.hpp>
 #include <vigil/detail/client/pipeline.hpp>
 
 #include "callable.hpp"
@@ -52,6 +53,11 @@ nb::object caller::call(nb::handle face, nb::handle request, nb::handle out,
                         optional_timeout timeout, nb::handle viewed) const {
   nb::object converted;
   const void* bytes = request_.data_of(request);
+  alignas(64) std::byte halves[detail::max_message_bytes];
+  if (const void* const floats = bytes == nullptr ? request_.floats_of(request) : nullptr;
+      floats != nullptr && detail::arch::round_to_halves(floats, request_.bytes / 2, halves)) {
+    bytes = halves;
+  }
   if (bytes == nullptr) bytes = checked_data(converted = ask(face, "_convert", request), false);
   void* const target = out.is_none() ? nullptr : response_.data_of(out);
   const bool is_direct =

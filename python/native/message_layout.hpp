@@ -38,6 +38,15 @@ class message_layout {
     return fits ? PyArray_DATA(array) : nullptr;
   }
 
+  /// Its items if it would be such a message but for having floats in place of halves.
+  [[nodiscard]] const void* floats_of(nb::handle object) const {
+    if (items()->type_num != NPY_HALF || !PyArray_CheckExact(object.ptr())) return nullptr;
+    PyArrayObject* const array = as_array(object);
+    const bool fits = PyArray_TYPE(array) == NPY_FLOAT && PyArray_ISCARRAY_RO(array) &&
+                      has_shape({PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array)});
+    return fits ? PyArray_DATA(array) : nullptr;
+  }
+
   /// One message, or an array of them.
   [[nodiscard]] nb::object make_array(std::optional<npy_intp> count = {}) const {
     npy_intp sizes[NPY_MAXDIMS + 1];

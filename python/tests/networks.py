@@ -37,14 +37,17 @@ class Builder:
     def reshape(self, x, *shape):
         return self("Reshape", x, self.constant(shape))
 
-    def save(self, path, **outputs):
+    def graph(self, **outputs):
         self.nodes += [
             helper.make_node("Identity", [value], [name]) for name, value in outputs.items()
         ]
         ports = [
             helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs
         ]
-        graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.constants)
+        return helper.make_graph(self.nodes, "test", self.inputs, ports, self.constants)
+
+    def save(self, path, **outputs):
+        graph = self.graph(**outputs)
         onnx.save(
             helper.make_model(
                 graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=8
@@ -67,6 +70,22 @@ def counter(path, seed=1):
     net = Builder(seed)
     total = net("Add", net.input("x", 1, 8), net("Tanh", net.dense(net.input("s", 1, 8), 8, 8)))
     return net.save(path, y=total, next=total)
+
+
+def looping_cell(path, steps):
+    """A recurrent cell in a `Loop`, as Keras exports its GRU."""
+    net, cell = Builder(), Builder(2)
+    types = {"step": onnx.TensorProto.INT64, "goes on": onnx.TensorProto.BOOL}
+    cell.inputs = [helper.make_tensor_value_info(name, kind, ()) for name, kind in types.items()]
+    total = cell("Add", cell("Gather", "x", "step"), cell.dense(cell.input("h", 1, 8), 8, 8))
+    hidden = cell("Tanh", total)
+    body = cell.graph(next=hidden, each=total)
+    body.output.insert(0, cell.inputs[1])
+    body = onnx.compose.add_prefix_graph(body, "cell/")
+    net.input("x", steps, 8)
+    given = net.constant(steps), net.constant(True), net.input("first", 1, 8)
+    last, every = net("Loop", *given, body=body, outputs=2)
+    return net.save(path, last=last, every=every)
 
 
 def random_network(path, seed):

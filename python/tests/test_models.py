@@ -17,7 +17,7 @@ def error_of(model, path, steps=20, **binding):
     bound = bind(
         open_model(path), Binding(**{"shapes": {}, "constants": {}, "state": {}} | binding)
     )
-    return reference.compare(model, bound, reference.random_inputs(model.plan.inputs, steps))
+    return reference.compare(model, bound, reference.random_inputs(bound, steps))
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -36,6 +36,47 @@ def test_halves_are_a_choice(device, tmp_path):
     with vigil.load(path, device=device, precision="fp16") as model:
         assert model.plan.placement.in_registers
         assert 1e-5 < error_of(model, path, 5) < 2e-3
+        assert model.request_dtype.base == np.float16
+
+
+def test_floats_are_rounded_as_numpy_does(device):
+    source = """struct Echo {
+      __device__ void operator()(vigil::solo, const Seven& in, Seven::response& out) const {
+        out = in.value;
+      }
+    };"""
+    program = vigil.compile(
+        source, handler="Echo", requests={"Seven": (("f2", 7), ("f2", 7))}, device=device
+    )
+    with program.start(device) as runtime:
+        for last in 2049, 65519, 6e-8, np.inf:
+            floats = np.array([0.1, -1 / 3, 2051, -0.0, 1e-5, 7, last], "f4")
+            assert runtime["Seven"](floats).tobytes() == floats.astype("f2").tobytes()
+        with pytest.raises(OverflowError):
+            runtime["Seven"](np.array([0] * 6 + [65520], "f4"))
+
+
+def test_a_deep_network_keeps_only_the_vectors_in_use(device, tmp_path):
+    net = networks.Builder()
+    x = skipped = net("Tile", net.input("x", 1, 1, 256), net.constant([1, 32, 1]))
+    for _ in range(6):
+        x = net("Tanh", net("Conv", x, net.weights(32, 1, 3, terms=3), pads=[1, 1], group=32))
+    pooled = net("MaxPool", net("Add", x, skipped), kernel_shape=[16], strides=[16])
+    with vigil.load(path := net.save(tmp_path / "net.onnx", y=pooled), device=device) as model:
+        assert error_of(model, path, 3) < 1e-4
+
+
+def test_a_loop_is_written_out(device, tmp_path):
+    path = networks.looping_cell(tmp_path / "net.onnx", steps=3)
+    with vigil.load(path, device=device) as model:
+        assert error_of(model, path) < 1e-4
+        batches = np.ones((5, 3, 8), "f4").cumsum(0), np.zeros((5, 8))
+        for mapped, alone in zip(
+            model.map(*batches), model(batches[0][4], batches[1][4]), strict=True
+        ):
+            assert np.array_equal(mapped[4], alone)
+    with pytest.raises(vigil.ModelError, match="more than 16 steps"):
+        vigil.load(networks.looping_cell(path, steps=17), device=device)
 
 
 def test_silero_vad(device):
@@ -54,6 +95,9 @@ def test_silero_vad(device):
 
 def test_state_is_kept_reset_and_survives_an_update(device, tmp_path):
     first, second = (networks.counter(tmp_path / f"{seed}.onnx", seed) for seed in (1, 2))
+    untrained = onnx.load(first)
+    del untrained.graph.node[0].input[2]  # As exporters do with a bias of zeros.
+    onnx.save(untrained, first)
     x = np.ones(8, "f4")
     with vigil.load(first, device=device, state={"s": "next"}) as model:
         answers = [model(x) for _ in range(40)]
@@ -68,8 +112,10 @@ def test_state_is_kept_reset_and_survives_an_update(device, tmp_path):
         assert np.allclose(model(x), x + np.tanh(answers[-1] @ weights.T + bias), atol=1e-5)
         with pytest.raises(vigil.ModelError, match="has 's'"):
             model.update(networks.mlp(tmp_path / "other.onnx", [8, 8]))
-        with pytest.raises(ValueError, match="the input 'x' has the shape"):
+        with pytest.raises(ValueError, match="the input 'x' must have the shape"):
             model(np.ones(9))
+        with pytest.raises(TypeError, match="keeps its state itself"):
+            model(x, x)
 
 
 def test_external_weights_and_hostile_names(device, tmp_path):
@@ -79,7 +125,10 @@ def test_external_weights_and_hostile_names(device, tmp_path):
         tmp_path / "net.onnx", **{name + "y": net.dense(net.input(name, "N", 40), 40, 40)}
     )
     onnx.save(onnx.load(path), path, save_as_external_data=True, location="net.data")
-    with vigil.load(path, device=device) as model:
+    (cache := tmp_path / "snapshot").mkdir()
+    for file in "net.onnx", "net.data":
+        (cache / file).symlink_to(tmp_path / file)
+    with vigil.load(cache / "net.onnx", device=device) as model:
         assert "#error" not in model.plan.source
         assert error_of(model, path) < 1e-4
     (tmp_path / "net.data").unlink()
@@ -95,8 +144,11 @@ def test_what_cannot_be_served_is_refused_with_the_reason(tmp_path):
 
     path = networks.mlp(tmp_path / "net.onnx", [8, 600, 600, 4])
     assert "each needs 1,4" in refusal(path, blocks=1)
-    assert "has only ['x']" in refusal(path, shapes={"input": (1, 8)})
-    assert "has the shape [None, 8]" in refusal(path, shapes={"x": (1, 9)})
+    assert "inputs are ['x']" in refusal(path, shapes={"input": (1, 8)})
+    assert "is declared as [None, 8]" in refusal(path, shapes={"x": (1, 9)})
+    assert "more blocks" in refusal(path, blocks=1)
+    with pytest.raises(TypeError, match="give a dict"):
+        vigil.load(path, device="host", state=["x"])
     whole = path.read_bytes()
     for data in (b"", b"PK\3\4", whole[:100], whole[: len(whole) // 2], whole[:-1]):
         path.write_bytes(data)

@@ -12,12 +12,17 @@ from .errors import needing_onnx
 from .options import ordinal_of
 
 
-def named(convert: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
-    def name_and_value(text: str) -> tuple[str, Any]:
-        name, value = text.rsplit("=", 1)
-        return name, convert(value)
+def named(convert: Callable[[str], Any], example: str) -> dict[str, Any]:
+    """An option that is given once for each input."""
 
-    return name_and_value
+    def name_and_value(text: str) -> tuple[str, Any]:
+        try:
+            name, value = text.rsplit("=", 1)
+            return name, convert(value)
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"write it like {example}, not {text!r}") from None
+
+    return {"type": name_and_value, "metavar": example, "action": "append", "default": []}
 
 
 def count(text: str) -> int:
@@ -30,15 +35,9 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument("--device", help='a GPU\'s number, or "host"; by default the first GPU')
     of_model = common.add_argument_group("for a model").add_argument
-    repeated: dict[str, Any] = {"action": "append", "default": []}
-    of_model(
-        "--shape",
-        type=named(lambda text: [int(n) for n in text.split(",")]),
-        metavar="INPUT=1,576",
-        **repeated,
-    )
-    of_model("--constant", type=named(json.loads), metavar="INPUT=16000", **repeated)
-    of_model("--state", type=named(str), metavar="INPUT=OUTPUT", **repeated)
+    of_model("--shape", **named(lambda text: [int(n) for n in text.split(",")], "INPUT=1,576"))
+    of_model("--constant", **named(json.loads, "INPUT=16000"))
+    of_model("--state", **named(str, "INPUT=OUTPUT"))
     of_model("--precision", choices=("fp32", "fp16"))
     of_model("--blocks", type=count)
 

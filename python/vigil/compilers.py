@@ -93,6 +93,7 @@ class Nvrtc:
             "-std=c++20",
             "-default-device",
             "--no-source-include",
+            "--split-compile=0",
             # As under nvcc. With its default, libcu++ takes a second longer to read.
             "-D_CCCL_META_UNROLL_LIMIT=10",
             *(f"-I{folder}" for folder in (HEADERS, *folders, *self.cuda_folders)),

@@ -19,7 +19,7 @@ def assign(target: NDArray[Any], value: Any, where: str, make_view: MakeView | N
         assign_numbers(target, value, where)
     elif isinstance(value, list | tuple) and target.ndim > 0:
         if len(value) != len(target):
-            raise ValueError(f"vigil: {where} has {len(target)} items, not {len(value)}")
+            raise ValueError(f"vigil: {where} must have {len(target)} items, not {len(value)}")
         for index, item in enumerate(value):
             assign(target[index, ...], item, f"{where}[{index}]", make_view)
     else:
@@ -51,9 +51,11 @@ def fields_from(value: Any, names: tuple[str, ...], where: str) -> Mapping[str, 
 def assign_numbers(target: NDArray[Any], value: Any, where: str) -> None:
     if np.ma.is_masked(value):
         raise ValueError(f"vigil: {where} has masked items; fill them first")
+    if isinstance(value, Mapping):
+        raise TypeError(f"vigil: {where} must be an array, not a dict")
     given = np.asarray(value)
     if not has_shape(given, target.shape):
-        raise ValueError(f"vigil: {where} has the shape {target.shape}, not {given.shape}")
+        raise ValueError(f"vigil: {where} must have the shape {target.shape}, not {given.shape}")
     is_float = target.dtype.kind == "f"
     if given.dtype == object and all(isinstance(item, int) for item in given.flat):
         raise OverflowError(f"vigil: {where} is {target.dtype}, which cannot hold these values")

@@ -50,6 +50,10 @@ class Request(_native.Callable):
 
     # The native call uses these when what it is given does not fit as it is.
 
+    @property
+    def _usage(self) -> str:
+        return "vigil: a call takes one request, and the keywords out and timeout"
+
     def _convert(self, request: Any) -> NDArray[Any]:
         converted = np.zeros((), self.request_dtype)
         assign(converted, request, self.name)

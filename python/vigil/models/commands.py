@@ -55,10 +55,8 @@ def start(given: argparse.Namespace) -> tuple[Model, BoundModel]:
 def check(given: argparse.Namespace) -> bool:
     served, model = start(given)
     with served:
-        error = reference.compare(
-            served, model, reference.random_inputs(served.plan.inputs, given.steps)
-        )
-    limit = reference.TOLERANCES[served.plan.placement.in_halves]
+        error = reference.compare(served, model, reference.random_inputs(model, given.steps))
+    limit = reference.tolerance(served, model)
     print(
         f"Over {given.steps} steps it differs from ONNX Runtime by {error:.1e} of the outputs' "
         f"range; {limit:.0e} is allowed."

@@ -13,11 +13,12 @@ from onnx.reference import ReferenceEvaluator
 from ..errors import ModelError
 from .graph import Graph, Input, State, Tensor, Unsupported, Value, Vector, check_count
 from .operators import OPERATORS, Node
+from .operators.recurrent import MAX_STEPS
 from .operators.registry import constant
 from .reading import FLOATS, BoundModel, Port, dtype_of
 
 MAX_NODES = 5000
-NOT_CONSTANT = re.compile("Random.*|Bernoulli|Multinomial|Dropout|Loop|Scan")
+NOT_CONSTANT = re.compile("Random.*|Bernoulli|Multinomial|Dropout|Scan")
 
 Values = ChainMap[str, Value]
 
@@ -83,7 +84,12 @@ class Lowering:
             raise Unsupported(f"a model may have {MAX_NODES} nodes")
         if node.domain not in ("", "ai.onnx"):
             raise Unsupported(
-                f"it is of the domain {node.domain!r}; export the model with standard operators"
+                f"it is of the domain {node.domain!r}; export the model with standard operators, "
+                "as docs/models.md shows"
+            )
+        if not onnx.defs.has(node.op_type, self.model.opset):
+            raise Unsupported(
+                f"opset {self.model.opset} has no such operator, so the file is invalid"
             )
         if missing := [name for name in node.input if name and name not in values]:
             raise Unsupported(f"no earlier node makes its input {missing[0]!r}")
@@ -120,6 +126,8 @@ class Lowering:
             return self.run(
                 attributes["then_branch" if condition else "else_branch"], values.new_child()
             )
+        if node.op_type == "Loop":
+            return self.unroll(attributes["body"], values, *inputs)
         if not any(isinstance(one, Tensor) for one in inputs) and not NOT_CONSTANT.fullmatch(
             node.op_type
         ):
@@ -136,6 +144,30 @@ class Lowering:
         context = Node(self.graph, node.op_type, self.model.opset, list(node.output), evaluate)
         results = OPERATORS[node.op_type](context, *inputs, **attributes)
         return results if isinstance(results, list) else [results]
+
+    def unroll(
+        self, body: onnx.GraphProto, values: Values, limit: Any, condition: Any, *carried: Any
+    ) -> list[Value]:
+        most = np.inf if limit is None else constant(limit, "its number of steps").item()
+        goes_on = np.array(True) if condition is None else condition
+        steps: list[list[Value]] = []
+        while len(steps) < most and constant(goes_on, "its condition").item():
+            if len(steps) == MAX_STEPS:
+                raise Unsupported(
+                    f"it takes more than {MAX_STEPS} steps; export one step, with its state as an input"
+                )
+            given = zip(body.input, (np.array(len(steps)), goes_on, *carried), strict=True)
+            results = self.run(body, values.new_child({port.name: one for port, one in given}))
+            goes_on, carried = results[0], tuple(results[1 : 1 + len(carried)])
+            steps.append(results[1 + len(carried) :])
+        if condition is None and len(steps) < most:
+            raise Unsupported("it has no condition, but its body ends it; runtimes differ on that")
+        return [*carried, *map(self.stack, zip(*steps, strict=True))]
+
+    def stack(self, parts: tuple[Any, ...]) -> Value:
+        if any(isinstance(part, Tensor) for part in parts):
+            return Tensor(np.stack([self.graph.tensor(part).items for part in parts]))
+        return np.stack(parts)
 
 
 def lower(model: BoundModel, unrolls: bool) -> Network:

@@ -59,6 +59,11 @@ class Model(Request):
             self.runtime._native, 0, f"the input {next(iter(self.inputs), '')!r}", kind
         )
 
+    @property
+    def _usage(self) -> str:
+        state = ", and keeps its state itself" if self._loaded_with[0].state else ""
+        return f"vigil: the model takes the inputs {list(self.inputs)} in that order{state}"
+
     def reset(self) -> None:
         """Sets the state to zeros."""
         self.runtime["Reset"](0)
@@ -76,7 +81,7 @@ class Model(Request):
         ):
             raise ModelError(
                 f"vigil: {str(path)!r} differs from the loaded model in more than its weights; "
-                "load it anew"
+                "load it anew, or export both without optimising, which depends on the weights"
             )
         weights = self.runtime.view(plan.weights)
         with self._updating:
@@ -102,10 +107,7 @@ class ModelWithRecords(Model):
         self, *arrays: Any, out: NDArray[Any] | None = None, timeout: float | None = None
     ) -> Any:
         if len(arrays) != len(self.inputs):
-            raise TypeError(
-                f"vigil: the model takes the inputs {list(self.inputs)}, but {len(arrays)} were "
-                "given"
-            )
+            raise TypeError(self._usage)
         request = arrays[0] if len(arrays) == 1 else self._record_of(arrays)
         if len(self.outputs) <= 1:
             return super().__call__(request, out=out, timeout=timeout)
@@ -115,8 +117,22 @@ class ModelWithRecords(Model):
         super().__call__(request, out=response, timeout=timeout)
         return tuple([response[name] for name in response.dtype.names or ()])
 
-    def _record_of(self, arrays: Sequence[Any]) -> NDArray[Any]:
-        record = np.empty((), self.request_dtype)
+    def map(  # type: ignore[override]
+        self, *batches: Any, out: NDArray[Any] | None = None, timeout: float | None = None
+    ) -> Any:
+        """Takes a batch of each input, and returns a batch of each output."""
+        if not batches or len(batches) != len(self.inputs):
+            raise TypeError(self._usage)
+        requests = self._record_of(batches, len(batches[0])) if len(batches) > 1 else batches[0]
+        if len(self.outputs) <= 1:
+            return super().map(requests, out=out, timeout=timeout)
+        if out is not None:
+            raise TypeError("vigil: out is for a model with one output")
+        responses = super().map(requests, timeout=timeout)
+        return tuple(responses[name] for name in responses.dtype.names or ())
+
+    def _record_of(self, arrays: Sequence[Any], *batch: int) -> NDArray[Any]:
+        record = np.empty(batch, self.request_dtype)
         for name, field, array in zip(self.inputs, record.dtype.names or (), arrays, strict=True):
             target = record[field]
             if (
@@ -144,7 +160,7 @@ def load(
     """Serves an ONNX file. `state` maps inputs to the outputs that are their next values."""
     if blocks is not None and not (isinstance(blocks, int) and 1 <= blocks <= 1024):
         raise ValueError(f"vigil: blocks is {blocks!r}; choose 1 to 1024, or leave it out")
-    binding = Binding(dict(shapes or {}), dict(constants or {}), dict(state or {}))
+    binding = Binding.of(shapes, constants, state)
     model = bind(open_model(path), binding)
     plan = make_plan(model, chip_of(ordinal_of(device)), precision, blocks)
     return serve(plan, binding, device, precision, options)

@@ -6,7 +6,8 @@ from math import ceil
 from ..errors import ModelError
 from .graph import Constant, Input, Vector
 from .lowering import Network
-from .schedule import LoopStage, MatrixStage, Schedule, Stage, walk
+from .schedule import LoopStage, MatrixStage, Schedule, Stage, operands_of, targets_of
+from .storage import reuse_storage
 
 THREADS = 256
 BLOCK_COUNTS = (1, 2, 4, 6, 8, 10, 12, 15, 20, 24, 32, 48, 64, 96, 128)
@@ -70,10 +71,8 @@ def matrix_bytes(stage: MatrixStage, blocks: int, in_halves: bool) -> int:
     return block_rows(stage, blocks, in_halves) * row_bytes
 
 
-def targets_of(stage: Stage) -> list[Vector]:
-    return (
-        [stage.target] if isinstance(stage, LoopStage) else [term.vector for term in stage.stores]
-    )
+def stays_in_l2(vector: Vector) -> bool:
+    return isinstance(vector, Constant) and vector.size > MAX_RESIDENT_CONSTANT
 
 
 def vector_bytes(network: Network, schedule: Schedule) -> int:
@@ -81,12 +80,13 @@ def vector_bytes(network: Network, schedule: Schedule) -> int:
     stored = {vector for stage in schedule.stages for vector in targets_of(stage)}
     stored |= {vector for pair in network.states for vector in pair}
     stored |= {stage.x for stage in schedule.stages if isinstance(stage, MatrixStage)}
-    for stage in schedule.stages:
-        for term in walk(*([stage.value] if isinstance(stage, LoopStage) else stage.stores)):
-            if isinstance(term.vector, Input) or (
-                isinstance(term.vector, Constant) and term.vector.size <= MAX_RESIDENT_CONSTANT
-            ):
-                stored.add(term.vector)
+    stored |= {
+        vector
+        for stage in schedule.stages
+        for vector in operands_of(stage)
+        if isinstance(vector, Input | Constant) and not stays_in_l2(vector)
+    }
+    stored -= reuse_storage(network, schedule).keys()
     messages = sum(vector.size for _, vector in network.outputs) + sum(
         one.size for one in stored if isinstance(one, Input)
     )
@@ -103,11 +103,7 @@ def loop_times(stage: LoopStage, blocks: int) -> tuple[float, float]:
     """If a thread takes each result, and if a warp does."""
     results = ceil(stage.places.size / blocks)
     terms = stage.value.indices.size // stage.places.size
-    reads_l2 = any(
-        isinstance(term.vector, Constant) and term.vector.size > MAX_RESIDENT_CONSTANT
-        for term in walk(stage.value)
-    )
-    first = L2_READ * reads_l2
+    first = L2_READ * any(map(stays_in_l2, operands_of(stage)))
     return (
         ceil(results / THREADS) * (first + PER_TERM * terms),
         ceil(results / (THREADS / 32)) * (first + PER_TERM * ceil(terms / 32) + WARP_REDUCTION),
@@ -190,7 +186,12 @@ def place(
     if fitting := [option for option in options if option.block_bytes <= chip.shared_bytes]:
         return min(fitting, key=lambda option: option.microseconds)
     largest = options[-1]
-    advice = "use a smaller model" if in_halves else 'try precision="fp16", or a smaller model'
+    if other_bytes > chip.shared_bytes:
+        advice = "every block keeps the vectors between layers, so make those shorter"
+    elif blocks is not None:
+        advice = "ask for more blocks, or leave them out"
+    else:
+        advice = "use a smaller model" if in_halves else 'try precision="fp16", or a smaller model'
     raise ModelError(
         f"vigil: the model does not fit on the chip: on {largest.blocks} blocks, each needs "
         f"{largest.block_bytes:,} bytes, "

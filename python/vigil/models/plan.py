@@ -1,6 +1,7 @@
 """From a model to the source and the weights of its handler."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
 
@@ -8,11 +9,11 @@ import numpy as np
 
 from ..dtypes import MAX_MESSAGE_BYTES, DType, Messages, view
 from ..errors import ModelError
-from .graph import Floats, Vector
+from .graph import Floats, Input, Vector
 from .lowering import Network, lower
 from .placement import Chip, Placement, place
 from .reading import BoundModel, Port
-from .schedule import MatrixStage, Schedule, make_schedule
+from .schedule import MatrixStage, Schedule, make_schedule, operands_of
 from .statements import Writer, each, indented
 
 PRECISIONS = (None, "fp32", "fp16")
@@ -23,6 +24,7 @@ class Plan:
     source: str
     weights: Floats
     inputs: list[Port]
+    """As they travel."""
     outputs: list[Port]
     schedule: Schedule
     placement: Placement
@@ -77,8 +79,12 @@ def write_prepare(writer: Writer, network: Network, schedule: Schedule) -> list[
     return commit
 
 
+def handler_source(parts: Mapping[str, str]) -> str:
+    return Template(Path(__file__).with_name("handler.cu.in").read_text()).substitute(parts)
+
+
 def write_handler(network: Network, schedule: Schedule, placement: Placement) -> tuple[str, Floats]:
-    writer = Writer(network, placement, schedule.stages)
+    writer = Writer(network, placement, schedule)
     writer.has_request = False
     early = writer.write(schedule.prepare)
     early += [
@@ -89,8 +95,8 @@ def write_handler(network: Network, schedule: Schedule, placement: Placement) ->
 
     writer.has_request = True
     step = writer.write(schedule.step)
-    for index, (_, vector) in enumerate(network.outputs):
-        step += writer.copy("out" if len(network.outputs) == 1 else f"out.output_{index}", vector)
+    for name, vector in writer.outputs:
+        step += writer.copy(name, vector)
     prepare = write_prepare(writer, network, schedule) + early
     writer.has_request = True
     for saved in writer.saved_inputs:
@@ -103,18 +109,20 @@ def write_handler(network: Network, schedule: Schedule, placement: Placement) ->
 
     registers = writer.fields["registers"]
     zeroes = [each(state.size, f"{writer.name_of(state)}[i] = 0;") for state, _ in network.states]
-    source = Template(Path(__file__).with_name("handler.cu.in").read_text()).substitute(
-        blocks=placement.blocks,
-        resident=body(writer.fields["resident"]),
-        registers=f"  struct registers {{\n{body(registers)}\n  }};" if registers else "",
-        block_state=body(writer.fields["block_state"]),
-        step=body(step),
-        prepare=PREPARE.format(body(prepare)) if prepare else "",
-        reset=body(zeroes),
-        load=body(writer.loads),
-        const_fast=", const registers& fast" if registers else "",
-        fast=", registers& fast" if registers else "",
-        fast_argument=", fast" if registers else "",
+    source = handler_source(
+        dict(
+            blocks=str(placement.blocks),
+            resident=body(writer.fields["resident"]),
+            registers=f"  struct registers {{\n{body(registers)}\n  }};" if registers else "",
+            block_state=body(writer.fields["block_state"]),
+            step=body(step),
+            prepare=PREPARE.format(body(prepare)) if prepare else "",
+            reset=body(zeroes),
+            load=body(writer.loads),
+            const_fast=", const registers& fast" if registers else "",
+            fast=", registers& fast" if registers else "",
+            fast_argument=", fast" if registers else "",
+        )
     )
     return source, np.concatenate([*writer.weights, np.zeros(1, np.float32)])
 
@@ -137,6 +145,16 @@ def check_messages(network: Network) -> None:
                 f"vigil: the model's {what}s have {message.itemsize:,} bytes, and the limit is "
                 f"{MAX_MESSAGE_BYTES:,}; keep what recurs on the chip with state="
             )
+
+
+def with_half_inputs(network: Network, schedule: Schedule) -> Network:
+    """An input that only matrices read is rounded by the caller, and has half as many bytes."""
+    exact = {vector for _, vector in (*network.outputs, *network.states)}
+    for stage in schedule.stages:
+        exact.update(operands_of(stage)[isinstance(stage, MatrixStage) :])
+    if len(network.inputs) != 1 or any(isinstance(vector, Input) for vector in exact):
+        return network
+    return replace(network, inputs=[replace(network.inputs[0], dtype=np.dtype(np.float16))])
 
 
 def make_plan(model: BoundModel, chip: Chip, precision: str | None, blocks: int | None) -> Plan:
@@ -168,6 +186,8 @@ def make_plan(model: BoundModel, chip: Chip, precision: str | None, blocks: int 
         raise ModelError(
             'vigil: the model has weights beyond the range of fp16; use precision="fp32"'
         )
+    if in_halves:
+        network = with_half_inputs(network, schedule)
     source, weights = write_handler(network, schedule, placement)
     return Plan(
         source, weights, network.inputs, [port for port, _ in network.outputs], schedule, placement

@@ -1,7 +1,7 @@
 """Opens an ONNX file, and fixes its inputs as the caller asks."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
+from ..conversion import has_shape
 from ..errors import ModelError
 from ..sources import PathLike
 
@@ -36,6 +37,19 @@ class Binding:
     constants: Mapping[str, Any]
     state: Mapping[str, str]
 
+    @staticmethod
+    def of(shapes: object, constants: object, state: object) -> "Binding":
+        def checked(given: object, example: str) -> dict[str, Any]:
+            if not isinstance(given, Mapping | None):
+                raise TypeError(f"vigil: give a dict of the inputs' names, as in {example}")
+            return dict(given or {})
+
+        return Binding(
+            checked(shapes, 'shapes={"input": (1, 576)}'),
+            checked(constants, 'constants={"sr": 16000}'),
+            checked(state, 'state={"input": "output"}'),
+        )
+
 
 @dataclass(frozen=True)
 class BoundModel:
@@ -45,6 +59,23 @@ class BoundModel:
     """With those of the state."""
     constants: dict[str, NDArray[Any]]
     state: Mapping[str, str]
+
+
+def weights_folder(proto: onnx.ModelProto, path: Path) -> Path:
+    """Follows links to weights that lie beside the real file, as in a model hub's cache."""
+    real = path.resolve().parent
+    entries = [
+        entry
+        for tensor in proto.graph.initializer
+        for entry in tensor.external_data
+        if entry.key == "location"
+    ]
+    files = [(path.parent / entry.value).resolve() for entry in entries]
+    if not files or any(file.parent != real for file in files):
+        return path.parent
+    for entry, file in zip(entries, files, strict=True):
+        entry.value = file.name
+    return real
 
 
 def open_model(path: PathLike) -> onnx.ModelProto:
@@ -61,7 +92,7 @@ def open_model(path: PathLike) -> onnx.ModelProto:
             f"vigil: {name} is not an ONNX model, or is cut off; export or copy it again"
         )
     try:
-        onnx.load_external_data_for_model(proto, str(Path(path).parent))
+        onnx.load_external_data_for_model(proto, str(weights_folder(proto, Path(path))))
     except (onnx.checker.ValidationError, OSError, ValueError) as problem:
         raise ModelError(
             f"vigil: cannot read the external weights of {name}, which belong beside it: "
@@ -88,7 +119,7 @@ def shape_of(
     tensor = value.type.tensor_type
     declared = [axis.dim_value if axis.dim_value > 0 else None for axis in tensor.shape.dim]
     if given is not None:
-        shape = tuple(given)
+        shape = tuple(given) if isinstance(given, Iterable) else (given,)
         fits = len(shape) == len(declared) and all(
             a in (None, b) for a, b in zip(declared, shape, strict=True)
         )
@@ -96,7 +127,8 @@ def shape_of(
             tensor.HasField("shape") and not fits
         ):
             raise ModelError(
-                f"vigil: the input {value.name!r} has the shape {declared}, not {shape}"
+                f"vigil: the input {value.name!r} is declared as {declared}; give a length for "
+                f"each of those axes, not {shape}"
             )
         return shape
     is_batch = [
@@ -129,15 +161,16 @@ def bind(proto: onnx.ModelProto, binding: Binding) -> BoundModel:
         if value.name not in initialised or value.name in binding.constants
     }
     outputs = [value.name for value in graph.output]
-    for argument, names, known in (
-        ("shapes", binding.shapes, list(inputs)),
-        ("constants", binding.constants, list(inputs)),
-        ("state", binding.state, [name for name in inputs if name not in binding.constants]),
-        ("state", binding.state.values(), outputs),
+    variable = [name for name in inputs if name not in binding.constants]
+    for argument, names, what, known in (
+        ("shapes", binding.shapes, "inputs", list(inputs)),
+        ("constants", binding.constants, "inputs", list(inputs)),
+        ("state", binding.state, "inputs", variable),
+        ("state", binding.state.values(), "outputs", outputs),
     ):
         if unknown := [name for name in names if name not in known]:
             raise ModelError(
-                f"vigil: {argument} has {unknown[0]!r}, but the model has only {known}"
+                f"vigil: {argument} has {unknown[0]!r}, but the model's {what} are {known}"
             )
 
     constants = {}
@@ -148,10 +181,9 @@ def bind(proto: onnx.ModelProto, binding: Binding) -> BoundModel:
             raise ModelError(
                 f"vigil: the input {name!r} is {constants[name].dtype}, which cannot hold {given!r}"
             )
-        if constants[name].size == 1 and all(
-            axis.dim_value == 1 for axis in value.type.tensor_type.shape.dim
-        ):
-            constants[name] = constants[name].reshape([1] * len(value.type.tensor_type.shape.dim))
+        declared = tuple(axis.dim_value for axis in value.type.tensor_type.shape.dim)
+        if all(declared) and has_shape(constants[name], declared):
+            constants[name] = constants[name].reshape(declared)
         elif constants[name].size != 0:
             shape_of(value, constants[name].shape, set())
     first_axes = {
@@ -162,7 +194,7 @@ def bind(proto: onnx.ModelProto, binding: Binding) -> BoundModel:
         if value.type.tensor_type.elem_type not in FLOATS:
             raise ModelError(
                 f"vigil: the input {name!r} is {dtype_of(value)}, and only float32 and float16 "
-                "are served; if it never changes, give it in constants="
+                "are served; export it as one of those, or if it never changes, give it in constants="
             )
         ports.append(
             Port(name, shape_of(value, binding.shapes.get(name), first_axes), dtype_of(value))

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import TensorProto
 
 from .. import measure
 from ..errors import ModelError
 from .model import Model
-from .reading import BoundModel, Port
+from .reading import BoundModel
 
 Arrays = list[NDArray[Any]]
 
-TOLERANCES = {False: 1e-4, True: 2e-2}
-"""Of the outputs' range, by whether the weights are halves."""
 STATE_PAUSE_NS = 20_000
 
 
@@ -62,7 +61,16 @@ class Reference:
         return [result for name, result in results.items() if name not in self.model.state.values()]
 
 
-def random_inputs(ports: list[Port], steps: int) -> list[Arrays]:
+def tolerance(served: Model, model: BoundModel) -> float:
+    """As a share of the outputs' range. Either side may compute in halves."""
+    graph = model.proto.graph
+    types = {tensor.data_type for tensor in graph.initializer}
+    types |= {output.type.tensor_type.elem_type for output in graph.output}
+    return 2e-2 if served.plan.placement.in_halves or TensorProto.FLOAT16 in types else 1e-4
+
+
+def random_inputs(model: BoundModel, steps: int) -> list[Arrays]:
+    ports = [port for port in model.inputs if port.name not in model.state]
     random = np.random.default_rng(1)
     return [[random.random(port.shape).astype(port.dtype) for port in ports] for _ in range(steps)]
 
@@ -96,7 +104,7 @@ def compare(served: Model, model: BoundModel, inputs: list[Arrays]) -> float:
 
 def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[measure.Result]:
     """With state, also with pauses between steps, as a stream has."""
-    inputs = random_inputs(served.plan.inputs, measure.ROUND_SAMPLES)
+    inputs = random_inputs(model, measure.ROUND_SAMPLES)
     reference = Reference(model)
     expected = [reference(*arrays) for arrays in inputs[:1000]]
 
@@ -119,8 +127,7 @@ def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[me
             yield sample
             checked = min(len(answers), len(expected))
             measure.check(
-                difference(answers[:checked], expected[:checked])
-                <= TOLERANCES[served.plan.placement.in_halves]
+                difference(answers[:checked], expected[:checked]) <= tolerance(served, model)
             )
 
         return one_round

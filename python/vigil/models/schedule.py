@@ -76,6 +76,20 @@ class LoopStage:
 Stage = MatrixStage | LoopStage
 
 
+def targets_of(stage: Stage) -> list[Vector]:
+    return (
+        [stage.target] if isinstance(stage, LoopStage) else [term.vector for term in stage.stores]
+    )
+
+
+def operands_of(stage: Stage) -> list[Vector]:
+    """The stored vectors that it reads."""
+    if isinstance(stage, LoopStage):
+        return [term.vector for term in walk(stage.value) if not term.arguments]
+    read = (term for term in walk(*stage.stores) if not term.arguments and term not in stage.sums)
+    return [stage.x, *(term.vector for term in read)]
+
+
 @dataclass
 class Schedule:
     step: list[Stage] = field(default_factory=list)

@@ -8,8 +8,9 @@ from ..structs import is_dense_vector
 from .graph import Constant, Elementwise, Floats, Indices, Input, Vector
 from .indexing import formula_for
 from .lowering import Network
-from .placement import MAX_RESIDENT_CONSTANT, Placement, loop_times
-from .schedule import LoopStage, MatrixStage, Stage, Term, walk
+from .placement import Placement, loop_times, stays_in_l2
+from .schedule import LoopStage, MatrixStage, Schedule, Stage, Term, walk
+from .storage import only_replied, reuse_storage
 
 START = {"sum": "0", "product": "1", "maximum": "-infinity()", "minimum": "infinity()"}
 COMBINE = {
@@ -29,18 +30,24 @@ def each(count: int, statement: str) -> str:
 
 
 class Writer:
-    def __init__(self, network: Network, placement: Placement, stages: list[Stage]) -> None:
+    def __init__(self, network: Network, placement: Placement, schedule: Schedule) -> None:
         self.network = network
         self.placement = placement
         self.weights: list[Floats] = []
         self.fields: dict[str, list[str]] = {"resident": [], "registers": [], "block_state": []}
         self.loads: list[str] = []
-        self.names: dict[Vector, str] = {}
+        self.outputs = [
+            ("out" if len(network.outputs) == 1 else f"out.output_{index}", vector)
+            for index, (_, vector) in enumerate(network.outputs)
+        ]
+        direct = only_replied(network, schedule, placement.shared)
+        self.names = {vector: name for name, vector in self.outputs if vector in direct}
+        self.reused = reuse_storage(network, schedule)
         self.in_shares: set[Vector] = set()
         """Stored vectors of which each block has only its own share so far."""
         self.has_request = True
         self.saved_inputs: list[Input] = []
-        multiplied = {stage.x for stage in stages if isinstance(stage, MatrixStage)}
+        multiplied = {stage.x for stage in schedule.stages if isinstance(stage, MatrixStage)}
         self.halves = (
             multiplied - {state for state, _ in network.states} if placement.in_halves else set()
         )
@@ -61,13 +68,14 @@ class Writer:
                 if len(self.network.inputs) == 1
                 else f"request.input_{vector.position}"
             )
+        vector = self.reused.get(vector, vector)
         if vector in self.names:
             return self.names[vector]
         if not isinstance(vector, Constant):
             name = self.declare(
                 f"v{vector.number}", vector.size, "__half" if vector in self.halves else "float"
             )
-        elif vector.size > MAX_RESIDENT_CONSTANT:
+        elif stays_in_l2(vector):
             name = f"(net.weights.data() + {self.add_weights(vector.values)})"
         else:
             name = f"net.c{len(self.names)}"
@@ -211,5 +219,7 @@ class Writer:
 
     def copy(self, target: str, source: Vector) -> list[str]:
         """`target` is an array."""
+        if self.name_of(source) == target:
+            return []
         statement = f"{target}[i] = float({self.name_of(source)}[i]);"
         return [*self.gather(source), each(source.size, statement)]

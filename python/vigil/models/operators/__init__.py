@@ -4,7 +4,16 @@ A function takes the node, the node's inputs in order, and its attributes as key
 that it does not name is refused.
 """
 
-from . import elementwise, linear, recurrent, reductions, shapes
+from . import elementwise, linear, recurrent, reductions, shapes, windows
 from .registry import OPERATORS, Node
 
-__all__ = ["OPERATORS", "Node", "elementwise", "linear", "recurrent", "reductions", "shapes"]
+__all__ = [
+    "OPERATORS",
+    "Node",
+    "elementwise",
+    "linear",
+    "recurrent",
+    "reductions",
+    "shapes",
+    "windows",
+]

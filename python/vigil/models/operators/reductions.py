@@ -99,6 +99,22 @@ def normalise_layer(
     return [scaled if bias is None else graph.apply("{0} + {1}", scaled, bias), centre, inverse]
 
 
+@operator("RMSNormalization")
+def normalise_magnitude(
+    node: Node,
+    x: Value,
+    scale: Value,
+    /,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> Tensor:
+    graph = node.graph
+    power = mean(graph, graph.apply("{0} * {0}", x), list(range(len(x.shape)))[axis:])
+    return graph.apply(f"{{0}} / sqrtf({{1}} + {number(epsilon)}) * {{2}}", x, power, scale)
+
+
 @operator("BatchNormalization")
 def normalise_batch(
     node: Node,

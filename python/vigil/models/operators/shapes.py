@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..graph import Tensor, Value, check_count
+from ..graph import Tensor, Unsupported, Value, check_count
 from .registry import Node, constant, operator
 
 
@@ -38,6 +38,16 @@ def move(node: Node, x: Value, /, *others: Value | None, **attributes: Any) -> l
 def concatenate(node: Node, /, *inputs: Value, axis: int) -> Tensor:
     parts = [node.graph.tensor(part).items for part in inputs if 0 not in part.shape]
     return Tensor(np.concatenate(parts, axis))
+
+
+@operator("ScatterND")
+def scatter(
+    node: Node, x: Value, at: Value, updates: Value, /, *, reduction: str = "none"
+) -> Tensor:
+    if reduction != "none":
+        raise Unsupported(f"its reduction {reduction!r} is not supported")
+    old, new = (node.graph.tensor(one).items for one in (x, updates))
+    return Tensor(node.evaluate(old, constant(at, "its indices"), new)[0])
 
 
 @operator("Pad")
