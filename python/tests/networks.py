@@ -76,7 +76,7 @@ def looping_cell(path, steps):
     """A recurrent cell in a `Loop`, as Keras exports its GRU."""
     net, cell = Builder(), Builder(2)
     types = {"step": onnx.TensorProto.INT64, "goes on": onnx.TensorProto.BOOL}
-    cell.inputs = [helper.make_tensor_value_info(name, kind, ()) for name, kind in types.items()]
+    cell.inputs = [helper.make_tensor_value_info(name, kind, [1]) for name, kind in types.items()]
     total = cell("Add", cell("Gather", "x", "step"), cell.dense(cell.input("h", 1, 8), 8, 8))
     hidden = cell("Tanh", total)
     body = cell.graph(next=hidden, each=total)

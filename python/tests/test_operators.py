@@ -17,7 +17,10 @@ from vigil.models.plan import make_plan
 from vigil.models.reading import Binding, bind
 
 # Reasons for which a case of floats and known operators is out of scope.
-LIMITS = "training mode|along one axis|partial window|its reduction|the limit is 16,384|works on 0 items|open shape"
+LIMITS = (
+    "training mode|along one axis|partial window|its reduction|the limit is 16,384|"
+    "works on 0 items|open shape"
+)
 
 
 def with_constants(case):

@@ -154,9 +154,14 @@ class Lowering:
         while len(steps) < most and constant(goes_on, "its condition").item():
             if len(steps) == MAX_STEPS:
                 raise Unsupported(
-                    f"it takes more than {MAX_STEPS} steps; export one step, with its state as an input"
+                    f"it takes more than {MAX_STEPS} steps; export one step, with its state as "
+                    "an input"
                 )
-            given = zip(body.input, (np.array(len(steps)), goes_on, *carried), strict=True)
+            counters = (
+                np.full([1] * len(port.type.tensor_type.shape.dim), value)
+                for port, value in zip(body.input, (len(steps), True), strict=False)
+            )
+            given = zip(body.input, (*counters, *carried), strict=True)
             results = self.run(body, values.new_child({port.name: one for port, one in given}))
             goes_on, carried = results[0], tuple(results[1 : 1 + len(carried)])
             steps.append(results[1 + len(carried) :])

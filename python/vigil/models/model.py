@@ -117,7 +117,7 @@ class ModelWithRecords(Model):
         super().__call__(request, out=response, timeout=timeout)
         return tuple([response[name] for name in response.dtype.names or ()])
 
-    def map(  # type: ignore[override]
+    def map(
         self, *batches: Any, out: NDArray[Any] | None = None, timeout: float | None = None
     ) -> Any:
         """Takes a batch of each input, and returns a batch of each output."""

@@ -150,9 +150,11 @@ def check_messages(network: Network) -> None:
 def with_half_inputs(network: Network, schedule: Schedule) -> Network:
     """An input that only matrices read is rounded by the caller, and has half as many bytes."""
     exact = {vector for _, vector in (*network.outputs, *network.states)}
+    read = set()
     for stage in schedule.stages:
-        exact.update(operands_of(stage)[isinstance(stage, MatrixStage) :])
-    if len(network.inputs) != 1 or any(isinstance(vector, Input) for vector in exact):
+        read.update(operands := operands_of(stage))
+        exact.update(operands[1:] if isinstance(stage, MatrixStage) else operands)
+    if len(network.inputs) != 1 or not any(isinstance(vector, Input) for vector in read - exact):
         return network
     return replace(network, inputs=[replace(network.inputs[0], dtype=np.dtype(np.float16))])
 

@@ -194,7 +194,8 @@ def bind(proto: onnx.ModelProto, binding: Binding) -> BoundModel:
         if value.type.tensor_type.elem_type not in FLOATS:
             raise ModelError(
                 f"vigil: the input {name!r} is {dtype_of(value)}, and only float32 and float16 "
-                "are served; export it as one of those, or if it never changes, give it in constants="
+                "are served; export it as one of those, or if it never changes, give it in "
+                "constants="
             )
         ports.append(
             Port(name, shape_of(value, binding.shapes.get(name), first_axes), dtype_of(value))

@@ -78,7 +78,9 @@ struct server {
 
   /// Once the lease has taken over.
   [[nodiscard]] __device__ __forceinline__ server with_placed_copies() const {
-    return {params, handler, wire.moved_by(shared.lease.carry().copy_offset), shared};
+    server placed = *this;
+    placed.wire.copies += shared.lease.carry().copy_offset;
+    return placed;
   }
 
   __device__ __forceinline__ void hand_over() const {

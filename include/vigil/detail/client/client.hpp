@@ -177,7 +177,7 @@ class alignas(128) VIGIL_DETAIL_API client {
   [[nodiscard]] bool settle() { return in_flight() == 0 || discard_late_replies(); }
   status count_timeout();
   /// Before the first request.
-  void move_copies(std::size_t offset) { settings_.wire = settings_.wire.moved_by(offset); }
+  void move_copies(std::size_t offset) { settings_.wire.copies += offset; }
 
   // For any thread.
   [[nodiscard]] const ring& wire() const { return settings_.wire; }

@@ -41,7 +41,7 @@ struct alignas(128) server_report {
   std::uint64_t after_gap;  ///< The lease that ended the last one.
   std::uint64_t longest_gap_ns;
   std::uint64_t clock_khz;
-  std::uint64_t copy_offset;      ///< For `ring::moved_by`, if the server has one ring.
+  std::uint64_t copy_offset;      ///< In cells. The client must add it to `ring::copies`.
   std::uint64_t scratch_overrun;  ///< Set just before the kernel traps for that reason.
 };
 

@@ -85,13 +85,6 @@ struct ring : ring_shape {
   [[nodiscard]] VIGIL_DETAIL_INLINE reply_target reply_to(std::uint64_t sequence, bool sole) const {
     return {sole ? sole_reply() : reply(sequence), sole ? copy_stamp(sequence) : stamp(sequence)};
   }
-
-  /// With the copies and the sole reply `offset` cells further on. Both ends must agree on that.
-  [[nodiscard]] VIGIL_DETAIL_INLINE ring moved_by(std::size_t offset) const {
-    ring moved = *this;
-    moved.copies += offset;
-    return moved;
-  }
 };
 
 /// A ring without addresses, which therefore means the same in every process that maps it.

@@ -34,7 +34,7 @@ def slide(
             auto_pad
         ]
         widths = np.array([before, before if auto_pad == "VALID" else total - before])
-    if ceil_mode and ((lengths + widths.sum(0) - spans) % steps).any():
+    if ceil_mode and "SAME" not in auto_pad and ((lengths + widths.sum(0) - spans) % steps).any():
         raise Unsupported("its ceil_mode adds a partial window; pad its input instead")
 
     padded = np.pad(items, [(0, 0), (0, 0), *widths.T], constant_values=fill)
