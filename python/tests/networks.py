@@ -83,7 +83,7 @@ def looping_cell(path, steps):
     body.output.insert(0, cell.inputs[1])
     body = onnx.compose.add_prefix_graph(body, "cell/")
     net.input("x", steps, 8)
-    given = net.constant(steps), net.constant(True), net.input("first", 1, 8)
+    given = net.constant(steps), net.constant([True]), net.input("first", 1, 8)
     last, every = net("Loop", *given, body=body, outputs=2)
     return net.save(path, last=last, every=every)
 
