@@ -77,9 +77,10 @@ def looping_cell(path, steps):
     net, cell = Builder(), Builder(2)
     types = {"step": onnx.TensorProto.INT64, "goes on": onnx.TensorProto.BOOL}
     cell.inputs = [helper.make_tensor_value_info(name, kind, [1]) for name, kind in types.items()]
-    total = cell("Add", cell("Gather", "x", "step"), cell.dense(cell.input("h", 1, 8), 8, 8))
+    row = cell("Gather", "x", "step")
+    total = cell("Add", row, cell.dense(cell.input("h", 1, 8), 8, 8))
     hidden = cell("Tanh", total)
-    body = cell.graph(next=hidden, each=total)
+    body = cell.graph(next=hidden, each=cell("Mul", row, row))
     body.output.insert(0, cell.inputs[1])
     body = onnx.compose.add_prefix_graph(body, "cell/")
     net.input("x", steps, 8)

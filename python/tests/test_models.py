@@ -58,10 +58,11 @@ def test_floats_are_rounded_as_numpy_does(device):
 
 def test_a_deep_network_keeps_only_the_vectors_in_use(device, tmp_path):
     net = networks.Builder()
-    x = skipped = net("Tile", net.input("x", 1, 1, 256), net.constant([1, 32, 1]))
-    for _ in range(6):
-        x = net("Tanh", net("Conv", x, net.weights(32, 1, 3, terms=3), pads=[1, 1], group=32))
-    pooled = net("MaxPool", net("Add", x, skipped), kernel_shape=[16], strides=[16])
+    layers = [net("Tile", net.input("x", 1, 1, 128), net.constant([1, 32, 1]))]
+    for _ in range(12):
+        sums = net("Conv", layers[-1], net.weights(32, 1, 3, terms=3), pads=[1, 1], group=32)
+        layers.append(net("Tanh", sums))
+    pooled = net("MaxPool", net("Add", layers[1], layers[-1]), kernel_shape=[16], strides=[16])
     with vigil.load(path := net.save(tmp_path / "net.onnx", y=pooled), device=device) as model:
         assert error_of(model, path, 3) < 1e-4
 
