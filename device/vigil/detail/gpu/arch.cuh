@@ -10,6 +10,10 @@ inline constexpr std::uint32_t all_lanes = ~0U;
 __device__ __forceinline__ std::uint32_t lane() { return threadIdx.x % warp_size; }
 __device__ __forceinline__ std::uint32_t warp_index() { return threadIdx.x / warp_size; }
 
+/// For a condition that all lanes share. Unless it knows that of every branch and spin in a loop,
+/// the compiler tests for divergence before each vote and shuffle there.
+__device__ __forceinline__ bool uniform(bool condition) { return __all_sync(all_lanes, condition); }
+
 /// Calls `work(i)` for the indices below `count`. The rounds do not depend on the thread, so with
 /// constant sizes no loop is left.
 template <class Work>

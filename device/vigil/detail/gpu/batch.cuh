@@ -153,9 +153,10 @@ __device__ __forceinline__ std::uint32_t serve_batches(const server<Traits>& sel
   constexpr std::uint32_t least_span = 32;
   batch_memory<Traits>& batch = self.shared.batch;
   const std::uint32_t depth = self.wire.depth();
-  // Part of the ring, so that the client refills the rest meanwhile.
-  const std::uint32_t most_span =
-      min(batch_memory<Traits>::capacity, min(depth, max(depth * 5 / 16, least_span)));
+  const std::uint32_t widest = min(batch_memory<Traits>::capacity, depth);
+  // For requests that run at once: the client refills the rest of the ring meanwhile.
+  const std::uint32_t part = min(widest, max(depth * 5 / 16, least_span));
+  std::uint32_t most_span = part;
 
   slot_reads<Traits> reads;
   bool ahead = false;
@@ -173,10 +174,12 @@ __device__ __forceinline__ std::uint32_t serve_batches(const server<Traits>& sel
     Traits::dispatch(batch.tags[0][0].kind(), [&]<class Request>() {
       if constexpr (Traits::template batched<Request>) {
         if constexpr (Traits::template side_by_side<Request>) {
+          most_span = part;
           // Not for the others, whose fences would wait for those reads.
           ahead = was_full && depth >= 2 * most_span;
           run_side_by_side<Request>(self, cursor, count);
         } else {
+          most_span = widest;
           reads.span = 0;
           count = run_in_order<Request>(self, cursor, count);
         }

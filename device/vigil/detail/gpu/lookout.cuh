@@ -156,15 +156,14 @@ __device__ __forceinline__ poll_result poll(const server<Traits>& self, std::uin
   return result;
 }
 
-/// For one lane: waits until another lookout has replied, if that is before the lease runs out.
-/// Returns the turn.
+/// Waits until another lookout has replied, if that is before the lease runs out. Returns the turn.
 template <class Traits>
 __device__ __forceinline__ std::uint32_t await_reply(const server<Traits>& self,
                                                      std::uint32_t turn) {
   for (;;) {
-    const std::uint32_t now = load_relaxed(self.shared.turn);
+    const std::uint32_t now = __shfl_sync(all_lanes, load_relaxed(self.shared.turn), 0);
     if ((now != turn && mode_of(now) != turn_claimed) ||
-        self.shared.lease.overdue(arch::nanoseconds()))
+        __any_sync(all_lanes, self.shared.lease.overdue(arch::nanoseconds())))
       return now;
   }
 }
@@ -176,13 +175,18 @@ __device__ __forceinline__ bool review_lease(const server<Traits>& self, std::ui
                                              bool just_replied) {
   bool over = false;
   // A handover is best hidden behind a reply's way to the host and the next request's way back.
-  for (bool may_wait = !just_replied && Traits::lookouts > 1;
-       lane() == 0 && mode_of(turn) == turn_open; may_wait = false) {
-    arch::acquire_from_block();  // The effects of earlier requests, from the release in pass_turn.
-    self.shared.progress.report(self.params.rings, self.wire, cursor_of(turn));
-    if (!self.shared.lease.review(self.params, blockIdx.x, arch::now())) break;
+  for (bool may_wait = !just_replied && Traits::lookouts > 1; mode_of(turn) == turn_open;
+       may_wait = false) {
+    bool ended = false;
+    if (lane() == 0) {
+      arch::acquire_from_block();  // The effects of earlier requests, from the release in
+                                   // pass_turn.
+      self.shared.progress.report(self.params.rings, self.wire, cursor_of(turn));
+      ended = self.shared.lease.review(self.params, blockIdx.x, arch::now());
+    }
+    if (!__any_sync(all_lanes, ended)) break;
     if (!may_wait) {
-      over = exchange_if(true, self.shared.turn, turn, turn | turn_claimed);
+      over = exchange_if(lane() == 0, self.shared.turn, turn, turn | turn_claimed);
       break;
     }
     turn = await_reply(self, turn);
@@ -201,7 +205,7 @@ __device__ __forceinline__ bool poll_until_summoned(const server<Traits>& self,
                                                     request_head<Traits>& head) {
   constexpr bool staggered = Traits::lookouts > 1;
   block_memory<Traits>& shared = self.shared;
-  const bool first = warp_index() == 0;
+  const bool first = uniform(warp_index() == 0);
   const std::uint32_t period = shared.poll_period_cycles;
   time_slot slot{shared.first_poll_cycles + warp_index() * period / Traits::lookouts, period};
   if (Traits::watches_during_reads) slot.advance();
@@ -217,14 +221,14 @@ __device__ __forceinline__ bool poll_until_summoned(const server<Traits>& self,
       if (first && review_lease(self, turn, just_replied)) return true;
       continue;
     }
-    const bool unused = turn == shared.unused_turn;
+    const bool unused = uniform(turn == shared.unused_turn);
     const cell* copy =
         request_head<Traits>::own_cell(self.wire.head(cursor_of(turn), warp_index()));
     compute_now(copy);
 
     // Pipelined requests that come one by one overwrite each other's copies, so the next may be
     // waiting where only the first lookout looks.
-    const bool hurried = !Traits::all_batched && first && open && turn != polled_turn;
+    const bool hurried = !Traits::all_batched && uniform(first && open && turn != polled_turn);
     // The turn is watched to the last moment: a poll that leaves after a claim delays its fence.
     std::uint32_t latest = turn;
     for (bool waiting = staggered && !hurried; waiting;) {

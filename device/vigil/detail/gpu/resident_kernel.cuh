@@ -104,7 +104,7 @@ __device__ __forceinline__ std::uint32_t do_job(const server<Traits>& self, std:
         self.template reply<whole_block, Request>(reply);
       } else {
         __syncthreads();
-        if (warp_index() == 0) self.template reply<whole_warp, Request>(reply);
+        if (uniform(warp_index() == 0)) self.template reply<whole_warp, Request>(reply);
       }
     }
   });
@@ -116,11 +116,12 @@ __device__ __forceinline__ void serve_one_ring(const server<Traits>& self) {
   block_memory<Traits>& shared = self.shared;
   for (;;) {
     request_head<Traits> last_read{};
-    if (warp_index() < Traits::lookouts) poll_until_summoned(self, last_read);
+    if (uniform(warp_index() < Traits::lookouts)) poll_until_summoned(self, last_read);
     __syncthreads();
-    if (shared.job == job_retire) break;
+    const std::uint32_t job = __shfl_sync(all_lanes, shared.job, 0);
+    if (job == job_retire) break;
 
-    const std::uint32_t cursor = do_job(self, shared.job, cursor_of(shared.turn));
+    const std::uint32_t cursor = do_job(self, job, cursor_of(shared.turn));
     if (Traits::watches_during_reads) last_read.discard(shared.discarded);
     __syncthreads();
     if (threadIdx.x == 0) shared.turn = make_turn(cursor, turn_open);
