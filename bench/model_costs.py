@@ -37,7 +37,7 @@ STAGES = {
 
 
 def measure(blocks: int) -> dict[str, float]:
-    """In microseconds, with "request" for one that does nothing."""
+    """In microseconds."""
     parts = defaultdict(
         str,
         blocks=str(blocks),
@@ -68,19 +68,18 @@ def measure(blocks: int) -> dict[str, float]:
         costs = [
             (time_of(row * REPEATS) - empty) / REPEATS for row in np.eye(len(STAGES), dtype="i4")
         ]
-    return dict(zip(STAGES, costs, strict=True)) | {"request": empty}
+    return dict(zip(STAGES, costs, strict=True))
 
 
 def main() -> None:
-    few, cluster, grid, wide = map(measure, (2, 15, 32, 128))
+    few, cluster, grid = map(measure, (2, 15, 64))
     per_term = (few["80 terms"] - few["16 terms"]) / 64
     per_kilobyte = (few["128 KiB"] - few["16 KiB"]) / 112
+    per_cluster_block = (cluster["exchange"] - few["exchange"]) / 13
     constants = {
-        "CLUSTER_EXCHANGE": cluster["exchange"],
-        "L2_EXCHANGE": (grid["exchange"] + wide["exchange"]) / 2,
-        "L2_REQUEST": grid["request"] - cluster["request"],
-        "PER_CLUSTER_BLOCK": (cluster["request"] - few["request"]) / 13,
-        "PER_L2_BLOCK": (wide["request"] - grid["request"]) / 96,
+        "CLUSTER_EXCHANGE": few["exchange"] - 2 * per_cluster_block,
+        "PER_CLUSTER_BLOCK": per_cluster_block,
+        "L2_EXCHANGE": grid["exchange"],
         "MATRIX_STAGE": few["16 KiB"] - 16 * per_kilobyte,
         "PER_KILOBYTE": per_kilobyte,
         "LOOP_STAGE": few["loop"] - per_term,

@@ -17,19 +17,20 @@ REGISTER_BYTES = 128 << 10
 # Vigil's own shared memory, but for the messages and each matrix's partial sums.
 RESERVED_BYTES = 11 << 10
 
-# In microseconds. Those of exchanges and matrices follow the benchmark's networks on an H200, and
-# those of loops are estimates.
-CLUSTER_EXCHANGE = 0.3
-L2_EXCHANGE = 0.7
-L2_REQUEST = 0.3
-PER_CLUSTER_BLOCK = 0.01
-PER_L2_BLOCK = 0.004
-MATRIX_STAGE = 0.2
-PER_KILOBYTE = 0.005
+# In microseconds, as bench/model_costs.py prints them on an H200.
+CLUSTER_EXCHANGE = 0.22
+PER_CLUSTER_BLOCK = 0.0084
+L2_EXCHANGE = 0.66
+MATRIX_STAGE = 0.11
+PER_KILOBYTE = 0.0064
 LOOP_STAGE = 0.06
-PER_TERM = 0.02
-WARP_REDUCTION = 0.1
-L2_READ = 0.2
+PER_TERM = 0.0063
+WARP_REDUCTION = 0.13
+L2_READ = 0.16
+# What an empty request takes longer outside a cluster, as in the benchmark's `wide` scenario.
+L2_REQUEST = 0.35
+# More blocks must save more than the model's error, as they are taken from other work.
+TOLERANCE = 1.05
 # Of the time after the reply, which is hidden unless the next request comes at once.
 WEIGHT_OF_PREPARE = 0.2
 
@@ -123,7 +124,7 @@ def place_on(
     blocks: int, schedule: Schedule, other_bytes: int, chip: Chip, in_halves: bool
 ) -> Placement:
     is_cluster = chip.has_clusters and blocks <= 15
-    exchange = CLUSTER_EXCHANGE if is_cluster else L2_EXCHANGE
+    exchange = CLUSTER_EXCHANGE + PER_CLUSTER_BLOCK * blocks if is_cluster else L2_EXCHANGE
     matrices = [stage for stage in schedule.stages if isinstance(stage, MatrixStage)]
 
     def saving(stage: Stage) -> float:
@@ -164,7 +165,7 @@ def place_on(
             break
         shared.add(max(whole, key=sizes.__getitem__))
 
-    microseconds = PER_CLUSTER_BLOCK * blocks if is_cluster else PER_L2_BLOCK * blocks + L2_REQUEST
+    microseconds = 0 if is_cluster else L2_REQUEST
     for one in schedule.stages:
         taken_us = (
             MATRIX_STAGE if one in in_registers else time_of(one, parts[one], in_halves)
@@ -184,7 +185,8 @@ def place(
     )
     options = [place_on(count, schedule, other_bytes, chip, in_halves) for count in counts]
     if fitting := [option for option in options if option.block_bytes <= chip.shared_bytes]:
-        return min(fitting, key=lambda option: option.microseconds)
+        enough = TOLERANCE * min(option.microseconds for option in fitting)
+        return next(option for option in fitting if option.microseconds <= enough)
     largest = options[-1]
     if other_bytes > chip.shared_bytes:
         advice = "every block keeps the vectors between layers, so make those shorter"
