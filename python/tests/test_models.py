@@ -24,8 +24,9 @@ def error_of(model, path, steps=20, **binding):
 def test_random_networks_agree_with_onnx_runtime(device, tmp_path, seed, monkeypatch):
     if device != "host" and seed > 3:
         pytest.skip("the first four are enough here")
-    if seed % 2:
-        monkeypatch.setattr("vigil.models.placement.CLUSTER_EXCHANGE", -1)  # Shares every stage.
+    if seed % 2:  # Shares every stage.
+        monkeypatch.setattr("vigil.models.placement.CLUSTER_EXCHANGE", -1e-6)
+        monkeypatch.setattr("vigil.models.placement.PER_CLUSTER_BLOCK", 0)
     state = networks.random_network(path := tmp_path / "net.onnx", seed)
     with vigil.load(path, device=device, state=state, blocks=3 if seed % 2 else None) as model:
         assert error_of(model, path, state=state) < 1e-4
