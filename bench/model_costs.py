@@ -11,6 +11,7 @@ from time import perf_counter_ns
 import numpy as np
 import vigil
 from vigil.models.plan import handler_source
+from vigil.tensors import writable_copy
 
 REPEATS = 32
 SUM = "0, [](float a, float b) { return a + b; }, [&](unsigned i, float sum) { own.x[i] = sum; }"
@@ -25,7 +26,7 @@ def reduction(by_warps: str, results: int, terms: int, weights: str = "net.near"
 STAGES = {
     "loop": "each(team.block(), 256, [&](unsigned i) { own.x[i] += net.near[i]; });",
     "loop from L2": "each(team.block(), 256, [&](unsigned i) "
-    "{ own.x[i] += net.weights[(repeat << 8) + i]; });",
+    "{ own.x[i] += weights[(repeat << 8) + i]; });",
     "16 terms": reduction("false", 256, 16),
     "80 terms": reduction("false", 256, 80),
     "8 warps": reduction("true", 8, 32),
@@ -38,9 +39,12 @@ STAGES = {
 
 def measure(blocks: int) -> dict[str, float]:
     """In microseconds."""
+    weights = np.zeros(REPEATS << 8, "f4")
     parts = defaultdict(
         str,
         blocks=str(blocks),
+        weight_count=str(weights.size),
+        fingerprint="0, 0, 0, 0",
         resident="float near[512]; vigil::matrix<float, 16, 256, vigil::every_block> small;"
         "vigil::matrix<float, 128, 256, vigil::every_block> large;",
         block_state="vigil::dense_vector<float, 256> x, y;",
@@ -53,7 +57,7 @@ def measure(blocks: int) -> dict[str, float]:
     requests |= {"Reset": vigil.Messages("u1", None)}
     requests |= {"Update": vigil.Messages([("weights", vigil.view("f4"))], None)}
     program = vigil.compile(handler_source(parts), handler="Network", requests=requests)
-    with program.start(weights=np.zeros(REPEATS << 8, "f4")) as runtime:
+    with program.start(weights=writable_copy(weights, 0)) as runtime:
         step = runtime["Step"]
 
         def time_of(repeats: np.typing.NDArray[np.int32]) -> float:

@@ -27,7 +27,12 @@ VIGIL_DETAIL_IMAGE("", vigil_handler, @requests@)
 ]])
   add_library(${target} MODULE ${wrapper})
   set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX .vigil UNITY_BUILD OFF
-    CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
+    CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
+    # Otherwise installing would rewrite its RPATH, which the checksum covers.
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $<TARGET_FILE_DIR:vigil::vigil>)
+  add_custom_command(TARGET ${target} POST_BUILD VERBATIM
+    COMMAND sh -c [[printf ' vigil cksum %s' "`cksum < "$0"`" >> "$0"]] $<TARGET_FILE:${target}>)
   target_link_libraries(${target} PRIVATE vigil::vigil)
   # An image needs nothing of the library, even if its file has a function that calls vigil::start.
   target_compile_options(${target} PRIVATE

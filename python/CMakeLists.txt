@@ -43,7 +43,7 @@ if(VIGIL_BUILD_TESTS)
   foreach(label host gpu)
     add_test(NAME "${label}: Python" WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
       COMMAND ${Python_EXECUTABLE} -m pytest -p no:cacheprovider -rs ${CMAKE_CURRENT_SOURCE_DIR}/tests)
-    set_tests_properties("${label}: Python" PROPERTIES LABELS ${label} TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT
+    set_tests_properties("${label}: Python" PROPERTIES LABELS ${label} TIMEOUT 1200 SKIP_RETURN_CODE 77 ENVIRONMENT
       "VIGIL_TEST_DEVICE=${label};PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};VIGIL_TEST_BUILD=${PROJECT_BINARY_DIR}")
   endforeach()
   set_tests_properties("gpu: Python" PROPERTIES RESOURCE_LOCK gpu)

@@ -38,7 +38,7 @@ target_sources(vigil PRIVATE
   runtime/channel_pool.cpp runtime/in_flight_report.cpp runtime/keeper.cpp runtime/launch_watch.cpp
   runtime/launcher_core.cpp runtime/registry.cpp runtime/runtime_core.cpp runtime/runtime_handle.cpp
   runtime/runtime_memory.cpp runtime/settings.cpp runtime/start.cpp
-  image/image.cpp image/loading.cpp
+  image/checksum.cpp image/image.cpp image/loading.cpp
   c/buffers.cpp c/calls.cpp c/errors.cpp c/runtimes.cpp)
 
 set_target_properties(vigil vigil_measure PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -5,7 +5,7 @@ set(skipped 4) # Catch2's exit status when every test was skipped.
 
 add_library(test_support STATIC support/checked_traffic.cpp)
 vigil_add_handlers(test_support support/handlers.cu support/response_handlers.cu
-  support/team_handlers.cu support/wide_handlers.cu)
+  support/gather_handlers.cu support/team_handlers.cu support/wide_handlers.cu)
 set_target_properties(test_support PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(test_support PUBLIC vigil::measure)
 
@@ -26,11 +26,11 @@ foreach(number 1 2)
 endforeach()
 
 vigil_add_image(test_image SOURCE support/image_handler.cu HANDLER Adder
-  REQUESTS "Add<int, 12>" "Add<char, 53>" "Add<int, 1024>" Count)
+  REQUESTS "Add<int, 12>" "Add<char, 53>" "Add<int, 1024>" Count CountItems)
 
 add_executable(vigil-tests
   buffer_test.cpp c_test.cpp call_all_test.cpp channel_test.cpp client_test.cpp deadline_test.cpp endurance_test.cpp
-  exit_test.cpp lease_rules_test.cpp lease_test.cpp library_test.cpp measure_test.cpp pool_test.cpp
+  exit_test.cpp gather_test.cpp lease_rules_test.cpp lease_test.cpp library_test.cpp measure_test.cpp pool_test.cpp
   park_test.cpp placement_test.cpp random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp
   wide_test.cpp wire_test.cpp)
 target_include_directories(vigil-tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -62,7 +62,10 @@ if(VIGIL_GPU_CODE)
     support/constant_handlers.cu support/cuda_handlers.cu support/other_kernels.cu)
   target_sources(vigil-tests PRIVATE
     context_test.cpp cuda_handler_test.cpp neighbour_test.cpp stall_test.cpp view_test.cpp)
-  target_link_libraries(vigil-tests PRIVATE CUDA::cublas)
+  add_library(old_architecture OBJECT support/old_architecture.cu)
+  set_target_properties(old_architecture PROPERTIES CUDA_ARCHITECTURES 75)
+  target_link_libraries(old_architecture PRIVATE vigil::vigil)
+  target_link_libraries(vigil-tests PRIVATE old_architecture CUDA::cublas)
   set(on_gpu SKIP_RETURN_CODE ${skipped} LABELS gpu RESOURCE_LOCK gpu)
   catch_discover_tests(vigil-tests TEST_SPEC "[gpu]" TEST_PREFIX "gpu: "
     PROPERTIES ${on_gpu} ENVIRONMENT VIGIL_TEST_DEVICE=cuda)

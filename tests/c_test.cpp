@@ -12,7 +12,7 @@ namespace test {
 namespace {
 
 constexpr std::int64_t by_default = VIGIL_DEFAULT_TIMEOUT;
-enum image_kind : std::uint8_t { add_words, add_bytes, add_page, count_up };
+enum image_kind : std::uint8_t { add_words, add_bytes, add_page, count_up, count_items };
 using twelve = std::array<int, 12>;
 
 struct counted {
@@ -83,7 +83,7 @@ TEST_CASE("C starts an image, and checks every size", "[host][gpu]") {
   };
   CHECK((call(add_words, 47, 48) == VIGIL_INVALID && says("48 bytes, not 47")));
   CHECK((call(add_words, 48, 49) == VIGIL_INVALID && says("response")));
-  CHECK((call(4, 48, 48) == VIGIL_INVALID && says("no kind 4")));
+  CHECK((call(5, 48, 48) == VIGIL_INVALID && says("no kind 5")));
   CHECK((vigil_call(nullptr, 0, &items, 48, &items, 48, 0) == VIGIL_INVALID &&
          says("runtime is NULL")));
   CHECK((call(add_words, 48, 48) == VIGIL_FAILED && vigil_last_error_code() == -13));
@@ -111,6 +111,9 @@ TEST_CASE("a cut, foreign or outdated image is refused with the reason", "[host]
   vigil_image* image = nullptr;
   CHECK((vigil_image_open("/", &image) == VIGIL_ERROR && says("directory")));
 
+  // An image that was built by hand has no checksum.
+  bytes.resize(bytes.rfind(" vigil cksum "));
+  CHECK(start_image(bytes));
   using vigil::detail::image_header;
   char marker[sizeof image_header::marker];
   vigil::detail::write_image_marker(marker);
@@ -161,6 +164,42 @@ TEST_CASE("C submits, polls and waits on a channel that outlives its runtime", "
   CHECK(vigil_wait(lane, &done, &out, sizeof out, VIGIL_NO_TIMEOUT) == VIGIL_EMPTY);
   vigil_channel_destroy(lane);
   vigil_buffer_destroy(gate);
+}
+
+TEST_CASE("an image with one flipped bit is refused", "[host]") {
+  const std::string whole = image_bytes();
+  for (std::size_t back = 1; back <= whole.size(); back += 1 + back / 40) {
+    std::string bytes = whole;
+    bytes[whole.size() - back] ^= static_cast<char>(1 << back % 8);
+    CAPTURE(back);
+    REQUIRE((!start_image(bytes) && says("damaged")));
+  }
+}
+
+TEST_CASE("C refuses a list whose size is above its capacity", "[host][gpu]") {
+  vigil_options options{};
+  options.size = sizeof options;
+  options.channels = 2;
+  const c_runtime server = start_image(image_bytes(), &options);
+  using request = std::array<std::uint32_t, 17>;
+  constexpr request full{2, 9, 9, 9, 9, 9, 9, 2, 9, 9, 2, 9, 9, 1, 2, 9, 9};
+  vigil_channel* lane = nullptr;
+  REQUIRE(vigil_channel_open(server.get(), &lane) == VIGIL_OK);
+  int out[2] = {};
+  const auto call = [&](const request& in) {
+    return vigil_call(server.get(), count_items, &in, sizeof in, out, 4, by_default);
+  };
+  CHECK((call(full) == VIGIL_OK && out[0] == 4));
+  for (const int size_at : {0, 7, 10, 13, 14}) {
+    CAPTURE(size_at);
+    request two[] = {full, full};
+    ++two[1][size_at];
+    CHECK((call(two[1]) == VIGIL_INVALID && says("above its capacity")));
+    CHECK(vigil_submit(lane, count_items, &two[1], sizeof full, 0) == VIGIL_INVALID);
+    CHECK(vigil_call_all(server.get(), count_items, 2, two, sizeof full, out, 4, nullptr,
+                         by_default) == VIGIL_INVALID);
+  }
+  vigil_channel_destroy(lane);
 }
 
 TEST_CASE("C pipelines an array, with a status for each", "[host][gpu]") {

@@ -5,6 +5,8 @@
 #include "support/cuda_requests.hpp"
 #include "support/driver.hpp"
 #include "support/fixtures.hpp"
+#include "support/gather_requests.hpp"
+#include "support/team_requests.hpp"
 
 namespace test {
 namespace {
@@ -85,6 +87,43 @@ TEST_CASE("a thread with a context of its own gets everything in that one", "[gp
   }
   CUDA_OK(DRIVER(cuCtxDestroy, 4000)(own));
   CHECK(*start_global_reader(device).call(ReadGlobal{}) == 1);
+}
+
+TEST_CASE("a green context's runtimes are placed on its own SMs", "[gpu][fatal]") {
+  const vigil::device device = gpu();
+  CUDA_OK(cudaFree(nullptr));
+  CUdevResource whole{};
+  CUdevResource part{};
+  unsigned parts = 1;
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx green = nullptr;
+  CUcontext own = nullptr;
+  CUDA_OK(DRIVER(cuDeviceGetDevResource, 12040)(0, &whole, CU_DEV_RESOURCE_TYPE_SM));
+  CUDA_OK(DRIVER(cuDevSmResourceSplitByCount, 12040)(&part, &parts, &whole, nullptr, 0, 16));
+  CUDA_OK(DRIVER(cuDevResourceGenerateDesc, 12040)(&description, &part, 1));
+  CUDA_OK(DRIVER(cuGreenCtxCreate, 12040)(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+  CUDA_OK(DRIVER(cuCtxFromGreenCtx, 12040)(&own, green));
+  CUDA_OK(DRIVER(cuCtxSetCurrent, 4000)(own));
+
+  for (const unsigned blocks : {8, 20})
+    CHECK(*start_gatherer(device, blocks).call(GatherEqualParts{1}) == 0);
+  CHECK_NOTHROW(start_teams(device));
+  CHECK_THROWS_WITH(start_teams(device, {.grid_blocks = 20, .own_sms = true}),
+                    ContainsSubstring("on each of 16 SMs"));
+}
+
+TEST_CASE("a context that a crash has spoilt is not blamed on another process", "[gpu][fatal]") {
+  const vigil::device device = gpu();
+  REQUIRE(start(device).call(Crash{}, 20s).status() == status::faulted);
+  static_cast<void>(cudaDeviceReset());
+  CHECK_THROWS_WITH(start(device), ContainsSubstring("only in a new process"));
+}
+
+TEST_CASE("code for an older GPU awaits no successor, which cannot come early", "[gpu]") {
+  const auto server = start_old_code(gpu(), {.await_successor = true});
+  // Each grace would last 250 ms.
+  CHECK(eventually([&] { return server.stats().handovers > 100; }, 5s));
+  CHECK(*server.call(OnOldCode{}) == 75);
 }
 
 }  // namespace test

@@ -25,24 +25,35 @@ constexpr std::size_t longest_parser_message = 240;
   throw std::runtime_error{fmt::format("{}: {}", printable(path.string()), printable(defect))};
 }
 
-/// Writes `text` beside the file, where a rename can replace it in one step.
-fs::path write_draft(const fs::path& path, const std::string& text) {
-  if (path.empty() || (fs::exists(path) && !fs::is_regular_file(path))) {
+/// Follows links, even to a file that does not exist yet.
+fs::path real_path(fs::path path) {
+  while (!fs::exists(path) && fs::is_symlink(path))
+    path = path.parent_path() / fs::read_symlink(path);
+  return fs::weakly_canonical(path);
+}
+
+/// A pipe or a device is written as it is. A file is replaced in one step, by a draft beside it.
+fs::path first_written(const fs::path& path) {
+  if (path.empty() || fs::is_directory(path))
     refuse(path, "not a regular file; give --json a file name");
-  }
-  fs::path draft = fs::weakly_canonical(path).concat(fmt::format(".{}.part", getpid()));
   if (fs::exists(path) && access(path.c_str(), W_OK) != 0) refuse(path, "cannot write: read-only");
-  std::FILE* file = std::fopen(draft.c_str(), "wx");
+  if (fs::exists(path) && !fs::is_regular_file(path)) return path;
+  return real_path(path).concat(fmt::format(".{}.part", getpid()));
+}
+
+/// `path` is what the user has named.
+void write_text(const fs::path& target, const std::string& text, const fs::path& path) {
+  const bool is_draft = target != path;
+  std::FILE* file = std::fopen(target.c_str(), is_draft ? "wx" : "w");
   if (file == nullptr) refuse(path, fmt::format("cannot write: {}", std::strerror(errno)));
 
-  const bool written =
-      std::fputs(text.c_str(), file) >= 0 && std::fflush(file) == 0 && fsync(fileno(file)) == 0;
+  const bool written = std::fputs(text.c_str(), file) >= 0 && std::fflush(file) == 0 &&
+                       (!is_draft || fsync(fileno(file)) == 0);
   if (std::fclose(file) != 0 || !written) {
     const std::string cause = std::strerror(errno);
-    fs::remove(draft);
+    if (is_draft) fs::remove(target);
     refuse(path, "cannot write: " + cause);
   }
-  return draft;
 }
 
 json parse_file(const fs::path& path) {
@@ -86,11 +97,18 @@ void check_comparable(const fs::path& path, const json& result, std::size_t posi
 
 }  // namespace
 
-void check_writable(const fs::path& path) { fs::remove(write_draft(path, "\n")); }
+void check_writable(const fs::path& path) {
+  const fs::path target = first_written(path);
+  if (target == path) return;
+  write_text(target, "\n", path);
+  fs::remove(target);
+}
 
 void write_result_file(const fs::path& path, const json& document) {
   const std::string text = document.dump(1, ' ', false, json::error_handler_t::replace) + "\n";
-  fs::rename(write_draft(path, text), fs::weakly_canonical(path));
+  const fs::path target = first_written(path);
+  write_text(target, text, path);
+  if (target != path) fs::rename(target, real_path(path));
 }
 
 json read_result_file(const fs::path& path) {

@@ -3,9 +3,8 @@
 // Makes a kernel image of the file that includes this, for C and Python to start.
 
 #include <vigil/detail/describe.hpp>
+#include <vigil/detail/number_names.hpp>
 #include <vigil/detail/protocol/image.hpp>
-
-struct __half;  // NOLINT(bugprone-reserved-identifier): CUDA's.
 
 namespace vigil::detail::inline VIGIL_DETAIL_COMPILER {
 
@@ -41,13 +40,11 @@ inline constexpr bool is_view = false;
 template <class T>
 inline constexpr bool is_view<view<T>> = true;
 
-template <class T>
-VIGIL_DETAIL_INLINE constexpr char kind_of_item() {
-  if constexpr (std::is_enum_v<T>) return kind_of_item<std::underlying_type_t<T>>();
-  if (std::is_same_v<T, bool>) return 'b';
-  if (std::is_floating_point_v<T> || std::is_same_v<T, __half>) return 'f';
-  if (std::is_integral_v<T>) return std::is_signed_v<T> ? 'i' : 'u';
-  return 'V';
+template <class Number>
+VIGIL_DETAIL_INLINE constexpr void name_number(image_parameter& member) {
+  const char* name = name_of_number<std::remove_const_t<Number>>();
+  for (std::size_t i = 0; name[i] != 0; ++i) member.number[i] = name[i];
+  member.number_bytes = sizeof(Number);
 }
 
 template <class Member>
@@ -66,11 +63,11 @@ VIGIL_DETAIL_INLINE constexpr void add_parameter(image_header& header, const cha
     added.is_view = true;
     added.is_const_view = std::is_same_v<element, view<const typename element::value_type>>;
     added.item_bytes = sizeof(typename element::value_type);
-    added.item_kind = sizeof(item) == added.item_bytes ? kind_of_item<item>() : 'V';
+    name_number<typename component_of<item>::type>(added);
   } else {
     added.item_bytes = sizeof(element);
     // Rows with padding between them are no array of numbers.
-    added.item_kind = array::is_dense ? kind_of_item<element>() : 'V';
+    if (array::is_dense) name_number<element>(added);
   }
 }
 

@@ -6,8 +6,6 @@
 #include <vigil/detail/server/matrix_layout.hpp>
 #include <vigil/team.hpp>
 #ifndef __CUDACC_RTC__
-#include <cstdio>
-#include <stdexcept>
 #include <vigil/detail/cpu/matrix_product.hpp>
 #endif
 #ifdef __CUDACC__
@@ -78,7 +76,7 @@ class basic_matrix {
     const index_range own = own_rows(team);
     const block threads = team.block();
     if ((is_shared && team.blocks() != Blocks) || threads.size() < items::least_threads)
-      refuse(team);
+      return report_mismatch(team);
     threads.sync();
     items_.fill(threads.rank(), threads.size(), [&](std::uint32_t row, std::uint32_t column) {
       const std::uint32_t level = row / block_rows;
@@ -138,7 +136,10 @@ class basic_matrix {
   }
 
   static VIGIL_DETAIL_INLINE index_range own_rows(grid team) {
-    return is_shared ? team.share(Rows) : index_range{0, has_rows(team) ? Rows : 0};
+    if (!is_shared) return {0, has_rows(team) ? Rows : 0};
+    // Unlike `team.share`, this stays within the matrix in a grid of the wrong size.
+    const std::uint32_t first = least(team.block_index() * block_rows, Rows);
+    return {first, first + least(block_rows, Rows - first)};
   }
 
   template <class Product, class Take, std::size_t... Level>
@@ -152,19 +153,15 @@ class basic_matrix {
     }
   }
 
-  static VIGIL_DETAIL_INLINE void refuse(grid team) {
-    if (team.rank() == 0) {
-      printf(
-          "vigil: a matrix for %u blocks of at least %u threads is in a grid of %u blocks of %u; "
-          "match the handler's grid_blocks and block_threads\n",
-          Blocks, items::least_threads, team.blocks(), team.block().size());
-    }
-#ifdef __CUDA_ARCH__
-    team.sync();
-    __trap();
-#else
-    throw std::logic_error{"a matrix's number of blocks is not the handler's grid_blocks"};
-#endif
+  /// The host ends the runtime with an error. A trap would end CUDA for the whole process.
+  static VIGIL_DETAIL_INLINE void report_mismatch(grid team) {
+    if (team.rank() != 0) return;
+    const matrix_mismatch found{static_cast<std::uint16_t>(is_shared ? Blocks : team.blocks()),
+                                items::least_threads, static_cast<std::uint16_t>(team.blocks()),
+                                static_cast<std::uint16_t>(team.block().size())};
+    auto* words = reinterpret_cast<control_block*>(const_cast<std::uint64_t*>(team.me_.control));
+    grid::arch::store_word(&words->mismatch, std::bit_cast<std::uint64_t>(found));
+    team.fail(found.blocks);
   }
 
   items items_;

@@ -125,8 +125,8 @@ class team {
     return collectives::block_index(me_);
   }
 
-  /// This block's part of the indices below `count`, which is at most 2³¹. The last blocks may have
-  /// none.
+  /// This block's part of the indices below `count`, which is at most 2³¹. The parts are equal if
+  /// `blocks()` divides `count`. Otherwise the last blocks have fewer indices, or none.
   [[nodiscard]] VIGIL_DETAIL_INLINE index_range share(std::uint32_t count) const
     requires(Scope == scope::grid)
   {

@@ -47,6 +47,7 @@ caller::caller(served_runtime& runtime, std::uint32_t kind, nb::object request, 
       kinds[kind].response_bytes != response_.bytes) {
     throw nb::value_error("vigil: the dtypes are not those of the image");
   }
+  lists_fit_ = kinds[kind].lists_fit;
 }
 
 nb::object caller::call(nb::handle face, nb::handle request, nb::handle out,
@@ -59,6 +60,7 @@ nb::object caller::call(nb::handle face, nb::handle request, nb::handle out,
     bytes = halves;
   }
   if (bytes == nullptr) bytes = checked_data(converted = ask(face, "_convert", request), false);
+  check_lists(bytes, 1);
   void* const target = out.is_none() ? nullptr : response_.data_of(out);
   const bool is_direct =
       target != nullptr && PyArray_CheckExact(out.ptr()) && PyArray_ISWRITEABLE(as_array(out));
@@ -82,25 +84,38 @@ nb::object caller::call(nb::handle face, nb::handle request, nb::handle out,
 outcome caller::exchange(const void* request, void* reply, optional_timeout timeout,
                          nb::handle viewed) const {
   outcome ending{status::timed_out};
+  std::optional<unanswered_request> sent;
+  const auto keep_views = [&] {
+    if (!sent) return;
+    sent->viewed = nb::borrow(viewed);
+    runtime_.unanswered.push_back(std::move(*sent));
+  };
   try {
     interruptible_wait wait{runtime_.handle.wait_for(timeout)};
     if (const lent_client end{runtime_, wait, ending.state}) {
+      if (viewed.is_valid()) sent = {&*end, end->accepted() + 1, {}};
       ending = end->call(kind_, request_at(request, request_.bytes),
                          response_at(reply, response_.bytes), wait);
     }
   } catch (const nb::python_error&) {
-    if (viewed.is_valid()) runtime_.kept.append(viewed);
+    keep_views();
     throw;
   }
-  if (viewed.is_valid() && (ending.state == status::timed_out || ending.state == status::faulted)) {
-    runtime_.kept.append(viewed);
-  }
+  if (ending.state == status::timed_out || ending.state == status::faulted) keep_views();
   return ending;
+}
+
+void caller::check_lists(const void* requests, std::size_t count) const {
+  for (std::size_t i = 0; lists_fit_ != nullptr && i < count; ++i) {
+    if (!lists_fit_(static_cast<const std::byte*>(requests) + i * request_.bytes))
+      throw nb::value_error("vigil: a list's size is above its capacity; a size counts items");
+  }
 }
 
 nb::object caller::call_all(nb::handle face, nb::handle requests, optional_timeout timeout) const {
   const void* const bytes = checked_data(requests, true);
   const npy_intp count = PyArray_DIM(as_array(requests), 0);
+  check_lists(bytes, count);
   nb::object results = response_.make_array(count);
   void* const replies = PyArray_DATA(as_array(results));
   std::memset(replies, 0, count * response_.bytes);

@@ -12,7 +12,7 @@ class caller {
   caller(served_runtime& runtime, std::uint32_t kind, nb::object request, nb::object response,
          bool is_done);
 
-  /// The runtime keeps `viewed` if the request may still be running afterwards.
+  /// The runtime keeps `viewed` for as long as the request may still be running afterwards.
   [[nodiscard]] nb::object call(nb::handle face, nb::handle request, nb::handle out,
                                 optional_timeout timeout, nb::handle viewed) const;
   [[nodiscard]] nb::object call_all(nb::handle face, nb::handle requests,
@@ -21,6 +21,7 @@ class caller {
   [[nodiscard]] std::uint64_t time_call(nb::handle face, nb::handle request, nb::handle out) const;
 
  private:
+  void check_lists(const void* requests, std::size_t count) const;
   [[nodiscard]] const void* checked_data(nb::handle object, bool batch) const;
   [[nodiscard]] detail::outcome exchange(const void* request, void* reply, optional_timeout timeout,
                                          nb::handle viewed) const;
@@ -29,6 +30,7 @@ class caller {
   std::uint32_t kind_;
   message_layout request_;
   message_layout response_;
+  bool (*lists_fit_)(const void* request);
   bool is_done_;  ///< Whether the response is `vigil::done`, for which a call returns None.
 };
 

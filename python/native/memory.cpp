@@ -27,7 +27,27 @@ struct tensor {
   }
 };
 
+/// Refuses what nanobind would overlook in a capsule of DLPack 1 or later.
+void check_versioned(nb::handle capsule) {
+  constexpr const char* name = "dltensor_versioned";
+  constexpr std::uint64_t is_copied = 2;
+  /// The beginning of `DLManagedTensorVersioned`.
+  struct header {
+    std::uint32_t major;
+    std::uint32_t minor;
+    void* context;
+    void (*deleter)(header*);
+    std::uint64_t flags;
+  };
+  if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return;
+  const auto* found = static_cast<const header*>(PyCapsule_GetPointer(capsule.ptr(), name));
+  if (found->major != 1) throw nb::value_error("it speaks another major version of DLPack than 1");
+  if ((found->flags & is_copied) != 0)
+    throw nb::value_error("its library hands out a copy, which would not follow the tensor");
+}
+
 void import_tensor(tensor* self, nb::handle capsule, bool writable) {
+  check_versioned(capsule);
   nb::ndarray<nb::ro> array;
   if (nb::ndarray<> changeable; writable && nb::try_cast(capsule, changeable, false)) {
     array = nb::ndarray<nb::ro>{changeable};
@@ -35,6 +55,8 @@ void import_tensor(tensor* self, nb::handle capsule, bool writable) {
     throw nb::value_error(writable ? "it is read-only, and the handler's view is not const"
                                    : "it is not a DLPack tensor");
   }
+  if (array.dtype().lanes != 1 || array.dtype().bits % 8 != 0)
+    throw nb::value_error("it packs several numbers into an item; view it as numbers or as bytes");
   new (self) tensor{array, writable};
 }
 

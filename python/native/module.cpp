@@ -40,7 +40,7 @@ NB_MODULE(_native, module) {
       "chip",
       [](int ordinal) {
         const device gpu = device::cuda(ordinal);
-        return std::pair{detail::attribute(gpu, cudaDevAttrMultiProcessorCount),
+        return std::pair{detail::usable_sms(gpu),
                          detail::attribute(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin)};
       },
       unlocked);

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <list>
 #include <optional>
 #include <vigil/detail/runtime_handle.hpp>
 #include <vigil/device.hpp>
@@ -11,6 +12,13 @@
 namespace vigil::python {
 
 namespace nb = nanobind;
+
+/// A request whose caller has stopped waiting for it.
+struct unanswered_request {
+  const detail::client* end;
+  std::uint64_t accepted;  ///< It has run once its channel has served this many.
+  nb::object viewed;       ///< What owns the memory of its views.
+};
 
 /// A runtime, and the objects whose memory its kernel may touch.
 struct served_runtime {
@@ -20,9 +28,12 @@ struct served_runtime {
   ~served_runtime();
 
   status stop(optional_timeout timeout);
+  /// Drops the unanswered requests that have run. Returns whether it is worth calling again.
+  bool release_finished();
 
   detail::runtime_handle handle;
   nb::list kept;
+  std::list<unanswered_request> unanswered;
   bool is_stuck = false;
   // For `lent_client`.
   detail::client* spare = nullptr;

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "image/checksum.hpp"
 #include "image/image.hpp"
 #include "module.hpp"
 #include "os/fail.hpp"
@@ -69,9 +70,9 @@ nb::list parameters_of(const image& self) {
   nb::list members;
   for (const auto& member : std::span{self.header().parameters, self.header().parameter_count}) {
     members.append(nb::make_tuple(std::string_view{member.name}, member.offset, member.bytes,
-                                  member.item_bytes, std::string_view{&member.item_kind, 1},
-                                  member.is_view, member.is_const_view, member.first_extent,
-                                  member.last_extent));
+                                  member.item_bytes, std::string_view{member.number},
+                                  member.number_bytes, member.is_view, member.is_const_view,
+                                  member.first_extent, member.last_extent));
   }
   return members;
 }
@@ -100,8 +101,23 @@ status served_runtime::stop(optional_timeout timeout) {
     return handle.stop(timeout);
   }();
   is_stuck = ending == status::timed_out;
+  // If the kernel is stuck, these must last as long as the handler's own tensors.
+  for (const unanswered_request& request : std::exchange(unanswered, {}))
+    kept.append(request.viewed);
   if (!is_stuck) kept.clear();
   return ending;
+}
+
+bool served_runtime::release_finished() {
+  // Releasing a tensor may run Python, and so another thread, which must find the list whole.
+  std::list<unanswered_request> finished;
+  for (auto next = unanswered.begin(); next != unanswered.end();) {
+    const auto request = next++;
+    if (request->end->admission() != status::ok) return false;
+    if (detail::arch::load_word(request->end->wire().served) >= request->accepted)
+      finished.splice(finished.end(), unanswered, request);
+  }
+  return !unanswered.empty();
 }
 
 served_runtime::~served_runtime() {
@@ -125,16 +141,20 @@ void bind_runtimes(nb::module_& module) {
                    [](const image& self) { return bytes_of(self.default_handler()); })
       .def("start", start);
 
+  module.def("with_checksum", [](const nb::bytes& bytes) {
+    return bytes_of(detail::with_checksum(text_of(bytes)));
+  });
+
   nb::class_<lease_hold>(module, "Hold").def("release", [](lease_hold& self) { self = {}; });
 
-  nb::class_<served_runtime>(module, "Runtime")
+  nb::class_<served_runtime>(module, "Runtime", nb::is_weak_referenceable())
       .def(
           "stop",
           [](served_runtime& self, std::optional<double> timeout) {
             return to_string(self.stop(timeout_of(timeout)));
           },
           "timeout"_a.none())
-      .def("keep", [](served_runtime& self, nb::handle owner) { self.kept.append(owner); })
+      .def("release_finished", &served_runtime::release_finished)
       .def(
           "hold_lease", [](const served_runtime& self) { return self.handle.hold_lease(); },
           nb::call_guard<without_gil>{})

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import helper, numpy_helper
 
 
@@ -173,3 +174,7 @@ def random_network(path, seed):
     outputs |= {"y": values[-1][0]} | ({"z": values[pick(len(values))][0]} if pick(2) else {})
     net.save(path, **outputs)
     return state
+
+
+def by_onnx_runtime(path, **feeds):
+    return onnxruntime.InferenceSession(path).run(None, feeds)

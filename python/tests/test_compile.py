@@ -1,4 +1,7 @@
+import os
 import pickle
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import handler
 import numpy as np
@@ -6,13 +9,12 @@ import pytest
 import vigil
 from vigil import compilers
 
-SOURCE = """#define STEP "step.hpp"
-#include STEP
-struct Adder : Step {
+ADDER = """struct Adder : Step {
   __device__ void operator()(vigil::solo, const Add& add, int& out) const {
     out = add.value + step;
   }
 };"""
+SOURCE = '#define STEP "step.hpp"\n#include STEP\n' + ADDER
 REQUESTS = {"Add": ("i4", "i4")}
 
 WIDE = """
@@ -57,11 +59,102 @@ def test_the_cache_follows_headers_and_mends_itself(adder, device, tmp_path, mon
     with monkeypatch.context() as patch:
         for compiler in (compilers.Nvrtc, compilers.HostCompiler):
             patch.delattr(compiler, "compile")
+            patch.delattr(compiler, "files_read")
         assert answer() == 11
     entry.write_bytes(entry.read_bytes().replace(b"Add\0", b"Sub\0"))
     assert answer() == 11
     adder.with_name("step.hpp").write_text("struct Step { int step = 2; };")
     assert answer() == 12
+
+
+def compile_step(source, target, **arguments):
+    """Returns the first value of the handler's member `step`, which a header declares."""
+    text = source + ADDER
+    program = vigil.compile(text, handler="Adder", requests=REQUESTS, device=target, **arguments)
+    image = program._open(target)
+    assert [member[0] for member in image.parameters] == ["step"]
+    return int.from_bytes(image.default_handler, "little")
+
+
+def write_step(path, step, encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#pragma once\nstruct Step {{ int step = {step}; }};", encoding)
+
+
+@pytest.mark.parametrize("target", ["host", "sm_90"])
+def test_a_header_gets_its_sibling_and_the_cache_knows_which(tmp_path, target):
+    def step():
+        source = "#define TEXT(name) #name\n#include TEXT(lib/api.h)\n"
+        return compile_step(source, target, include_dirs=[tmp_path / "include"])
+
+    (tmp_path / "api.h").write_text('#include "step.h"\n')
+    write_step(tmp_path / "include/step.h", 1)
+    (tmp_path / "include/lib").mkdir()
+    (tmp_path / "include/lib/api.h").symlink_to(tmp_path / "api.h")
+    assert step() == 1
+    write_step(tmp_path / "include/lib/step.h", 2)
+    assert step() == 2
+    write_step(tmp_path / "include/lib/step.h", 3, "utf-8-sig")
+    assert step() == 3
+
+
+@pytest.mark.parametrize("variable", ["CPATH", "CPLUS_INCLUDE_PATH"])
+def test_the_cache_follows_a_header_that_the_environment_finds(tmp_path, monkeypatch, variable):
+    monkeypatch.setenv(variable, str(tmp_path))
+    for step in 1, 2:
+        write_step(tmp_path / "step.h", step)
+        assert compile_step("#include <step.h>\n", "host") == step
+
+
+def test_a_cache_that_cannot_be_written_warns_once(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("VIGIL_CACHE_DIR", str(tmp_path / "file/cache"))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for _ in range(2):
+            assert compile_step("struct Step { int step = 4; };", "host") == 4
+    assert ["set VIGIL_CACHE_DIR" in str(one.message) for one in caught] == [True]
+
+
+def test_an_image_is_saved_through_links_and_pipes(program, tmp_path):
+    (tmp_path / "link").symlink_to("image")
+    program.save(tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+    os.mkfifo(tmp_path / "pipe")
+    with ThreadPoolExecutor() as pool:
+        saving = pool.submit(program.save, tmp_path / "pipe")
+        with open(tmp_path / "pipe", "rb") as pipe:
+            assert pipe.read() == (tmp_path / "image").read_bytes()
+        saving.result()
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_saved_image_with_a_flipped_bit_is_refused(program, tmp_path):
+    program.save(path := tmp_path / "image")
+    whole = path.read_bytes()
+    for index in np.random.default_rng(1).integers(len(whole), size=200):
+        path.write_bytes(whole[:index] + bytes([whole[index] ^ 16]) + whole[index + 1 :])
+        with pytest.raises(vigil.Error, match="damaged"):
+            vigil.load_image(path)
+
+
+def test_a_list_above_its_capacity_is_refused(build, device):
+    def sized(*sizes):
+        return tuple(("u4", size // 4) for size in sizes)
+
+    requests = {
+        "Add<int, 12>": sized(48, 48),
+        "Add<char, 53>": (("i1", 53), ("i1", 53)),
+        "Add<int, 1024>": sized(4096, 4096),
+        "Count": (vigil.view("i4"), ("i4", 41)),
+        "CountItems": (("u4", 17), "i4"),
+    }
+    with vigil.load_image(build / "tests/test_image.vigil", requests=requests).start(
+        device
+    ) as runtime:
+        assert runtime["CountItems"]([2] + [0] * 16) == 2
+        for call in runtime["CountItems"], runtime["CountItems"].map:
+            with pytest.raises(ValueError, match="above its capacity"):
+                call([[3] + [0] * 16])
 
 
 @pytest.mark.parametrize("target", ["host", "sm_90"])

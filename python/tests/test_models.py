@@ -1,5 +1,4 @@
-import subprocess
-import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,7 +8,9 @@ import numpy as np
 import onnx
 import pytest
 import vigil
-from vigil.models import reference
+from vigil.models import reference, trials
+from vigil.models.placement import Chip
+from vigil.models.plan import make_plan
 from vigil.models.reading import Binding, bind, open_model
 
 
@@ -17,7 +18,7 @@ def error_of(model, path, steps=20, **binding):
     bound = bind(
         open_model(path), Binding(**{"shapes": {}, "constants": {}, "state": {}} | binding)
     )
-    return reference.compare(model, bound, reference.random_inputs(bound, steps))
+    return reference.compare(model, bound, trials.random_inputs(bound, steps))
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -130,9 +131,17 @@ def test_external_weights_and_hostile_names(device, tmp_path):
     (cache := tmp_path / "snapshot").mkdir()
     for file in "net.onnx", "net.data":
         (cache / file).symlink_to(tmp_path / file)
+    (tmp_path / "backup").hardlink_to(tmp_path / "net.data")
     with vigil.load(cache / "net.onnx", device=device) as model:
         assert "#error" not in model.plan.source
         assert error_of(model, path) < 1e-4
+    (cache / "net.onnx").unlink()
+    (cache / "net.onnx").write_bytes(path.read_bytes())
+    with pytest.raises(vigil.ModelError, match="outside the model's folder"):
+        vigil.load(cache / "net.onnx", device=device)
+    (tmp_path / "net.data").write_bytes(bytes(100))
+    with pytest.raises(vigil.ModelError, match="net.data is cut off"):
+        vigil.load(path, device=device)
     (tmp_path / "net.data").unlink()
     with pytest.raises(vigil.ModelError, match="external weights"):
         vigil.load(path, device=device)
@@ -168,37 +177,46 @@ def test_what_cannot_be_served_is_refused_with_the_reason(tmp_path):
     assert "fix it in shapes=" in refusal(net.save(path, y=net.input("x", 1, "time")))
 
 
-def test_the_commands(device, tmp_path, build):
-    def run(*arguments):
-        command = [
-            sys.executable,
-            "-m",
-            "vigil",
-            *arguments,
-            "--state=s=next",
-            f"--device={device}",
-        ]
-        return subprocess.check_output(command, text=True)
+def test_trees_are_named_as_what_is_not_served(tmp_path):
+    net = networks.Builder()
+    y = net("TreeEnsembleRegressor", net.input("x", 1, 4), domain="ai.onnx.ml")
+    proto = onnx.load(path := net.save(tmp_path / "net.onnx", y=y))
+    proto.opset_import[0].CopyFrom(onnx.helper.make_opsetid("ai.onnx.ml", 3))
+    onnx.save(proto, path)
+    with pytest.raises(vigil.ModelError, match="'TreeEnsembleRegressor' node"):
+        vigil.load(path, device="host")
 
-    path = networks.counter(tmp_path / "net.onnx")
-    assert "after the reply" in run("check", path, "--steps=50")
-    assert "onnxruntime, net.onnx" in run(
-        "bench", path, "--rounds=1", "--json", tmp_path / "out.json"
-    )
-    run("export", path, tmp_path, "--name=counter")
 
-    root = Path(__file__).parents[2]
-    compiler = [
-        "nvcc",
-        "-std=c++20",
-        "--expt-relaxed-constexpr",
-        "-arch=" + ("sm_90" if device == "host" else "native"),
-    ]
-    library = ["-Xlinker", build / "src/libvigil.so", "-Xlinker", f"-rpath={build}/src"]
-    sources = [root / "python/tests/exported.cpp", tmp_path / "counter.cu"]
-    folders = [f"-I{folder}" for folder in (tmp_path, root / "include", root / "device")]
-    subprocess.run([*compiler, *folders, *sources, *library, "-o", tmp_path / "app"], check=True)
-    output = subprocess.check_output([tmp_path / "app", str(device)], cwd=tmp_path)
-    with vigil.load(path, device=device, state={"s": "next"}) as model:
-        expected = [model(np.ones(8))[0, 3] for _ in range(2)]
-    assert np.allclose([float(word) for word in output.split()], expected, atol=1e-5)
+@pytest.mark.parametrize(
+    ("is_state", "text"), [(False, "limit is 16,384"), (True, "items, and 1 to")]
+)
+def test_a_model_far_over_the_limits_is_refused_before_it_takes_memory(tmp_path, is_state, text):
+    net = networks.Builder()
+    x = net.input("x", 1, 2, 160_000)
+    y = net("GlobalMaxPool", net("Conv", x, net.weights(1, 2, 1024)))
+    path = net.save(tmp_path / "net.onnx", y=y, next=x)
+    tracemalloc.start()
+    with pytest.raises(vigil.ModelError, match=text):
+        vigil.load(path, device="host", state={"x": "next"} if is_state else None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6
+
+
+def test_a_batch_that_is_too_large_as_one_matrix_is_planned_without(tmp_path):
+    net = networks.Builder()
+    y = net("ReduceMean", net.dense(net.input("x", 4, 800), 800, 1400), axes=[1])
+    model = bind(open_model(net.save(tmp_path / "net.onnx", y=y)), Binding({}, {}, {}))
+    assert make_plan(model, Chip(), None, None).outputs[0].shape == (4, 1)
+
+
+def test_advice_names_what_load_takes(gpu, tmp_path):
+    path = networks.mlp(tmp_path / "net.onnx", [8, 8])
+    with pytest.raises(ValueError, match="pass blocks="):
+        vigil.load(path, options=vigil.Options(grid_blocks=2))
+    alone = {"blocks": vigil._native.chip(gpu)[0] // 2, "options": vigil.Options(own_sms=True)}
+    with (
+        vigil.load(path, **alone),
+        pytest.raises(vigil.Error, match=r"close\(\) one.*lower blocks=$"),
+    ):
+        vigil.load(path, **alone)

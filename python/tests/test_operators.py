@@ -4,22 +4,20 @@ Those that are served are joined into a few models, because each takes seconds t
 """
 
 import re
-import warnings
 
 import numpy as np
 import onnx
 import pytest
 import vigil
-from onnx.backend.test.case.node import collect_testcases
+from single_nodes import standard_cases
 from vigil.models.operators import OPERATORS
 from vigil.models.placement import Chip
 from vigil.models.plan import make_plan
-from vigil.models.reading import Binding, bind
+from vigil.models.reading import Binding, bind, open_model
 
 # Reasons for which a case of floats and known operators is out of scope.
 LIMITS = (
-    "training mode|along one axis|partial window|its reduction|the limit is 16,384|"
-    "works on 0 items|open shape"
+    "training mode|along one axis|its reduction|the limit is 16,384|works on 0 items|open shape"
 )
 
 
@@ -41,15 +39,15 @@ def with_constants(case):
 
 
 @pytest.fixture(scope="module")
-def served_cases():
-    with warnings.catch_warnings(action="ignore"):
-        cases = collect_testcases(None)
+def served_cases(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cases") / "case.onnx"
     served, missed = [], []
-    for case in cases:
+    for case in standard_cases():
         if (given := with_constants(case)) is None:
             continue
+        onnx.save(case.model, path)
         try:
-            make_plan(bind(case.model, given[0]), Chip(), "fp32", None)
+            make_plan(bind(open_model(path), given[0]), Chip(), "fp32", None)
             served.append((case, *given))
         except vigil.ModelError as refusal:
             is_known = all(node.op_type in OPERATORS for node in case.model.graph.node)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import vigil
 
 
 @pytest.mark.parametrize("call", ['runtime["Hang"](0)', 'runtime["Hang"].map([0] * 999)'])
@@ -92,3 +93,41 @@ def test_the_benchmark_writes_results_that_compare_reads(device, tmp_path, build
     assert (rows[0]["scenario"], rows[0]["method"]) == ("python", "vigil")
     assert 0 < rows[0]["min_us"] <= rows[0]["p50_us"] <= rows[0]["max_us"]
     subprocess.run([build / "bench/vigil-bench", "compare", results, results], check=True)
+
+
+def test_compiling_for_a_named_architecture_leaves_cuda_to_a_child_of_fork(run_script, gpu):
+    script = f"""
+        import warnings
+        warnings.simplefilter("ignore")
+        source = "struct A {{ __device__ void operator()(vigil::solo, const R&, int& out) const "
+        source += "{{ out = 9; }} }};"
+        target = "sm_{vigil._native.architecture(gpu)}"
+        program = vigil.compile(source, handler="A", requests={{"R": ("i4", "i4")}}, device=target)
+        if os.fork() == 0:
+            sys.exit(int(program.start(0)["R"](0)))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert run_script(script) == "9\n"
+
+
+def test_a_limit_on_locked_memory_is_named_as_the_cause(run_script, program, tmp_path):
+    program.save(tmp_path / "image")
+    script = f"""
+        import ctypes, resource
+        program = vigil.load_image({str(tmp_path / "image")!r})
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (4 << 20, 4 << 20))
+        libc = ctypes.CDLL(None)
+        # Root would have no limit, so this drops every capability.
+        libc.capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)())
+        assert libc.mlockall(2) == 0
+        try:
+            program.start(device, weights=None)
+        except vigil.Error as problem:
+            print(problem)
+    """
+    assert "ulimit -l" in run_script(script)
+
+
+def test_advice_names_the_options_as_python_has_them(program, device):
+    with pytest.raises(vigil.Error, match="Options.channels is 256; .* at most 32"):
+        program.start(device, vigil.Options(channels=256), weights=None)

@@ -55,7 +55,10 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         "check", parents=[common], help="place a model, and compare its answers with ONNX Runtime's"
     )
     checking.add_argument("model", type=Path)
-    checking.add_argument("--steps", type=count, default=1000)
+    checking.add_argument("--steps", type=count, default=1000, help="for each range of inputs")
+    checking.add_argument(
+        "--inputs", type=Path, metavar="FILE.npz", help="your own, by name, in place of random ones"
+    )
     exporting = add_command(
         "export", parents=[common], help="write a model's handler, header and weights for C++"
     )
@@ -95,7 +98,7 @@ def run(given: argparse.Namespace) -> int:
 def main(arguments: list[str] | None = None) -> int:
     try:
         return run(parse(arguments))
-    except (_native.Error, ImportError, OSError, ValueError) as problem:
+    except (_native.Error, ImportError, OSError, OverflowError, TypeError, ValueError) as problem:
         print(problem, file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -1,6 +1,6 @@
 """An exception for each status but `ok`, and for what cannot be compiled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from ._native import Error
@@ -56,6 +56,27 @@ def error_for(status: str, fault: bytes, code: int = 0, index: int | None = None
         case "failed":
             return Failed(code, index)
     return Stopped("vigil: the runtime has stopped, or belongs to this process's parent")
+
+
+PYTHON_TERMS = {
+    "vigil::device::host(), or VIGIL_HOST in C": 'device="host"',
+    "options::": "Options.",
+    "own_sms to false": "own_sms to False",
+    "wait_policy::yield": 'Options(wait="yield")',
+}
+
+
+@contextmanager
+def in_python_terms(terms: Mapping[str, str] = PYTHON_TERMS) -> Iterator[None]:
+    """The library's advice names what a caller in C++ would change."""
+    try:
+        yield
+    except Error as problem:
+        text = str(problem)
+        for term, replacement in terms.items():
+            text = text.replace(term, replacement)
+        problem.args = (text,)
+        raise
 
 
 @contextmanager

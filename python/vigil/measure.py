@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from .cache import write_whole
+from .files import write_whole
 from .options import HOST
 
 Sample = Callable[[int], int]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from . import _native
+from .errors import in_python_terms
 
 HOST = -1
 
@@ -40,10 +41,6 @@ def ordinal_of(device: Device) -> int:
     number = "0" if text == "cuda" else text.removeprefix("cuda:")
     if not (number.isascii() and number.isdigit() and len(number) < 9):
         raise ValueError(f'vigil: the device is {device!r}; give a GPU\'s number, or "host"')
-    try:
+    with in_python_terms():
         _native.device_name(int(number))
-    except _native.Error as problem:
-        raise _native.Error(
-            str(problem).replace("vigil::device::host(), or VIGIL_HOST in C", 'device="host"')
-        ) from None
     return int(number)

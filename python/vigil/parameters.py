@@ -8,10 +8,11 @@ import numpy as np
 
 from . import _native
 from .conversion import assign_numbers
-from .dtypes import DType, ViewType
-from .tensors import view_as
+from .dtypes import CPP_NUMBERS
+from .tensors import Items, view_as
 
 VIEW = struct.Struct("QQ")
+NUMPY_NUMBERS = {np.dtype(code).name for code in CPP_NUMBERS}
 
 
 class Member(NamedTuple):
@@ -19,15 +20,13 @@ class Member(NamedTuple):
     offset: int
     size: int
     item_size: int
-    item_kind: str
+    number: str
+    """What an item consists of, such as "float32". It is empty for a struct."""
+    number_size: int
     is_view: bool
     is_const_view: bool
     first_extent: int
     last_extent: int
-
-    @property
-    def item(self) -> DType:
-        return np.dtype(f"{self.item_kind}{self.item_size}")
 
 
 def views_for(member: Member, value: Any, ordinal: int, kept: list[Any]) -> bytes:
@@ -35,14 +34,14 @@ def views_for(member: Member, value: Any, ordinal: int, kept: list[Any]) -> byte
     tensors = value if isinstance(value, list | tuple) and count == len(value) else [value]
     if len(tensors) != count:
         raise TypeError(f"vigil: {member.name} needs a list of {count} tensors")
-    wanted = ViewType(member.item, not member.is_const_view)
+    wanted = Items(member.number, member.number_size, member.item_size, not member.is_const_view)
     return b"".join(
         VIEW.pack(*view_as(tensor, wanted, ordinal, member.name, kept)) for tensor in tensors
     )
 
 
 def numbers_for(member: Member, value: Any) -> bytes:
-    if member.item_kind == "V":
+    if member.number not in NUMPY_NUMBERS:
         raise TypeError(
             f"vigil: Python cannot set {member.name}; make it a number, a vigil::view, or an "
             "array of those"
@@ -50,7 +49,7 @@ def numbers_for(member: Member, value: Any) -> bytes:
     axes = np.squeeze(value).shape
     if len(axes) > 1 and (axes[0], axes[-1]) != (member.first_extent, member.last_extent):
         raise ValueError(f"vigil: {member.name} does not have the shape {np.shape(value)}")
-    numbers = np.zeros(member.size // member.item_size, member.item)
+    numbers = np.zeros(member.size // member.item_size, member.number)
     assign_numbers(numbers, np.ravel(value), member.name)
     return numbers.tobytes()
 

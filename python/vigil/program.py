@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from . import _native, cache
-from .compilers import HostCompiler, Nvrtc
+from .compilers import STANDARD_HEADERS, HostCompiler, Nvrtc
 from .dtypes import Kind, from_json, has_views
+from .errors import in_python_terms
+from .files import write_whole
 from .options import HOST, Device, Options, ordinal_of
 from .parameters import make_handler
 from .runtime import Runtime
-from .sources import PathLike, Source
+from .sources import PathLike, Source, places_searched, read_text
 from .structs import translation_unit
 
 Requests = Mapping[str, tuple[Any, ...]]
@@ -36,15 +38,26 @@ class Recipe:
     kinds: Mapping[str, Kind]
 
     def build(self, target: str) -> bytes:
-        source, included = self.source, self.source.included()
-        headers = [header.text for header in included.values()]
-        text = translation_unit(source.text, source.name, self.handler, self.kinds, headers)
+        source = self.source
         compiler = (
-            HostCompiler(source.folders)
-            if target == "host"
-            else Nvrtc(target, source.folders, included)
+            HostCompiler(source.folders) if target == "host" else Nvrtc(target, source.folders)
         )
-        return cache.build(compiler, text, included)
+        text = translation_unit(source.text, source.name, self.handler, self.kinds, [])
+        key = cache.key_of(compiler, text)
+        if (image := cache.find(key)) is not None:
+            return image
+        # Asking the compiler takes a third as long as compiling.
+        has_headers = not source.includes_only([*STANDARD_HEADERS, "cuda_fp16.h"])
+        users, others = compiler.files_read(text) if has_headers else ([], [])
+        digests = cache.digests_of([*users, *others])
+        texts = [read_text(path) for path in users]
+        searched = places_searched(users, [source.text, *texts], compiler.folders)
+        digests = cache.digests_of(searched) | digests
+        image = compiler.compile(
+            translation_unit(source.text, source.name, self.handler, self.kinds, texts)
+        )
+        cache.store(key, digests, image)
+        return image
 
 
 class Program:
@@ -74,23 +87,22 @@ class Program:
         image = self._open(target_of(device))
         kept: list[Any] = []
         handler = make_handler(image, ordinal, {**(members or {}), **values}, kept)
-        return Runtime(
-            image.start(ordinal, handler, options or Options(), kept), ordinal, self._kinds
-        )
+        with in_python_terms():
+            started = image.start(ordinal, handler, options or Options(), kept)
+        return Runtime(started, ordinal, self._kinds)
 
     def save(self, path: PathLike, device: Device | None = None) -> None:
         """Writes the image for a device or an architecture; by default, that of `compile`."""
         if device is not None and isinstance(self._origin, bytes):
             raise ValueError("vigil: a loaded image cannot be built for another device")
-        cache.write_whole(
-            Path(path), self._image_for(self._target if device is None else target_of(device))
-        )
+        image = self._image_for(self._target if device is None else target_of(device))
+        write_whole(Path(path), image)
 
     def _image_for(self, target: str) -> bytes:
         if isinstance(self._origin, bytes):
             return self._origin
         if target not in self._built:
-            self._built[target] = self._origin.build(target)
+            self._built[target] = _native.with_checksum(self._origin.build(target))
         return self._built[target]
 
     def _open(self, target: str) -> _native.Image:

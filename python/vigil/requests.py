@@ -1,5 +1,8 @@
 """One request type of a runtime, as a function."""
 
+import threading
+import time
+import weakref
 from collections.abc import Iterable, Mapping, Sized
 from typing import Any, NoReturn
 
@@ -10,7 +13,7 @@ from . import _native
 from .conversion import assign, has_shape
 from .dtypes import Kind, ViewType, natural
 from .errors import Failed, error_for
-from .tensors import view_as
+from .tensors import Items, view_as
 
 
 class Request(_native.Callable):
@@ -78,6 +81,21 @@ class Request(_native.Callable):
         raise error_for(status, self._runtime.fault(), code, index)
 
 
+def release_when_finished(runtime: "weakref.ref[_native.Runtime]", running: threading.Lock) -> None:
+    """Lets go of the tensors of requests that were given up, as those requests finish."""
+
+    def any_are_left() -> bool:
+        alive = runtime()
+        return alive is not None and alive.release_finished()
+
+    while True:
+        time.sleep(0.005)
+        # The lock is free during the look, so that a request given up meanwhile is not missed.
+        running.release()
+        if not any_are_left() or not running.acquire(blocking=False):
+            return
+
+
 class RequestWithViews(Request):
     """Its views come only from tensors, which it keeps for as long as the request may run."""
 
@@ -86,6 +104,7 @@ class RequestWithViews(Request):
     ) -> None:
         super().__init__(runtime, index, name, kind)
         self._ordinal = ordinal
+        self._releasing = threading.Lock()
 
     def __call__(
         self, request: Any, /, *, out: NDArray[Any] | None = None, timeout: float | None = None
@@ -93,11 +112,22 @@ class RequestWithViews(Request):
         kept: list[Any] = []
 
         def make_view(tensor: Any, wanted: ViewType, where: str) -> tuple[int, int]:
-            return view_as(tensor, wanted, self._ordinal, where, kept)
+            item = wanted.item
+            items = Items(item.name, item.itemsize, item.itemsize, wanted.writable)
+            return view_as(tensor, items, self._ordinal, where, kept)
 
         converted = np.zeros((), self.request_dtype)
         assign(converted, request, self.name, make_view)
-        return self._caller.call(self, converted, out, timeout, kept)
+        try:
+            return self._caller.call(self, converted, out, timeout, kept)
+        except BaseException:  # A timeout, or whatever a signal's handler has raised.
+            self._release_later()
+            raise
+
+    def _release_later(self) -> None:
+        if self._runtime.release_finished() and self._releasing.acquire(blocking=False):
+            arguments = weakref.ref(self._runtime), self._releasing
+            threading.Thread(None, release_when_finished, "vigil", arguments, daemon=True).start()
 
     def _call_each(
         self, requests: Iterable[Any], count: int, timeout: float | None

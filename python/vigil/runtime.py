@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from . import _native
 from .dtypes import Kind, has_views
-from .errors import error_for
+from .errors import error_for, in_python_terms
 from .requests import Request, RequestWithViews
 from .tensors import View, make_view
 
@@ -53,7 +53,8 @@ class Runtime:
     @contextmanager
     def hold_lease(self) -> Iterator[None]:
         """Meanwhile no driver call interrupts the service, and those that synchronise block."""
-        hold = self._native.hold_lease()
+        with in_python_terms():
+            hold = self._native.hold_lease()
         try:
             yield
         finally:

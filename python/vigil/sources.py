@@ -3,16 +3,14 @@
 import codecs
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
 
-# A macro may name a file too.
-INCLUDE = re.compile(
-    r'^[ \t]*#[ \t]*(?:include|define[ \t]+\w+)[ \t]*["<]([^">\n]{1,250})[">]', re.MULTILINE
-)
+INCLUDE = re.compile(r"include\s*<([^>\n]*)>|include")
+HAS_INCLUDE = re.compile(r'__has_include\s*\(\s*["<]([^">\n]{1,250})')
 
 
 def read_text(path: Path) -> str:
@@ -21,11 +19,9 @@ def read_text(path: Path) -> str:
     return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
 
 
-@dataclass(frozen=True)
-class Header:
-    name: str
-    text: str
-    has_byte_order_mark: bool
+def has_byte_order_mark(path: Path) -> bool:
+    marks = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+    return os.path.isfile(path) and path.read_bytes().startswith(marks)
 
 
 @dataclass(frozen=True)
@@ -52,17 +48,22 @@ class Source:
             )
         return Source(re.sub(r"\r\n?", "\n", text), name, tuple(folders))
 
-    def included(self) -> dict[Path, Header]:
-        """Every file that it may include, whatever the preprocessor's conditions."""
-        found: dict[Path, Header] = {}
-        unread = [(self.text, self.folders)]
-        while unread:
-            text, folders = unread.pop()
-            for name in INCLUDE.findall(text):
-                for path in ((folder / name).resolve() for folder in folders or [Path(os.devnull)]):
-                    if path not in found and os.path.isfile(path):
-                        found[path] = Header(
-                            name, read_text(path), path.read_bytes().startswith(codecs.BOM_UTF8)
-                        )
-                        unread.append((found[path].text, (path.parent, *self.folders)))
-        return found
+    def includes_only(self, known: Container[str]) -> bool:
+        """Whether the text certainly includes nothing but Vigil's headers and these."""
+        return all(
+            name in known or name.startswith("vigil/") for name in INCLUDE.findall(self.text)
+        )
+
+
+def places_searched(
+    headers: Sequence[Path], texts: Sequence[str], folders: Sequence[Path]
+) -> set[Path]:
+    """Where a new file could take the place of one of these headers, or change a condition."""
+    folders = list({*folders, *(header.parent for header in headers)})
+    names = {name for text in texts for name in HAS_INCLUDE.findall(text)} | {
+        str(header.relative_to(folder))
+        for header in headers
+        for folder in folders
+        if header.is_relative_to(folder)
+    }
+    return {folder / name for folder in folders for name in names}

@@ -1,19 +1,33 @@
 """Other libraries' tensors as views, and memory that both the host and handlers reach."""
 
+import sys
+import time
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native
-from .dtypes import DType, ViewType, code_of
+from .dtypes import DType
 from .options import HOST, Device, ordinal_of
 
 # DLPack's numbers.
 CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
 KINDS = {0: "i", 1: "u", 2: "f", 6: "b"}
+COMPLEX = 5
+BEYOND_NUMPY = {4: "bfloat16", 10: "float8_e4m3fn", 12: "float8_e5m2"}
+
+
+class Items(NamedTuple):
+    """What a `vigil::view` refers to."""
+
+    number: str
+    """What an item consists of, such as "float32". It is empty for a struct."""
+    number_size: int
+    size: int
+    writable: bool
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,8 @@ class View:
     size: int
     dtype: DType
     """Of kind `V` if NumPy has no such type."""
+    number: str
+    """The name of its numbers, or of the parts of complex ones."""
     writable: bool
     ordinal: int
     owner: object
@@ -45,11 +61,31 @@ def export_when_written(tensor: Any, gpu: int) -> object:
     return capsule
 
 
+def await_current_streams(ordinal: int) -> None:
+    """A copy to pinned memory may still be queued, and DLPack orders only a GPU's tensors."""
+    gpu = None if ordinal == HOST else ordinal
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    while torch and torch.cuda.is_initialized() and not torch.cuda.current_stream(gpu).query():
+        time.sleep(0)
+    while cupy and gpu is not None and not cupy.cuda.get_current_stream(gpu).done:
+        time.sleep(0)
+
+
+def name_of(code: int, size: int) -> str:
+    """For one of DLPack's types."""
+    if code in KINDS:
+        return np.dtype(f"{KINDS[code]}{size}").name
+    return f"float{4 * size}" if code == COMPLEX else BEYOND_NUMPY.get(code, f"DLPack type {code}")
+
+
 def make_view(tensor: Any, ordinal: int, writable: bool, where: str) -> View:
     if not hasattr(tensor, "__dlpack__"):
         raise TypeError(
             f"vigil: {where} needs an array or a tensor, not this {type(tensor).__name__}"
         )
+    if writable and type(tensor).__module__.startswith("jax"):
+        # JAX does not tell DLPack so, and may share one buffer among arrays.
+        raise ValueError(f"vigil: {where} is a JAX array, which is immutable; make the view const")
     if getattr(tensor, "requires_grad", False) and not writable:
         tensor = tensor.detach()
     if isinstance(tensor, np.ndarray) and not writable:
@@ -58,6 +94,10 @@ def make_view(tensor: Any, ordinal: int, writable: bool, where: str) -> View:
         )
     if isinstance(tensor, np.ndarray) and tensor.dtype.names:
         tensor = np.atleast_1d(tensor).view(np.uint8)
+    number = None
+    if isinstance(tensor, np.ndarray) and tensor.dtype.name in BEYOND_NUMPY.values():
+        # NumPy cannot export the types of ml_dtypes.
+        number, tensor = tensor.dtype.name, tensor.view(f"u{tensor.itemsize}")
     kind, index = tensor.__dlpack_device__()
     on_host = kind in (CPU, CUDA_HOST)
     if not on_host and (kind not in (CUDA, CUDA_MANAGED) or ordinal == HOST):
@@ -73,9 +113,13 @@ def make_view(tensor: Any, ordinal: int, writable: bool, where: str) -> View:
     if not held.is_contiguous:
         raise ValueError(f"vigil: {where} is not contiguous; pass a contiguous copy")
     code, item_size = held.item
-    dtype = np.dtype(f"{KINDS.get(code, 'V')}{item_size}")
+    dtype = np.dtype(f"{'V' if number else KINDS.get(code, 'V')}{item_size}")
+    number = number or name_of(code, item_size)
     try:
-        return View(held.address_on(ordinal), held.size, dtype, writable, ordinal, held)
+        address = held.address_on(ordinal)
+        if on_host:
+            await_current_streams(ordinal)
+        return View(address, held.size, dtype, number, writable, ordinal, held)
     except _native.Error as problem:
         if "ordinary host memory" not in str(problem):
             raise
@@ -86,11 +130,18 @@ def make_view(tensor: Any, ordinal: int, writable: bool, where: str) -> View:
         )
     copy = _native.Buffer(ordinal, held.size * item_size, False)
     copy.upload(held)
-    return View(copy.address, held.size, dtype, False, ordinal, copy)
+    return View(copy.address, held.size, dtype, number, False, ordinal, copy)
+
+
+def writable_copy(array: NDArray[Any], ordinal: int) -> View:
+    """In the device's own memory."""
+    copy = _native.Buffer(ordinal, array.nbytes, False)
+    copy.upload(_native.Tensor(export(array, None), False))
+    return View(copy.address, array.size, array.dtype, array.dtype.name, True, ordinal, copy)
 
 
 def view_as(
-    tensor: Any, wanted: ViewType, ordinal: int, where: str, kept: list[Any]
+    tensor: Any, wanted: Items, ordinal: int, where: str, kept: list[Any]
 ) -> tuple[int, int]:
     """The address and size of a `vigil::view`. What owns the memory is added to `kept`."""
     if tensor is None:
@@ -103,11 +154,15 @@ def view_as(
             f"vigil: {where} needs a view that was made for this device, and is writable unless "
             "its items are const"
         )
-    item_size = wanted.item.itemsize
+    item_size = wanted.size
     size, rest = divmod(seen.size * seen.dtype.itemsize, item_size)
-    if wanted.item.kind != "V" and code_of(seen.dtype) != code_of(wanted.item):
+    # An item of several numbers may also be given as records or bytes.
+    is_compound = item_size > wanted.number_size
+    has_numbers = seen.number == wanted.number and (is_compound or seen.dtype.itemsize == item_size)
+    if wanted.number and not has_numbers and not (is_compound and seen.number == "uint8"):
+        given = f"complex {seen.number}" if seen.number == wanted.number else seen.number
         raise TypeError(
-            f"vigil: {where} is a view of {wanted.item}, not of {seen.dtype}; convert the tensor"
+            f"vigil: {where} is a view of {wanted.number}, not of {given}; convert the tensor"
         )
     if rest != 0 or seen.address % min(item_size & -item_size, 16) != 0:
         raise ValueError(f"vigil: {where} must hold whole, aligned items of {item_size} bytes")

@@ -26,13 +26,12 @@ placement place(device gpu, const handler_copy& handler, const options& settings
   const unsigned rings = settings.channels.value_or(1);
   const unsigned blocks = (handler.has_one_server() ? 1 : rings) + team;
   // Two leases then leave half of the SMs to other kernels.
-  const bool is_small =
-      std::cmp_less_equal(4 * blocks, attribute(gpu, cudaDevAttrMultiProcessorCount));
+  const bool is_small = std::cmp_less_equal(4 * blocks, usable_sms(gpu));
   const bool own_sms = settings.own_sms.value_or(code.grid_blocks != 0 && is_small);
-  const bool overlap = attribute(gpu, cudaDevAttrComputeCapabilityMajor) >= 9 &&
-                       settings.overlap.value_or(team == 0 || is_small);
+  const bool wants_overlap = settings.overlap.value_or(team == 0 || is_small);
 
   const auto placed = [&](const kernel_symbol& kernel, launch_shape shape) {
+    const bool overlap = wants_overlap && kernel.address != nullptr && is_built_for_sm_90(kernel);
     if (!handler.has_one_server() || rings == 1)
       return placement{kernel, shape, overlap, code.shape.lookouts};
     // One warp polls all the rings, without copies.
@@ -47,15 +46,18 @@ placement place(device gpu, const handler_copy& handler, const options& settings
   return placed(code.resident, {blocks, code.threads, code.shared_bytes, false, own_sms});
 }
 
+std::string_view option_for_blocks(const handler_copy& handler) {
+  return handler.has_grid() ? "grid_blocks" : "options::channels";
+}
+
 class cuda_backend final : public backend {
  public:
   cuda_backend(device gpu, const handler_copy& handler, const placement& where)
       : home_(context::of_caller(gpu)),
         handler_(handler),
         shape_(handler.code.shape),
-        kernel_(gpu, where.kernel, where.shape,
-                handler.has_grid() ? "grid_blocks" : "options::channels"),
-        budget_(gpu, kernel_.sms(), where.shape, where.overlap) {
+        kernel_(gpu, where.kernel, where.shape, option_for_blocks(handler)),
+        budget_(home_, kernel_.sms(), where.shape, where.overlap, option_for_blocks(handler)) {
     shape_.lookouts = where.lookouts;
     if (kernel_.constant_bytes() != 0 && !handler.code.fixed_constants) {
       fail(

@@ -47,11 +47,15 @@ cudaLaunchAttribute cluster_of(unsigned blocks) {
 
 }  // namespace
 
+bool is_built_for_sm_90(const kernel_symbol& symbol) {
+  return attributes_of(find_kernel(symbol)).ptxVersion >= 90;
+}
+
 int clusters_that_fit(device gpu, const kernel_symbol& symbol, const launch_shape& shape) {
   if (symbol.address == nullptr || attribute(gpu, cudaDevAttrClusterLaunch) == 0) return 0;
   cudaKernel_t kernel = find_kernel(symbol);
   const std::size_t most = allow_all_shared_memory(gpu, kernel);
-  if (attributes_of(kernel).ptxVersion < 90 || shape.shared_bytes > most) return 0;
+  if (!is_built_for_sm_90(symbol) || shape.shared_bytes > most) return 0;
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
         "allow large clusters");
   cudaLaunchAttribute size = cluster_of(shape.blocks);
@@ -65,7 +69,7 @@ unsigned grid_team_blocks(device gpu, const kernel_descriptor& code, const optio
   if (attribute(gpu, cudaDevAttrCooperativeLaunch) == 0) {
     fail("this GPU or its driver mode has no cooperative launch; use vigil::block handlers");
   }
-  const auto sms = static_cast<unsigned>(attribute(gpu, cudaDevAttrMultiProcessorCount));
+  const auto sms = static_cast<unsigned>(usable_sms(gpu));
   const unsigned blocks = settings.grid_blocks.value_or(
       code.grid_blocks != 0 ? code.grid_blocks : std::max(sms / 2, 1U));
   if (blocks < 1 || blocks > max_grid_blocks) {
@@ -96,7 +100,7 @@ loaded_kernel::loaded_kernel(device gpu, const kernel_symbol& symbol, launch_sha
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
             &per_sm_, kernel_, static_cast<int>(shape.threads), shape_.shared_bytes),
         "work out the kernel's occupancy");
-  const int sms = attribute(gpu, cudaDevAttrMultiProcessorCount);
+  const int sms = usable_sms(gpu);
   if (std::cmp_greater(shape.blocks, per_sm_ * sms)) {
     fail(
         "the kernel needs {} resident blocks of {} threads, {} registers a thread and {} bytes of "

@@ -50,6 +50,10 @@ class loaded_kernel {
   int per_sm_ = 0;
 };
 
+/// Code for an architecture before sm_90 runs on later GPUs too, but it has no clusters and does
+/// not let its successor become resident early.
+bool is_built_for_sm_90(const kernel_symbol& symbol);
+
 /// How many clusters of that shape the GPU can hold at once: none before sm_90, or if the kernel
 /// was compiled for an earlier one.
 int clusters_that_fit(device gpu, const kernel_symbol& symbol, const launch_shape& shape);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/kernel.hpp"
+#include "cuda/context.hpp"
 
 namespace vigil::detail {
 
@@ -8,8 +9,9 @@ namespace vigil::detail {
 class sm_budget {
  public:
   /// Takes room for two leases if `overlap` and they fit, and otherwise for one. Throws, with the
-  /// numbers, if even that does not fit.
-  sm_budget(device gpu, double sms_of_a_lease, const launch_shape& shape, bool overlap);
+  /// numbers, if even that does not fit. `home` is current, and `option` sets the number of blocks.
+  sm_budget(const context& home, double sms_of_a_lease, const launch_shape& shape, bool overlap,
+            std::string_view option);
   sm_budget(const sm_budget&) = delete;
   sm_budget& operator=(const sm_budget&) = delete;
   ~sm_budget();
@@ -21,7 +23,10 @@ class sm_budget {
  private:
   struct totals;
 
-  totals& totals_;
+  void add(long taken, long blocks);
+
+  totals& of_gpu_;
+  totals& of_context_;  ///< A green context has only some of the GPU's SMs.
   long taken_ = 0;
   long blocks_ = 0;
   bool overlaps_ = false;

@@ -19,20 +19,33 @@ using kinds_of_requests = std::span<const request_kind>;
                 std::string_view{kind.name}, right, given);
 }
 
+vigil_status check_lists(const request_kind& kind, const void* requests, std::size_t count) {
+  for (std::size_t i = 0; kind.lists_fit != nullptr && i < count; ++i) {
+    if (kind.lists_fit(static_cast<const std::byte*>(requests) + i * kind.request_bytes)) continue;
+    return report(VIGIL_INVALID,
+                  "vigil: in request {} of {}, a list's size is above its capacity; a size counts "
+                  "items, not bytes",
+                  i, std::string_view{kind.name});
+  }
+  return VIGIL_OK;
+}
+
 vigil_status check_request(kinds_of_requests kinds, std::uint32_t kind, const void* request,
-                           std::size_t size) {
+                           std::size_t size, std::size_t count = 1) {
   if (kind >= kinds.size()) {
     return report(VIGIL_INVALID, "vigil: there is no kind {}; this runtime's are 0 to {}", kind,
                   kinds.size() - 1);
   }
   if (size != kinds[kind].request_bytes)
     return report_size(kinds[kind], "request", kinds[kind].request_bytes, size);
-  return request != nullptr ? VIGIL_OK : report(VIGIL_INVALID, "vigil: the request is NULL");
+  if (request == nullptr) return report(VIGIL_INVALID, "vigil: the request is NULL");
+  return check_lists(kinds[kind], request, count);
 }
 
 vigil_status check_call(kinds_of_requests kinds, std::uint32_t kind, const void* request,
-                        std::size_t request_size, const void* response, std::size_t response_size) {
-  if (const vigil_status checked = check_request(kinds, kind, request, request_size))
+                        std::size_t request_size, const void* response, std::size_t response_size,
+                        std::size_t count = 1) {
+  if (const vigil_status checked = check_request(kinds, kind, request, request_size, count))
     return checked;
   if (response_size != kinds[kind].response_bytes) {
     return report_size(kinds[kind], "response", kinds[kind].response_bytes, response_size);
@@ -94,8 +107,8 @@ vigil_status vigil_call_all(vigil_runtime* runtime, uint32_t kind, size_t count,
                             size_t response_size, vigil_status* statuses, int64_t timeout_ns) {
   VIGIL_REQUIRE(runtime);
   if (count == 0) return VIGIL_OK;
-  if (const vigil_status checked =
-          c::check_call(runtime->kinds, kind, requests, request_size, responses, response_size))
+  if (const vigil_status checked = c::check_call(runtime->kinds, kind, requests, request_size,
+                                                 responses, response_size, count))
     return checked;
   vigil::detail::waiter wait = runtime->handle.wait_for(c::timeout_of(timeout_ns));
   vigil::detail::outcome all;

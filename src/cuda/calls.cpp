@@ -1,9 +1,23 @@
 #include "cuda/calls.hpp"
 
+#include "cuda/driver.hpp"
 #include "os/fail.hpp"
+#include "os/locked_memory.hpp"
 
 namespace vigil::detail {
 namespace {
+
+constexpr std::string_view after_crash =
+    "a kernel of this process went wrong, and CUDA works again only in a new process; "
+    "compute-sanitizer finds the place";
+
+bool any_gpu_is_restricted() {
+  int mode = cudaComputeModeDefault;
+  for (int gpu = 0; gpu < device::cuda_count() && mode == cudaComputeModeDefault; ++gpu) {
+    static_cast<void>(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, gpu));
+  }
+  return mode != cudaComputeModeDefault;
+}
 
 std::string_view remedy(cudaError_t error) {
   switch (error) {
@@ -25,9 +39,7 @@ std::string_view remedy(cudaError_t error) {
     case cudaErrorInvalidAddressSpace:
     case cudaErrorIllegalInstruction:
     case cudaErrorLaunchFailure:
-    case cudaErrorAssert:
-      return "a kernel of this process went wrong, and CUDA works again only in a new process; "
-             "compute-sanitizer finds the place";
+    case cudaErrorAssert: return after_crash;
     case cudaErrorCudartUnloading: return "the process is exiting; do this before main returns";
     case cudaErrorContextIsDestroyed:
     case cudaErrorDeviceUninitialized:
@@ -37,6 +49,8 @@ std::string_view remedy(cudaError_t error) {
     case cudaErrorCooperativeLaunchTooLarge:
       return "lower options::grid_blocks or Handler::block_threads";
     case cudaErrorDevicesUnavailable:
+      // CUDA also refuses a new context in this way once a kernel has crashed.
+      if (!any_gpu_is_restricted()) return after_crash;
       return "another process has this GPU in exclusive mode; end it, or use another GPU";
     case cudaErrorSystemDriverMismatch:
       return "the driver was updated without a reboot; reboot, or reload its kernel module";
@@ -52,7 +66,8 @@ std::string_view remedy(cudaError_t error) {
 
 std::string explain(cudaError_t error) {
   return fmt::format("{} ({}); {}", cudaGetErrorName(error), cudaGetErrorString(error),
-                     remedy(error));
+                     // CUDA cannot start under that limit, and reports it as all kinds of errors.
+                     locked_memory_remedy().value_or(std::string{remedy(error)}));
 }
 
 void check(cudaError_t error, std::string_view action) {
@@ -82,6 +97,15 @@ int attribute(device gpu, cudaDeviceAttr which) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, which, gpu.ordinal()), "query the GPU");
   return value;
+}
+
+int usable_sms(device gpu) {
+  const context own = context::of_caller(gpu);
+  if (own.handle == nullptr || driver().get_resource == nullptr)
+    return attribute(gpu, cudaDevAttrMultiProcessorCount);
+  CUdevResource found{};
+  check(driver().get_resource(own.handle, &found, CU_DEV_RESOURCE_TYPE_SM), "count the SMs");
+  return static_cast<int>(found.sm.smCount);
 }
 
 }  // namespace vigil::detail

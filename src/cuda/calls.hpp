@@ -31,5 +31,7 @@ stream_handle make_stream(bool top_priority = true);
 void destroy_stream(const context& home, cudaStream_t stream) noexcept;
 
 int attribute(device gpu, cudaDeviceAttr which);
+/// How many SMs the calling thread's context may use. A green context has only some of the GPU's.
+int usable_sms(device gpu);
 
 }  // namespace vigil::detail

@@ -5,14 +5,20 @@
 namespace vigil::detail {
 namespace {
 
+constexpr unsigned oldest_version = 12000;
+
 struct entry_point {
   const char* name;
+  /// One from a later version of CUDA is null on older drivers.
+  unsigned version = oldest_version;
 
   template <class Function>
   operator Function*() const {
     void* found = nullptr;
-    check(cudaGetDriverEntryPointByVersion(name, &found, 12000, cudaEnableDefault), "use CUDA");
-    if (found == nullptr) check(cudaErrorInsufficientDriver, "use CUDA");
+    const cudaError_t error =
+        cudaGetDriverEntryPointByVersion(name, &found, version, cudaEnableDefault);
+    if (found == nullptr && version == oldest_version)
+      check(error != cudaSuccess ? error : cudaErrorInsufficientDriver, "use CUDA");
     return reinterpret_cast<Function*>(found);
   }
 };
@@ -26,7 +32,8 @@ const driver_api& driver() {
                                     entry_point{"cuCtxGetId"},
                                     entry_point{"cuThreadExchangeStreamCaptureMode"},
                                     entry_point{"cuDeviceGetName"},
-                                    entry_point{"cuPointerGetAttribute"}};
+                                    entry_point{"cuPointerGetAttribute"},
+                                    entry_point{"cuCtxGetDevResource", 12040}};
   return functions;
 }
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vigil/detail/entry_points.hpp>
 
+#include "image/checksum.hpp"
 #include "image/loading.hpp"
 #include "os/fail.hpp"
 
@@ -39,7 +40,7 @@ bool is_sound(const request_kind& kind, const ring_shape& shape) {
 bool is_sound(const image_header& header) {
   const kernel_descriptor& code = header.code;
   const auto fits = [&](const image_parameter& member) {
-    return is_terminated(member.name) && member.item_bytes != 0 &&
+    return is_terminated(member.name) && is_terminated(member.number) && member.item_bytes != 0 &&
            std::size_t{member.offset} + member.bytes <= code.handler_bytes;
   };
   return code.kind_count - 1 < max_request_types && code.handler_bytes <= max_handler_bytes &&
@@ -53,7 +54,9 @@ bool is_sound(const image_header& header) {
 }  // namespace
 
 image::image(std::string bytes, std::string name)
-    : bytes_(std::move(bytes)), name_(std::move(name)), is_cubin_(check_elf()) {
+    : bytes_(without_checksum(std::move(bytes), name)),
+      name_(std::move(name)),
+      is_cubin_(check_elf()) {
   read_header();
 }
 
@@ -98,8 +101,10 @@ bool image::check_elf() const {
   }
   if (file.e_shnum != 0) read(last, file.e_shoff + file.e_shnum * sizeof(Elf64_Shdr) - 1);
   if (end != bytes_.size() && find_marker(bytes_) != std::string::npos) {
-    fail("the image {} is {} bytes too long, as after a copy in text mode; copy or build it again",
-         name_, bytes_.size() - end);
+    fail(
+        "the image {} is {} bytes too long, so it is damaged or was copied in text mode; copy or "
+        "build it again",
+        name_, bytes_.size() - end);
   }
   return file.e_machine == EM_CUDA;
 }

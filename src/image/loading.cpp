@@ -14,6 +14,7 @@
 
 #include "os/fail.hpp"
 #include "os/fork.hpp"
+#include "os/locked_memory.hpp"
 
 namespace vigil::detail {
 namespace {
@@ -85,7 +86,8 @@ image_entry* load_shared_object(const std::string& bytes, const std::string& nam
   if (entry == nullptr) {
     std::string_view reason = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc's is.
     if (reason.starts_with(path)) reason.remove_prefix(path.size() + 2);
-    fail("cannot load the image {}: {}", name, reason);
+    fail("cannot load the image {}: {}", name,
+         locked_memory_remedy().value_or(std::string{reason}));
   }
   return record.entry = reinterpret_cast<image_entry*>(entry);
 }

@@ -8,6 +8,7 @@
 #include "memory/memory_timeout.hpp"
 #include "memory/reclaimer.hpp"
 #include "os/fail.hpp"
+#include "os/locked_memory.hpp"
 
 namespace vigil::detail {
 namespace {
@@ -26,11 +27,10 @@ void allocate(memory_block& block) {
   if (!block.try_allocate()) {
     poll_until(deadline_after(std::chrono::seconds{1}), [&] { return !retired.free_some(); });
     if (!block.try_allocate()) {
-      fail(
-          "cannot allocate {} bytes of {} memory on {}; ask for less, or free some (destroyed "
-          "buffers are not freed while a lease is held)",
-          block.bytes, block.kind == memory_kind::mapped ? "mapped" : "device",
-          block.home.where.name());
+      fail("cannot allocate {} bytes of {} memory on {}; {}", block.bytes,
+           block.kind == memory_kind::mapped ? "mapped" : "device", block.home.where.name(),
+           locked_memory_remedy().value_or("ask for less, or free some (destroyed buffers are not "
+                                           "freed while a lease is held)"));
     }
   }
   retired.note_allocated(block);

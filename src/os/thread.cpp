@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "os/fail.hpp"
+#include "os/locked_memory.hpp"
 
 namespace vigil::detail {
 namespace {
@@ -103,8 +104,8 @@ pthread_t start_thread(const char* name, std::function<void()> work, core_list c
         "SCHED_FLAG_RESET_ON_FORK");
   }
   if (refusal != 0) {
-    fail("cannot start a thread ({}); raise the process's limit on threads",
-         std::generic_category().message(refusal));
+    fail("cannot start a thread ({}); {}", std::generic_category().message(refusal),
+         locked_memory_remedy().value_or("raise the process's limit on threads"));
   }
   std::ignore = start.release();
   return thread;

@@ -20,6 +20,7 @@ void keeper::run() {
       core_.control().end(control_stop);
     }
     count_gaps();
+    core_.check_matrices();
     if (has_been_idle()) {
       park();
       continue;

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "os/deadline.hpp"
+#include "os/fail.hpp"
+#include "runtime/matrix_mismatch.hpp"
 
 namespace vigil::detail {
 
@@ -14,7 +16,7 @@ launcher_core::launcher_core(device gpu, handler_copy handler, const options& se
       settings_(settings),
       request_(std::size_t{handler_.code.shape.request_pitch} * cell_payload_bytes),
       reply_(gpu, memory_kind::mapped, handler_.code.shape.reply_pitch, sizeof(cell)),
-      control_(gpu, memory_kind::mapped, sizeof(std::uint64_t)),
+      control_(gpu, memory_kind::mapped, sizeof(control_block)),
       state_(gpu, memory_kind::device, handler_.initial_state.size()),
       grid_memory_(gpu, memory_kind::device, handler_.code.grid_bytes),
       block_data_(gpu, memory_kind::device, handler_.code.block_data_bytes) {
@@ -60,6 +62,8 @@ outcome launcher_core::call(std::uint32_t kind, const void* request, std::span<s
     }
   }
   if (thrown_) std::rethrow_exception(thrown_);
+  if (const auto cause = explain_mismatch(*static_cast<const control_block*>(control_.data())))
+    fail("{}", *cause);
 
   outcome ending;
   std::uint32_t unpacked = 0;

@@ -9,6 +9,7 @@
 #include "os/futex.hpp"
 #include "os/thread.hpp"
 #include "runtime/in_flight_report.hpp"
+#include "runtime/matrix_mismatch.hpp"
 #include "runtime/start_faulted.hpp"
 
 namespace vigil::detail {
@@ -21,7 +22,7 @@ runtime_core::runtime_core(device where, handler_copy handler, const options& se
       backend_(where.is_cuda() ? make_cuda_backend(where, handler_, settings)
                                : make_host_backend(handler_)),
       memory_(where, handler_, backend_->shape(), settings, fakes.first_sequence),
-      control_(memory_.control(), where.is_cuda()),
+      control_(memory_.control().control, where.is_cuda()),
       pool_(memory_.params().rings, handler_.kinds(), phase_, settings),
       display_watchdog_(fakes.display_watchdog ||
                         (where.is_cuda() && attribute(where, cudaDevAttrKernelExecTimeout) != 0)) {}
@@ -55,6 +56,7 @@ void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
         "the kernel did not start within options::setup_timeout, as other work fills the "
         "GPU; start before that work, ask for fewer blocks, or allow more time");
   }
+  check_matrices();
   if (phase_ == phase::faulted) throw start_faulted{fault_};
   for (std::uint32_t i = 0; i < memory_.params().servers; ++i) {
     pool_.before_first_use(i).move_copies(memory_.reported(i, &server_report::copy_offset));
@@ -156,6 +158,10 @@ void runtime_core::declare_fault(std::string_view cause) {
   fault_ = fmt::format("{}{}. {}", error_prefix, cause, report_in_flight(pool_, handler_.kinds()));
   phase_ = phase::faulted;
   faulted_at_ = steady_clock::now();
+}
+
+void runtime_core::check_matrices() {
+  if (const auto cause = explain_mismatch(memory_.control())) declare_fault(*cause);
 }
 
 void runtime_core::note_kernel_ended() {

@@ -60,6 +60,8 @@ class runtime_core final : memory_user, registered {
     gaps_[static_cast<std::size_t>(cause)] += gaps;
   }
   void declare_fault(std::string_view cause);
+  /// Declares a fault if the kernel has refused to load a matrix.
+  void check_matrices();
   void note_kernel_ended();
   void note_keeper_left() { has_keeper_ = false; }
 

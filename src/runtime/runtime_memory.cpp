@@ -38,12 +38,13 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   params_.servers = handler.has_one_server() ? 1 : rings.count;
 
   layout mapped;
-  const std::size_t control = mapped.add(2 * sizeof(std::uint64_t));
+  const std::size_t control = mapped.add(sizeof(control_block));
   const std::size_t reports = mapped.add(params_.servers * sizeof(server_report));
   const std::size_t slots = mapped.add(rings.count * rings.layout.bytes);
   mapped_ = allocation{where, memory_kind::mapped, mapped.bytes()};
-  params_.control = control_ = region<std::uint64_t>(mapped_, control);
-  params_.released = control_ + 1;
+  control_ = region<control_block>(mapped_, control);
+  params_.control = &control_->control;
+  params_.released = &control_->released;
   params_.reports = region<server_report>(mapped_, reports);
   rings.memory = region<std::byte>(mapped_, slots);
 
@@ -64,7 +65,7 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
 }
 
 void runtime_memory::release(std::uint64_t lease) const {
-  const std::atomic_ref word{control_[1]};
+  const std::atomic_ref word{control_->released};
   for (std::uint64_t seen = word; seen < lease && !word.compare_exchange_weak(seen, lease);) {
   }
 }

@@ -15,7 +15,7 @@ class runtime_memory {
 
   /// The parameters of every lease, but for its number.
   [[nodiscard]] const lease_params& params() const { return params_; }
-  [[nodiscard]] std::uint64_t& control() const { return *control_; }
+  [[nodiscard]] control_block& control() const { return *control_; }
   /// Lets the leases up to this one end on time, with or without a successor.
   void release(std::uint64_t lease) const;
 
@@ -28,7 +28,7 @@ class runtime_memory {
  private:
   allocation mapped_;
   allocation on_device_;
-  std::uint64_t* control_;
+  control_block* control_;
   lease_params params_{};
 };
 

@@ -45,12 +45,14 @@ options checked_options(device where, const handler_copy& handler, options given
 
   const unsigned channels =
       given.channels.value_or(handler.has_one_server() ? 1 : default_channels);
+  if (handler.has_one_server() && (channels < 1 || channels > max_rings_of_a_server)) {
+    fail(
+        "options::channels is {}; a handler with state or a grid request has at least 1 and at "
+        "most {}",
+        channels, max_rings_of_a_server);
+  }
   if (channels < 1 || channels > max_channels) {
     fail("options::channels is {}; choose 1 to {}", channels, max_channels);
-  }
-  if (handler.has_one_server() && channels > max_rings_of_a_server) {
-    fail("options::channels is {}, but a handler with state or a grid request has at most {}",
-         channels, max_rings_of_a_server);
   }
   if (!std::has_single_bit(given.depth) || given.depth > max_depth) {
     fail("options::depth is {}; choose a power of two from 1 to {}", given.depth, max_depth);

@@ -197,6 +197,13 @@ class Command(unittest.TestCase):
             self.refuses(cause, "compare", STORED, "bad.json")
         self.refuses("cannot read", "compare", "absent.json", STORED)
 
+    def test_results_are_written_through_links_and_pipes(self):
+        (self.folder / "link").symlink_to("new.json")
+        self.expect(0, "latency", "--rounds", 1, "--json", "link")
+        self.assertEqual(json.loads((self.folder / "new.json").read_text())["schema"], 1)
+        out, _ = self.expect(0, "latency", "--rounds", 1, "--json", "/dev/stdout")
+        self.assertIn('"schema": 1', out)
+
     def test_bad_options_fail_before_the_run(self):
         self.refuses("latncy", "latncy")
         self.refuses("--rounds", "--rounds", 0)

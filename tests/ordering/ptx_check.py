@@ -17,6 +17,7 @@ STORE_FLAG = r"st\.(volatile|relaxed)"
 BARRIER = r"bar\.sync"
 WARP_BARRIER = r"bar\.warp\.sync"
 ANY = r""
+CLUSTER_ACQUIRE = "fence.acquire.sync_restrict::shared::cluster.cluster"
 
 # Every fence of the kernel: its function, what must come before it there, and what after.
 FENCES = [
@@ -47,6 +48,7 @@ FORBIDDEN = {
     r"(ld|st)\.[a-z.]*sys[a-z.]*\.v[248]": "a vector is several accesses",
     r"ld\.global\.nc": "the compiler takes the data to be constant",
     r"(atom|red)\.[a-z.]*sys": "PCIe does not make a read-modify-write atomic",
+    r"mbarrier\.try_wait(?![a-z.]*\.cluster)": "other blocks arrive there",
 }
 
 LOCATION = re.compile(
@@ -106,6 +108,9 @@ def faults(ptx):
     for step in ("launch_dependents", "wait") if modern else ():
         if f"griddepcontrol.{step}" not in ptx:
             yield f"griddepcontrol.{step} is missing"
+
+    if modern and CLUSTER_ACQUIRE not in ptx:
+        yield "an exchange in a cluster lacks its acquire"
 
     functions = instructions_by_function(ptx)
     for name, before, fence, after in FENCES:

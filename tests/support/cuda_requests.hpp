@@ -42,4 +42,10 @@ struct ReadConstant {
 };
 vigil::runtime<ReadConstant> start_constant_reader(vigil::device gpu, bool fixed_constants);
 
+struct OnOldCode {
+  using response = int;
+};
+/// Its kernel is built for sm_75.
+vigil::runtime<OnOldCode> start_old_code(vigil::device gpu, const vigil::options& settings);
+
 }  // namespace test

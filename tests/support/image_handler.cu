@@ -13,6 +13,18 @@ struct Count {
   using response = vigil::list<int, 40>;
 };
 
+/// It has lists in every place that C can put one.
+struct CountItems {
+  vigil::list<int, 2> first;
+  float between[3];
+  struct {
+    int before;
+    std::array<vigil::list<int, 2>, 2> pair;
+  } nested;
+  vigil::list<vigil::list<int, 2>, 1> last;
+  using response = int;
+};
+
 // The test opens the gate while the handler reads it.
 VIGIL_HOST_DEVICE inline int load(const int* word) {
 #ifdef __CUDA_ARCH__
@@ -42,6 +54,10 @@ struct Adder {
     }
     for (int i = 0; i < kept.count && out.push_back(i);) ++i;
     ++kept.count;
+  }
+
+  VIGIL_HOST_DEVICE void operator()(vigil::solo, const CountItems& request, int& out) const {
+    out = static_cast<int>(request.first.size() + request.nested.pair[1].size());
   }
 };
 

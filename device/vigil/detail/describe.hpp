@@ -3,6 +3,7 @@
 #include <vigil/handler.hpp>
 #ifndef __CUDACC_RTC__
 #include <vigil/detail/cpu/server.hpp>
+#include <vigil/detail/protocol/list_sizes.hpp>
 #endif
 
 // What follows differs between compilers, so a program that uses both must not merge them.
@@ -73,6 +74,11 @@ bool starts_as_zeros() {
   return true;
 }
 
+template <class Request>
+bool lists_of_request_fit(const void* request) {
+  return lists_fit(*static_cast<const Request*>(request));
+}
+
 #ifdef __CUDACC__
 template <auto Kernel>
 kernel_symbol symbol_of() {
@@ -90,6 +96,9 @@ void add_addresses(kernel_descriptor& code, [[maybe_unused]] bool on_gpu) {
   code.initialised_kinds = ((std::uint64_t{!starts_as_zeros<typename Requests::response>()}
                              << traits::template kind<Requests>) |
                             ...);
+  ((code.kinds[traits::template kind<Requests>].lists_fit =
+        holds_list<Requests>() ? &lists_of_request_fit<Requests> : nullptr),
+   ...);
 #ifdef __CUDACC__
   // This file's CUDA runtime loads the driver here: the worker cannot while a library is loading.
   if (int count = 0; on_gpu) static_cast<void>(cudaGetDeviceCount(&count));

@@ -1,11 +1,12 @@
 """What `python -m vigil` does with a model."""
 
 import argparse
+from math import inf, isfinite
 from time import perf_counter
 
 from .. import measure
 from ..options import ordinal_of
-from . import export, reference
+from . import export, reference, trials
 from .model import Model, chip_of, serve
 from .placement import Chip
 from .plan import Plan, make_plan
@@ -21,14 +22,17 @@ def describe(plan: Plan) -> str:
         for port in ports
     ]
     lines.append(
-        f"It fits: {placement.blocks} blocks with up to {placement.block_bytes:,} bytes each, and "
+        f"It fits: {placement.blocks} block{'s' * (placement.blocks > 1)} of up to "
+        f"{placement.block_bytes:,} bytes, and "
         f"weights in {'fp16' if placement.in_halves else 'fp32'}."
     )
     for stage in schedule.stages:
         if isinstance(stage, MatrixStage):
             work = f"matrix {len(stage.sums) * stage.sums[0].indices.size} x {stage.x.size}"
         else:
-            work = f"{stage.combine or 'loop'} over {stage.value.indices.size} items"
+            work = (
+                f"{'reduction' if stage.combine else 'loop'} over {stage.value.indices.size} items"
+            )
         notes = ["in shares" if stage in placement.shared else "in every block"]
         notes += ["in registers"] * (stage in placement.in_registers) + ["after the reply"] * (
             stage not in schedule.step
@@ -42,31 +46,48 @@ def read(given: argparse.Namespace) -> tuple[Binding, BoundModel]:
     return binding, bind(open_model(given.model), binding)
 
 
-def start(given: argparse.Namespace) -> tuple[Model, BoundModel]:
+def start(given: argparse.Namespace, binding: Binding, model: BoundModel) -> Model:
     began = perf_counter()
-    binding, model = read(given)
     plan = make_plan(model, chip_of(ordinal_of(given.device)), given.precision, given.blocks)
     print(describe(plan), flush=True)
     served = serve(plan, binding, given.device, given.precision, None)
     print(f"It loads in {perf_counter() - began:.1f} s.", flush=True)
-    return served, model
+    return served
+
+
+def check_trial(served: Model, model: BoundModel, name: str, inputs: list[trials.Arrays]) -> bool:
+    error, limit = reference.compare(served, model, inputs), reference.tolerance(served)
+    is_right = error <= limit
+    verdict = "" if is_right else ": too much"
+    if not isfinite(error):
+        verdict = ": the infinities or NaNs differ"
+        if served.plan.placement.in_halves:
+            verdict += "; halves overflow above 65,504, so try --precision fp32"
+    # No two runtimes round alike, so none can agree where a last bit grows that much.
+    elif not is_right and error <= 10 * (own := reference.sensitivity(served, model, inputs)) < inf:
+        is_right, verdict = True, f": but the inputs' last bits move its own answers by {own:.1e}"
+    print(f"  {name:40} {error:.1e}{verdict}", flush=True)
+    return is_right
 
 
 def check(given: argparse.Namespace) -> bool:
-    served, model = start(given)
-    with served:
-        error = reference.compare(served, model, reference.random_inputs(model, given.steps))
-    limit = reference.tolerance(served, model)
-    print(
-        f"Over {given.steps} steps it differs from ONNX Runtime by {error:.1e} of the outputs' "
-        f"range; {limit:.0e} is allowed."
+    binding, model = read(given)
+    inputs = (
+        {ascii(given.inputs.name): trials.stored_inputs(model, given.inputs)}
+        if given.inputs
+        else trials.random_trials(model, given.steps)
     )
-    return error <= limit
+    with start(given, binding, model) as served:
+        print(
+            "It differs from ONNX Runtime by this much of the outputs' range, where "
+            f"{reference.tolerance(served):.0e} is allowed:"
+        )
+        return all([check_trial(served, model, name, steps) for name, steps in inputs.items()])
 
 
 def bench(given: argparse.Namespace) -> list[measure.Result]:
-    served, model = start(given)
-    with served:
+    binding, model = read(given)
+    with start(given, binding, model) as served:
         return reference.contest(served, model, given.rounds, ascii(given.model.name)[1:-1])
 
 

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from ..cache import write_whole
 from ..dtypes import Kind
+from ..files import write_whole
 from ..structs import check_name, struct_of
 from .plan import Plan
 
 HEADER = """#pragma once
 
 // Written by `python -m vigil export`. Upload {name}.weights to a vigil::buffer<float>, and give
-// its view to `start`, or to an `Update`: then keep that buffer until the next.
+// its view to `start`, or to an `Update`. Both copy the weights, and refuse those of another model:
+// `start` throws, and an `Update` fails and changes nothing.
 {shapes}
 
 #include <cuda_fp16.h>
@@ -42,8 +43,19 @@ namespace {name} {{
 {network}
 runtime start(vigil::device where, vigil::view<const float> weights,
               const vigil::options& options) {{
-  if (weights.size() != weight_count) throw vigil::error{{"vigil: these weights are not {name}'s"}};
-  return vigil::start<Step, Reset, Update>(where, Network{{weights}}, options);
+  // The handler's view keeps this buffer's memory for as long as the runtime lives.
+  auto own = vigil::buffer<float>::on_device(where, weight_count);
+  runtime started = vigil::start<Step, Reset, Update>(where, Network{{own.view()}}, options);
+  const vigil::status loaded = started.call(Update{{weights}}, options.setup_timeout).status();
+  if (loaded == vigil::status::failed) {{
+    throw vigil::error{{
+        "vigil: these weights are cut off, or not {name}'s; use those that were exported with it"}};
+  }}
+  if (loaded != vigil::status::ok) {{
+    throw vigil::error{{
+        "vigil: {name} has not loaded its weights: " + std::string{{to_string(loaded)}}}};
+  }}
+  return started;
 }}
 
 }}  // namespace {name}

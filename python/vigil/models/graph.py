@@ -10,12 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .formulas import Formula
+
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
+FLOAT = np.dtype(np.float32)
 ITEM_BITS = 32
 MAX_ITEMS = 1 << 24
 """Of one operation, so that a model which cannot fit is refused before it fills the memory."""
+ABSENT = np.float32(-0.0)
+"""In place of a weight that a row does not have. Unlike a zero, it does not pass on a NaN."""
 
 
 class Unsupported(Exception):
@@ -59,8 +64,7 @@ class Constant(Vector):
 
 @dataclass(eq=False)
 class Elementwise(Vector):
-    formula: str
-    """C++, with `{0}` and so on for its arguments."""
+    formula: Formula
     arguments: list[Operand]
 
     @property
@@ -72,6 +76,8 @@ class Elementwise(Vector):
 class Product(Vector):
     weights: Floats
     x: Vector
+    is_sparse: bool
+    """Whether some rows do not depend on all of `x`. They have `ABSENT` for those weights."""
 
     @property
     def operands(self) -> list[Operand]:
@@ -80,7 +86,7 @@ class Product(Vector):
 
 @dataclass(eq=False)
 class Reduction(Vector):
-    combine: str
+    combine: np.ufunc
     terms: Operand
     """A row of indices for each result."""
 
@@ -103,6 +109,10 @@ class Copy(Vector):
 class Tensor:
     items: Indices
     """A vector's number, above `ITEM_BITS` bits of an index into it."""
+    dtype: np.dtype[Any] = FLOAT
+    """The type that the model gives it. Whatever that is, its items are kept as floats."""
+    bound: float = 0
+    """The largest magnitude that it can have, if it is of integers."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -124,9 +134,21 @@ def check_count(count: int) -> None:
         raise Unsupported(f"it works on {count:,} items, and 1 to {MAX_ITEMS:,} fit")
 
 
+def is_absent(weights: Floats) -> NDArray[np.bool_]:
+    return np.asarray(weights.view(np.uint32) == ABSENT.view(np.uint32))
+
+
+def product_of(weights: Floats, x: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        sums: Floats = np.where(is_absent(weights), 0, weights * x).sum(1)
+    return sums
+
+
 class Graph:
-    def __init__(self, unrolls: bool) -> None:
+    def __init__(self, *, unrolls: bool = False, folds: bool = False) -> None:
         self.vectors: list[Vector] = []
+        self.folds = folds
+        """Whether it is only evaluated at load, so that what would be slow on a GPU may pass."""
         self.unrolls = unrolls
         """Whether small weights that are used at several positions become one larger matrix."""
         self.could_unroll = False
@@ -166,7 +188,7 @@ class Graph:
             return Operand(self.vectors[numbers.min()], indices)
         return Operand(self.copy(items), np.arange(items.size).reshape(items.shape))
 
-    def apply(self, formula: str, *values: Value) -> Tensor:
+    def apply(self, formula: Formula, *values: Value) -> Tensor:
         """Broadcasts the values."""
         shape = np.broadcast_shapes(*(value.shape for value in values))
         check_count(int(np.prod(shape)))
@@ -176,7 +198,7 @@ class Graph:
         ]
         return self.add(Elementwise(arguments[0].indices.size, formula, arguments), shape)
 
-    def reduce(self, combine: str, x: Value, axes: list[int]) -> Tensor:
+    def reduce(self, combine: np.ufunc, x: Value, axes: list[int]) -> Tensor:
         """Keeps those axes, with a length of one."""
         items = self.tensor(x).items
         axes = sorted(np.lib.array_utils.normalize_axis_tuple(axes, items.ndim))
@@ -200,19 +222,19 @@ class Graph:
         used = np.unique(items[np.unique(x_at)])
         dense_size = len(x_at) * used.size
         is_small = dense_size <= max(2 * weights.size, 4096)
-        may_unroll = dense_size <= 16 * weights.size
+        may_unroll = dense_size <= min(16 * weights.size, MAX_ITEMS)
         self.could_unroll |= may_unroll and not is_small
-        if is_small or (may_unroll and self.unrolls):
-            check_count(dense_size)
+        if dense_size <= MAX_ITEMS and (is_small or (may_unroll and self.unrolls)):
             columns = np.searchsorted(used, items).clip(max=used.size - 1)[x_at]
-            at = np.arange(len(x_at))[:, None] * used.size + columns
-            dense = np.bincount(at.ravel(), weights.ravel()[weight_at].ravel(), dense_size)
-            return self.multiply(dense.astype(np.float32).reshape(-1, used.size), used).reshape(
-                *shape[:-1]
-            )
+            at = (np.arange(len(x_at))[:, None] * used.size + columns).ravel()
+            sums = np.bincount(at, weights.ravel()[weight_at].ravel(), dense_size)
+            # Adding zero turns a weight that is a negative zero into a plain one.
+            dense = sums.astype(np.float32) + np.float32(0)
+            dense[np.bincount(at, None, dense_size) == 0] = ABSENT
+            return self.multiply(dense.reshape(-1, used.size), used).reshape(*shape[:-1])
         stored = self.add(Copy(items.size, self.pieces(items)))
         factors = self.tensor(weights.ravel())[weight_at], stored[x_at]
-        return self.reduce("sum", self.apply("{0} * {1}", *factors), [1]).reshape(*shape[:-1])
+        return self.reduce(np.add, self.apply(np.multiply, *factors), [1]).reshape(*shape[:-1])
 
     def multiply(self, weights: Floats, items: Indices) -> Tensor:
         """Columns for constants, such as padding, become a bias."""
@@ -220,13 +242,14 @@ class Graph:
             [isinstance(self.vectors[number], Constant) for number in items >> ITEM_BITS]
         )
         if is_constant.all() or not is_constant.any():
-            return self.add(Product(len(weights), weights, self.copy(items)))
+            is_sparse = bool(is_absent(weights).any())
+            return self.add(Product(len(weights), weights, self.copy(items), is_sparse))
         bias = np.zeros(len(weights), np.float32)
         for at, fixed in self.pieces(items[is_constant]):
             assert isinstance(fixed.vector, Constant)
-            bias += weights[:, is_constant][:, at] @ fixed.vector.values[fixed.indices]
+            bias += product_of(weights[:, is_constant][:, at], fixed.vector.values[fixed.indices])
         return self.apply(
-            "{0} + {1}", self.multiply(weights[:, ~is_constant], items[~is_constant]), bias
+            np.add, self.multiply(weights[:, ~is_constant], items[~is_constant]), bias
         )
 
     def linear(self, x: Value, weights: NDArray[Any]) -> Tensor:

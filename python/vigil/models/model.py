@@ -1,6 +1,5 @@
 """A model that is being served."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -10,15 +9,22 @@ from numpy.typing import NDArray
 from .. import _native
 from ..conversion import assign
 from ..dtypes import Kind
-from ..errors import ModelError
+from ..errors import ModelError, in_python_terms
 from ..options import HOST, Device, Options, ordinal_of
 from ..program import compile
 from ..requests import Request
 from ..sources import PathLike
-from ..tensors import View
+from ..tensors import writable_copy
 from .placement import Chip
 from .plan import Plan, make_plan, message_of
 from .reading import Binding, bind, open_model
+
+MODEL_TERMS = {
+    "stop one": "close() one",
+    "grid_blocks or Handler::block_threads": "blocks=",
+    "lower grid_blocks": "lower blocks=",
+    "ask for fewer blocks": "lower blocks=",
+}
 
 
 def chip_of(ordinal: int) -> Chip:
@@ -45,11 +51,10 @@ class Model(Request):
         self.outputs = {port.name: port.shape for port in plan.outputs}
         self.plan = plan
         self._loaded_with = binding, chip_of(ordinal_of(device)), precision
-        self._updating = threading.Lock()
-        self._updates: list[View] = []
         program = compile(plan.source, handler="Network", requests=plan.requests, device=device)
-        self.runtime = program.start(device, options, weights=plan.weights)
-        self.runtime._native.keep(self._updates)
+        weights = writable_copy(plan.weights, ordinal_of(device))
+        with in_python_terms(MODEL_TERMS):
+            self.runtime = program.start(device, options, weights=weights)
         request = message_of(plan.inputs, "input", is_flat=False)
         kind = Kind(
             np.dtype(np.uint8) if request is None else request,
@@ -83,12 +88,7 @@ class Model(Request):
                 f"vigil: {str(path)!r} differs from the loaded model in more than its weights; "
                 "load it anew, or export both without optimising, which depends on the weights"
             )
-        weights = self.runtime.view(plan.weights)
-        with self._updating:
-            # The handler goes on reading them, and perhaps the old ones too if this fails.
-            self._updates.append(weights)
-            self.runtime["Update"](weights)
-            del self._updates[:-1]
+        self.runtime["Update"](plan.weights)
 
     def close(self) -> None:
         self.runtime.stop()
@@ -160,6 +160,8 @@ def load(
     """Serves an ONNX file. `state` maps inputs to the outputs that are their next values."""
     if blocks is not None and not (isinstance(blocks, int) and 1 <= blocks <= 1024):
         raise ValueError(f"vigil: blocks is {blocks!r}; choose 1 to 1024, or leave it out")
+    if isinstance(options, Options) and options.grid_blocks is not None:
+        raise ValueError("vigil: a model has no Options.grid_blocks; pass blocks= to load")
     binding = Binding.of(shapes, constants, state)
     model = bind(open_model(path), binding)
     plan = make_plan(model, chip_of(ordinal_of(device)), precision, blocks)

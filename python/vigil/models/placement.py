@@ -7,7 +7,7 @@ from ..errors import ModelError
 from .graph import Constant, Input, Vector
 from .lowering import Network
 from .schedule import LoopStage, MatrixStage, Schedule, Stage, operands_of, targets_of
-from .storage import reuse_storage
+from .storage import multiplying_copies, reuse_storage
 
 THREADS = 256
 BLOCK_COUNTS = (1, 2, 4, 6, 8, 10, 12, 15, 20, 24, 32, 48, 64, 96, 128)
@@ -58,7 +58,8 @@ def round_up(value: int, step: int) -> int:
 
 
 def share_of(count: int, blocks: int) -> int:
-    return round_up(ceil(count / blocks), 2)
+    """As `share_size` in C++."""
+    return count // blocks if count % blocks == 0 else round_up(ceil(count / blocks), 2)
 
 
 def block_rows(stage: MatrixStage, blocks: int, in_halves: bool) -> int:
@@ -76,7 +77,7 @@ def stays_in_l2(vector: Vector) -> bool:
     return isinstance(vector, Constant) and vector.size > MAX_RESIDENT_CONSTANT
 
 
-def vector_bytes(network: Network, schedule: Schedule) -> int:
+def vector_bytes(network: Network, schedule: Schedule, in_halves: bool) -> int:
     """Of each block's shared memory, with room for indices and copies."""
     stored = {vector for stage in schedule.stages for vector in targets_of(stage)}
     stored |= {vector for pair in network.states for vector in pair}
@@ -91,12 +92,15 @@ def vector_bytes(network: Network, schedule: Schedule) -> int:
     messages = sum(vector.size for _, vector in network.outputs) + sum(
         one.size for one in stored if isinstance(one, Input)
     )
-    return 4 * (sum(round_up(vector.size, 4) for vector in stored) + 2 * messages)
+    copies = {stage.x.size for stage in multiplying_copies(network, schedule, in_halves)}
+    copy_bytes = sum(round_up(size * (2 if in_halves else 4), 16) for size in copies)
+    return 4 * (sum(round_up(vector.size, 4) for vector in stored) + 2 * messages) + copy_bytes
 
 
 def time_of(stage: Stage, blocks: int, in_halves: bool) -> float:
     if isinstance(stage, MatrixStage):
-        return MATRIX_STAGE + PER_KILOBYTE * matrix_bytes(stage, blocks, in_halves) / 1024
+        fixed = MATRIX_STAGE + LOOP_STAGE * stage.is_sparse
+        return fixed + PER_KILOBYTE * matrix_bytes(stage, blocks, in_halves) / 1024
     return LOOP_STAGE + min(loop_times(stage, blocks))
 
 
@@ -177,7 +181,7 @@ def place_on(
 def place(
     network: Network, schedule: Schedule, chip: Chip, in_halves: bool, blocks: int | None
 ) -> Placement:
-    other_bytes = RESERVED_BYTES + vector_bytes(network, schedule)
+    other_bytes = RESERVED_BYTES + vector_bytes(network, schedule, in_halves)
     counts = (
         [count for count in BLOCK_COUNTS if count < chip.multiprocessors]
         if blocks is None

@@ -1,7 +1,9 @@
 """From a model to the source and the weights of its handler."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
 from string import Template
 
@@ -13,8 +15,9 @@ from .graph import Floats, Input, Vector
 from .lowering import Network, lower
 from .placement import Chip, Placement, place
 from .reading import BoundModel, Port
-from .schedule import MatrixStage, Schedule, make_schedule, operands_of
+from .schedule import MatrixStage, Schedule, make_schedule
 from .statements import Writer, each, indented
+from .storage import only_multiplied
 
 PRECISIONS = (None, "fp32", "fp16")
 
@@ -28,6 +31,7 @@ class Plan:
     outputs: list[Port]
     schedule: Schedule
     placement: Placement
+    has_half_values: bool
 
     @property
     def requests(self) -> dict[str, Messages]:
@@ -94,7 +98,9 @@ def write_handler(network: Network, schedule: Schedule, placement: Placement) ->
     ]
 
     writer.has_request = True
-    step = writer.write(schedule.step)
+    is_sparse = any(isinstance(one, MatrixStage) and one.is_sparse for one in schedule.stages)
+    step = ["if (team.block().rank() == 0) own.has_non_finite = false;"] * is_sparse
+    step += writer.write(schedule.step)
     for name, vector in writer.outputs:
         step += writer.copy(name, vector)
     prepare = write_prepare(writer, network, schedule) + early
@@ -109,52 +115,60 @@ def write_handler(network: Network, schedule: Schedule, placement: Placement) ->
 
     registers = writer.fields["registers"]
     zeroes = [each(state.size, f"{writer.name_of(state)}[i] = 0;") for state, _ in network.states]
-    source = handler_source(
-        dict(
-            blocks=str(placement.blocks),
-            resident=body(writer.fields["resident"]),
-            registers=f"  struct registers {{\n{body(registers)}\n  }};" if registers else "",
-            block_state=body(writer.fields["block_state"]),
-            step=body(step),
-            prepare=PREPARE.format(body(prepare)) if prepare else "",
-            reset=body(zeroes),
-            load=body(writer.loads),
-            const_fast=", const registers& fast" if registers else "",
-            fast=", registers& fast" if registers else "",
-            fast_argument=", fast" if registers else "",
-        )
+    parts = dict(
+        blocks=str(placement.blocks),
+        resident=body(writer.fields["resident"]),
+        registers=f"  struct registers {{\n{body(registers)}\n  }};" if registers else "",
+        block_state=body(writer.fields["block_state"]),
+        step=body(step),
+        prepare=PREPARE.format(body(prepare)) if prepare else "",
+        reset=body(zeroes),
+        load=body(writer.loads),
+        const_fast=", const registers& fast" if registers else "",
+        fast=", registers& fast" if registers else "",
+        fast_argument=", fast" if registers else "",
     )
-    return source, np.concatenate([*writer.weights, np.zeros(1, np.float32)])
+    # The fingerprint comes last, so that a file which is cut off lacks it.
+    fingerprint = fingerprint_of(parts, network.inputs, [port for port, _ in network.outputs])
+    weights = np.concatenate([*writer.weights, fingerprint])
+    parts["weight_count"] = str(weights.size)
+    parts["fingerprint"] = ", ".join(f"{int(item)}.f" for item in fingerprint)
+    return handler_source(parts), weights
+
+
+def fingerprint_of(parts: Mapping[str, str], inputs: list[Port], outputs: list[Port]) -> Floats:
+    """Four whole numbers, none of them zero, that depend on the graph but not on its weights."""
+    shapes = [[(port.shape, port.dtype.name) for port in ports] for ports in (inputs, outputs)]
+    digest = hashlib.sha256(repr((parts, shapes)).encode()).digest()
+    return (np.frombuffer(digest[:16], "<u4") >> 8 | 1).astype(np.float32)
 
 
 PREPARE = """
   /// After a reply: moves on to the next state, and does the work that needs nothing else.
-  VIGIL_HOST_DEVICE void prepare(vigil::grid team, [[maybe_unused]] const resident& net,
-                                 block_state& own) const {{
+  VIGIL_HOST_DEVICE void prepare(vigil::grid team, const resident& net, block_state& own) const {{
+    if (!net.has_weights) return;
     team.block().sync();
 {}
   }}
 """
 
 
-def check_messages(network: Network) -> None:
-    for ports, what in (network.inputs, "input"), ([port for port, _ in network.outputs], "output"):
-        message = message_of(ports, what)
-        if message is not None and message.itemsize > MAX_MESSAGE_BYTES:
-            raise ModelError(
-                f"vigil: the model's {what}s have {message.itemsize:,} bytes, and the limit is "
-                f"{MAX_MESSAGE_BYTES:,}; keep what recurs on the chip with state="
-            )
+def check_message(ports: list[Port], what: str) -> None:
+    size = sum(prod(port.shape) * port.dtype.itemsize for port in ports)
+    # NumPy has no dtype for the largest, and adds padding to the others.
+    if size <= MAX_MESSAGE_BYTES and (message := message_of(ports, what)) is not None:
+        size = message.itemsize
+    if size > MAX_MESSAGE_BYTES:
+        raise ModelError(
+            f"vigil: the model's {what}s have {size:,} bytes, and the limit is "
+            f"{MAX_MESSAGE_BYTES:,}; keep what recurs on the chip with state="
+        )
 
 
 def with_half_inputs(network: Network, schedule: Schedule) -> Network:
     """An input that only matrices read is rounded by the caller, and has half as many bytes."""
-    exact = {vector for _, vector in (*network.outputs, *network.states)}
-    read = set()
-    for stage in schedule.stages:
-        read.update(operands := operands_of(stage))
-        exact.update(operands[1:] if isinstance(stage, MatrixStage) else operands)
-    if len(network.inputs) != 1 or not any(isinstance(vector, Input) for vector in read - exact):
+    rounded = only_multiplied(network, schedule)
+    if len(network.inputs) != 1 or not any(isinstance(vector, Input) for vector in rounded):
         return network
     return replace(network, inputs=[replace(network.inputs[0], dtype=np.dtype(np.float16))])
 
@@ -162,15 +176,17 @@ def with_half_inputs(network: Network, schedule: Schedule) -> Network:
 def make_plan(model: BoundModel, chip: Chip, precision: str | None, blocks: int | None) -> Plan:
     if precision not in PRECISIONS:
         raise ValueError(f"vigil: precision is {precision!r}; choose from {PRECISIONS}")
+    check_message([port for port in model.inputs if port.name not in model.state], "input")
     networks = [lower(model, unrolls=False)]
-    check_messages(networks[0])
+    check_message([port for port, _ in networks[0].outputs], "output")
     if networks[0].graph.could_unroll:
         networks.append(lower(model, unrolls=True))
-    in_halves = precision == "fp16" or (precision is None and networks[0].has_half_weights)
+    in_halves = precision == "fp16" or (precision is None and networks[0].multiplies_halves)
     options, refusals = [], []
     for network in networks:
         try:
             schedule = make_schedule(network)
+            network = with_half_inputs(network, schedule) if in_halves else network
             options.append((network, schedule, place(network, schedule, chip, in_halves, blocks)))
         except ModelError as refusal:
             refusals.append(refusal)
@@ -184,13 +200,14 @@ def make_plan(model: BoundModel, chip: Chip, precision: str | None, blocks: int 
         raise refusals[0]
     network, schedule, placement = min(options, key=lambda option: option[2].microseconds)
     matrices = [stage.weights for stage in schedule.stages if isinstance(stage, MatrixStage)]
-    if in_halves and any(np.abs(weights).max() > np.finfo(np.float16).max for weights in matrices):
+    if in_halves and any(
+        (np.abs(weights) > np.finfo(np.float16).max).any() for weights in matrices
+    ):
         raise ModelError(
             'vigil: the model has weights beyond the range of fp16; use precision="fp32"'
         )
-    if in_halves:
-        network = with_half_inputs(network, schedule)
     source, weights = write_handler(network, schedule, placement)
+    outputs = [port for port, _ in network.outputs]
     return Plan(
-        source, weights, network.inputs, [port for port, _ in network.outputs], schedule, placement
+        source, weights, network.inputs, outputs, schedule, placement, network.has_half_values
     )

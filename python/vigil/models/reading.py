@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx.inliner
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
@@ -17,6 +16,7 @@ from ..errors import ModelError
 from ..sources import PathLike
 
 FIRST_OPSET = 9
+STANDARD_DOMAINS = ("", "ai.onnx")
 FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 
 
@@ -52,7 +52,15 @@ class Binding:
 
 
 @dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    proto: onnx.ModelProto
+    """Without its external weights, which are read once the inputs are known to fit."""
+
+
+@dataclass(frozen=True)
 class BoundModel:
+    path: Path
     proto: onnx.ModelProto
     opset: int
     inputs: list[Port]
@@ -61,24 +69,7 @@ class BoundModel:
     state: Mapping[str, str]
 
 
-def weights_folder(proto: onnx.ModelProto, path: Path) -> Path:
-    """Follows links to weights that lie beside the real file, as in a model hub's cache."""
-    real = path.resolve().parent
-    entries = [
-        entry
-        for tensor in proto.graph.initializer
-        for entry in tensor.external_data
-        if entry.key == "location"
-    ]
-    files = [(path.parent / entry.value).resolve() for entry in entries]
-    if not files or any(file.parent != real for file in files):
-        return path.parent
-    for entry, file in zip(entries, files, strict=True):
-        entry.value = file.name
-    return real
-
-
-def open_model(path: PathLike) -> onnx.ModelProto:
+def open_model(path: PathLike) -> ModelFile:
     name = repr(os.fspath(path))
     data = Path(path).read_bytes()
     if data.startswith(b"version https://git-lfs"):
@@ -91,14 +82,13 @@ def open_model(path: PathLike) -> onnx.ModelProto:
         raise ModelError(
             f"vigil: {name} is not an ONNX model, or is cut off; export or copy it again"
         )
-    try:
-        onnx.load_external_data_for_model(proto, str(weights_folder(proto, Path(path))))
-    except (onnx.checker.ValidationError, OSError, ValueError) as problem:
-        raise ModelError(
-            f"vigil: cannot read the external weights of {name}, which belong beside it: "
-            f"{str(problem)!r}"
-        ) from None
-    return onnx.inliner.inline_local_functions(proto) if proto.functions else proto
+    return ModelFile(Path(path), proto)
+
+
+def opset_of(owner: onnx.ModelProto | onnx.FunctionProto) -> int:
+    """Of the standard operators, or 0 if it names none."""
+    versions = (one.version for one in owner.opset_import if one.domain in STANDARD_DOMAINS)
+    return max(versions, default=0)
 
 
 def dtype_of(value: onnx.ValueInfoProto) -> np.dtype[Any]:
@@ -144,11 +134,16 @@ def shape_of(
     return tuple(n or 1 for n in declared)
 
 
-def bind(proto: onnx.ModelProto, binding: Binding) -> BoundModel:
+def bind(file: ModelFile, binding: Binding) -> BoundModel:
+    proto = file.proto
     graph = proto.graph
-    opset = max(
-        (one.version for one in proto.opset_import if one.domain in ("", "ai.onnx")), default=0
-    )
+    opset = opset_of(proto)
+    # Before the opset, which such a file need not have.
+    if classical := [node.op_type for node in graph.node if node.domain == "ai.onnx.ml"]:
+        raise ModelError(
+            f"vigil: the model has a {classical[0]!r} node, and Vigil serves neither trees nor the "
+            "other operators of 'ai.onnx.ml'; see docs/models.md for what it serves"
+        )
     if not FIRST_OPSET <= opset <= onnx.defs.onnx_opset_version():
         raise ModelError(
             f"vigil: the model has opset {opset}; export it with {FIRST_OPSET} to "
@@ -200,4 +195,4 @@ def bind(proto: onnx.ModelProto, binding: Binding) -> BoundModel:
         ports.append(
             Port(name, shape_of(value, binding.shapes.get(name), first_axes), dtype_of(value))
         )
-    return BoundModel(proto, opset, ports, constants, binding.state)
+    return BoundModel(file.path, proto, opset, ports, constants, binding.state)

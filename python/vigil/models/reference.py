@@ -7,22 +7,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto
 
 from .. import measure
 from ..errors import ModelError
 from .model import Model
 from .reading import BoundModel
-
-Arrays = list[NDArray[Any]]
+from .trials import Arrays, random_inputs
 
 STATE_PAUSE_NS = 20_000
 
 
 class Reference:
-    """On one thread, with the state fed back."""
+    """On one thread, with the state fed back. It reads the file itself, to share no mistake."""
 
-    def __init__(self, model: BoundModel) -> None:
+    def __init__(self, model: BoundModel, optimises: bool = False) -> None:
         try:
             import onnxruntime
         except ImportError:
@@ -32,9 +30,11 @@ class Reference:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = 1
         settings.log_severity_level = 3
+        if not optimises:  # Some optimisations lower the precision.
+            settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
             self.runtime = onnxruntime.InferenceSession(
-                model.proto.SerializeToString(), settings, ["CPUExecutionProvider"]
+                model.path, settings, ["CPUExecutionProvider"]
             )
         except Exception as problem:
             raise ModelError(
@@ -61,18 +61,13 @@ class Reference:
         return [result for name, result in results.items() if name not in self.model.state.values()]
 
 
-def tolerance(served: Model, model: BoundModel) -> float:
-    """As a share of the outputs' range. Either side may compute in halves."""
-    graph = model.proto.graph
-    types = {tensor.data_type for tensor in graph.initializer}
-    types |= {output.type.tensor_type.elem_type for output in graph.output}
-    return 2e-2 if served.plan.placement.in_halves or TensorProto.FLOAT16 in types else 1e-4
+def rounds_to_halves(served: Model) -> bool:
+    return served.plan.placement.in_halves or served.plan.has_half_values
 
 
-def random_inputs(model: BoundModel, steps: int) -> list[Arrays]:
-    ports = [port for port in model.inputs if port.name not in model.state]
-    random = np.random.default_rng(1)
-    return [[random.random(port.shape).astype(port.dtype) for port in ports] for _ in range(steps)]
+def tolerance(served: Model) -> float:
+    """As a share of the outputs' range."""
+    return 2e-2 if rounds_to_halves(served) else 1e-4
 
 
 def as_list(answer: Any) -> Arrays:
@@ -87,32 +82,46 @@ def difference(ours: list[Arrays], theirs: list[Arrays]) -> float:
         is_finite = np.isfinite(b)
         if a.shape != b.shape or not np.array_equal(np.isfinite(a), is_finite):
             return np.inf
+        if not np.array_equal(a[~is_finite], b[~is_finite], equal_nan=True):
+            return np.inf
         if is_finite.any():
             a, b = a[is_finite], b[is_finite]
             worst = max(worst, np.abs(a - b).max() / max(np.ptp(b), np.abs(b).max(), 1e-30))
     return worst
 
 
-def compare(served: Model, model: BoundModel, inputs: list[Arrays]) -> float:
-    """Over consecutive steps from a state of zeros."""
+def answers_of(model: BoundModel, inputs: list[Arrays]) -> list[Arrays]:
+    """ONNX Runtime's, over consecutive steps from a state of zeros."""
     reference = Reference(model)
+    return [reference(*arrays) for arrays in inputs]
+
+
+def compare(served: Model, model: BoundModel, inputs: list[Arrays]) -> float:
     served.reset()
-    return difference(
-        [as_list(served(*arrays)) for arrays in inputs], [reference(*arrays) for arrays in inputs]
-    )
+    return difference([as_list(served(*arrays)) for arrays in inputs], answers_of(model, inputs))
+
+
+def sensitivity(served: Model, model: BoundModel, inputs: list[Arrays]) -> float:
+    """How far ONNX Runtime's own answers move if each input changes in its last bit."""
+    bit = np.finfo(np.float16 if rounds_to_halves(served) else np.float32).eps
+    random = np.random.default_rng(1)
+    moved = [
+        [(x * (1 + bit * random.choice([-1, 1], x.shape))).astype(x.dtype) for x in arrays]
+        for arrays in inputs
+    ]
+    return difference(answers_of(model, moved), answers_of(model, inputs))
 
 
 def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[measure.Result]:
     """With state, also with pauses between steps, as a stream has."""
     inputs = random_inputs(model, measure.ROUND_SAMPLES)
-    reference = Reference(model)
-    expected = [reference(*arrays) for arrays in inputs[:1000]]
+    expected = answers_of(model, inputs[:1000])
 
     def method(is_ours: bool, pause_ns: int) -> measure.Method:
         @contextmanager
         def one_round() -> Iterator[measure.Sample]:
             served.reset()
-            call: Any = served if is_ours else Reference(model)
+            call: Any = served if is_ours else Reference(model, optimises=True)
             answers = []
 
             def sample(step: int) -> int:
@@ -126,9 +135,7 @@ def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[me
 
             yield sample
             checked = min(len(answers), len(expected))
-            measure.check(
-                difference(answers[:checked], expected[:checked]) <= tolerance(served, model)
-            )
+            measure.check(difference(answers[:checked], expected[:checked]) <= tolerance(served))
 
         return one_round
 

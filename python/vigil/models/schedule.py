@@ -54,6 +54,10 @@ class MatrixStage:
     stores: list[Term]
 
     @property
+    def is_sparse(self) -> bool:
+        return any(isinstance(term.vector, Product) and term.vector.is_sparse for term in self.sums)
+
+    @property
     def weights(self) -> Floats:
         return np.concatenate(
             [
@@ -69,7 +73,7 @@ class LoopStage:
     target: Vector
     places: Indices
     value: Term
-    combine: str | None = None
+    combine: np.ufunc | None = None
     """If given, the value's indices have a row for each place."""
 
 

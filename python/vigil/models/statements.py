@@ -4,21 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..structs import is_dense_vector
+from .formulas import Code, text_of
 from .graph import Constant, Elementwise, Floats, Indices, Input, Vector
 from .indexing import formula_for
 from .lowering import Network
 from .placement import Placement, loop_times, stays_in_l2
 from .schedule import LoopStage, MatrixStage, Schedule, Stage, Term, walk
-from .storage import only_replied, reuse_storage
+from .storage import multiplying_copies, only_multiplied, only_replied, reuse_storage
 
-START = {"sum": "0", "product": "1", "maximum": "-infinity()", "minimum": "infinity()"}
-COMBINE = {
-    "sum": "a + b",
-    "product": "a * b",
-    "maximum": "larger(a, b)",
-    "minimum": "smaller(a, b)",
-}
+START: dict[np.ufunc, float] = {np.add: 0, np.multiply: 1, np.maximum: -np.inf, np.minimum: np.inf}
 
 
 def indented(lines: list[str]) -> list[str]:
@@ -47,10 +41,8 @@ class Writer:
         """Stored vectors of which each block has only its own share so far."""
         self.has_request = True
         self.saved_inputs: list[Input] = []
-        multiplied = {stage.x for stage in schedule.stages if isinstance(stage, MatrixStage)}
-        self.halves = (
-            multiplied - {state for state, _ in network.states} if placement.in_halves else set()
-        )
+        self.halves = only_multiplied(network, schedule) if placement.in_halves else set()
+        self.multiplying_copies = multiplying_copies(network, schedule, placement.in_halves)
         self.matrix_type = "__half" if placement.in_halves else "float"
 
     def add_weights(self, values: Floats) -> int:
@@ -58,7 +50,10 @@ class Writer:
         return sum(part.size for part in self.weights[:-1])
 
     def declare(self, name: str, size: int, item: str) -> str:
-        self.fields["block_state"].append(f"vigil::dense_vector<{item}, {size}> {name};")
+        if (field := f"vigil::dense_vector<{item}, {size}> {name};") not in self.fields[
+            "block_state"
+        ]:
+            self.fields["block_state"].append(field)
         return f"own.{name}"
 
     def name_of(self, vector: Vector) -> str:
@@ -76,7 +71,7 @@ class Writer:
                 f"v{vector.number}", vector.size, "__half" if vector in self.halves else "float"
             )
         elif stays_in_l2(vector):
-            name = f"(net.weights.data() + {self.add_weights(vector.values)})"
+            name = f"(weights.data() + {self.add_weights(vector.values)})"
         else:
             name = f"net.c{len(self.names)}"
             self.fields["resident"].append(f"float {name[4:]}[{vector.size}];")
@@ -91,7 +86,7 @@ class Writer:
         if (formula := formula_for(indices, variable)) is not None:
             return formula
         # Floats hold these exactly, and a table in device memory needs no room on the chip.
-        return f"unsigned(net.weights[{self.add_weights(indices.astype(np.float32))} + {variable}])"
+        return f"unsigned(weights[{self.add_weights(indices.astype(np.float32))} + {variable}])"
 
     def index(self, indices: Indices) -> str:
         """In `i`, and for rows of terms in `k`."""
@@ -111,7 +106,7 @@ class Writer:
             if term in names:
                 continue
             if isinstance(term.vector, Elementwise) and term.arguments:
-                value = term.vector.formula.format(*(names[one] for one in term.arguments))
+                value = text_of(term.vector.formula(*(Code(names[one]) for one in term.arguments)))
             else:
                 value = f"{self.name_of(term.vector)}[{self.index(term.indices)}]"
             names[term] = f"t{len(names)}"
@@ -131,19 +126,6 @@ class Writer:
             if not term.arguments and not is_own:
                 yield from self.gather(term.vector)
 
-    def is_ready_to_multiply(self, x: Vector) -> bool:
-        if not isinstance(x, Input):
-            return not isinstance(x, Constant) and (x in self.halves) == self.placement.in_halves
-        port = self.network.inputs[x.position]
-        is_aligned = len(self.network.inputs) == 1 and is_dense_vector(
-            np.dtype((port.dtype, x.size))
-        )
-        return (
-            self.has_request
-            and is_aligned
-            and (port.dtype == np.float16) == self.placement.in_halves
-        )
-
     def matrix_stage(self, stage: MatrixStage) -> Iterator[str]:
         is_shared = stage in self.placement.shared
         rows, columns = stage.sums[0].indices.size, stage.x.size
@@ -158,22 +140,33 @@ class Writer:
             f"vigil::{kind}<{self.matrix_type}, {rows}, {columns}, {blocks}, {len(stage.sums)}> "
             f"m{number};"
         )
+        first = self.add_weights(stage.weights)
         self.loads.append(
             f"{owner}.m{number}.load(team, [&](unsigned row, unsigned column) "
-            f"{{ return from[{self.add_weights(stage.weights)} + row * {columns} + column]; }});"
+            f"{{ return from[{first} + row * {columns} + column]; }});"
         )
 
-        x = self.name_of(stage.x)
-        if not self.is_ready_to_multiply(stage.x):
+        x = source = self.name_of(stage.x)
+        if stage in self.multiplying_copies:
             yield from self.gather(stage.x)
-            source, x = x, self.declare(f"x{number}", columns, self.matrix_type)
-            yield each(columns, f"{x}[i] = float({source}[i]);")
+            x = self.declare(f"x{columns}", columns, self.matrix_type)
+            item = f"float({source}[i])"
+            if stage.is_sparse:
+                item = f"finite_part<{self.matrix_type}>({item}, own.has_non_finite)"
+            yield each(columns, f"{x}[i] = {item};")
         verb = "gather_and_multiply" if stage.x in self.in_shares else "multiply"
         self.in_shares.discard(stage.x)
         yield from self.gather_operands(stage.stores, rows if is_shared else None)
         names = {term: f"s{level}" for level, term in enumerate(stage.sums)}
         sums = ", ".join(f"float {name}" for name in names.values())
-        body = self.compute(stage.stores, names)
+        body = [
+            f"if (own.has_non_finite) {name} += non_finite_part<{self.matrix_type}>("
+            f"weights.data() + {first + level * rows * columns} + i * {columns}, "
+            f"{source}, {columns});"
+            for level, name in enumerate(names.values())
+            if stage.is_sparse
+        ]
+        body += self.compute(stage.stores, names)
         body += [f"{self.name_of(term.vector)}[i] = {names[term]};" for term in stage.stores]
         yield f"{owner}.m{number}.{verb}(team, {x}, [&](unsigned i, {sums}) {{"
         yield from indented(body)
@@ -197,8 +190,9 @@ class Writer:
         by_threads_us, by_warps_us = loop_times(stage, self.placement.blocks if is_shared else 1)
         by_warps = str(by_warps_us < by_threads_us).lower()
         own = f"team.share({count})" if is_shared else f"{{0, {count}}}"
-        yield f"reduce_each<{by_warps}>(team.block(), {own}, {terms}, {START[stage.combine]},"
-        yield f"  [](float a, float b) {{ return {COMBINE[stage.combine]}; }},"
+        start, combined = START[stage.combine], stage.combine(Code("a"), Code("b"))
+        yield f"reduce_each<{by_warps}>(team.block(), {own}, {terms}, {text_of(start)},"
+        yield f"  [](float a, float b) {{ return {text_of(combined)}; }},"
         yield f"  [&](unsigned i, float total) {{ {target} = total; }},"
         yield "  [&]([[maybe_unused]] unsigned i, [[maybe_unused]] unsigned k) {"
         yield from indented(indented([*body, f"return {names[stage.value]};"]))

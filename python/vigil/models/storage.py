@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 
-from .graph import Vector
+import numpy as np
+
+from ..structs import is_dense_vector
+from .graph import Constant, Input, Vector
 from .lowering import Network
 from .schedule import MatrixStage, Schedule, Stage, operands_of, targets_of
 
@@ -11,11 +14,38 @@ def vectors_of(stage: Stage) -> set[Vector]:
     return {*targets_of(stage), *operands_of(stage)}
 
 
+def only_multiplied(network: Network, schedule: Schedule) -> set[Vector]:
+    """The vectors that nothing but matrices read, and that may so be kept in their precision."""
+    exact = {vector for _, vector in network.outputs}
+    exact.update(vector for pair in network.states for vector in pair)
+    read = set()
+    for stage in schedule.stages:
+        read.update(operands := operands_of(stage))
+        exact.update(operands[1:] if isinstance(stage, MatrixStage) else operands)
+    return read - exact
+
+
+def multiplying_copies(network: Network, schedule: Schedule, in_halves: bool) -> set[MatrixStage]:
+    """The stages whose vector is not stored as their matrix needs it."""
+    rounded = only_multiplied(network, schedule)
+
+    def is_ready(stage: MatrixStage) -> bool:
+        x = stage.x
+        if not isinstance(x, Input):
+            return not isinstance(x, Constant) and (x in rounded or not in_halves)
+        port = network.inputs[x.position]
+        is_aligned = len(network.inputs) == 1 and is_dense_vector(np.dtype((port.dtype, x.size)))
+        return stage in schedule.step and is_aligned and (port.dtype == np.float16) == in_halves
+
+    matrices = (stage for stage in schedule.stages if isinstance(stage, MatrixStage))
+    return {stage for stage in matrices if stage.is_sparse or not is_ready(stage)}
+
+
 def reuse_storage(network: Network, schedule: Schedule) -> dict[Vector, Vector]:
     """For a vector that lives within a step, the earlier one whose place it takes."""
     lasting = {vector for _, vector in (*network.outputs, *network.states)}
     lasting |= {one for stage in schedule.commit + schedule.prepare for one in vectors_of(stage)}
-    multiplied = {stage.x for stage in schedule.stages if isinstance(stage, MatrixStage)}
+    multiplied = only_multiplied(network, schedule)
     last_stage = {vector: stage for stage in schedule.step for vector in vectors_of(stage)}
 
     places: dict[Vector, Vector] = {}

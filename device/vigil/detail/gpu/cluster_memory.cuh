@@ -33,7 +33,7 @@ __device__ __forceinline__ void sync_cluster() {
 }
 
 /// PTX's barrier in shared memory, at the same place in every block. A phase ends when its threads
-/// and the bytes that they expect have all arrived, so data needs neither tags nor a fence.
+/// and the bytes that they expect have all arrived, so data needs no tags.
 // NOLINTBEGIN(readability-convert-member-functions-to-static): only sm_90 code uses `this`.
 class mbarrier {
  public:
@@ -74,14 +74,20 @@ class mbarrier {
         "r"(address_in(block, this)) : "memory");
   }
 
-  /// Phases are counted from 0.
+  /// Phases are counted from 0. It orders nothing, so an acquire of the cluster's scope or a wider
+  /// one must follow.
   __device__ __forceinline__ void await([[maybe_unused]] std::uint32_t phase) const {
     for (std::uint32_t ended = 0; ended == 0;) {  // NOLINT(bugprone-infinite-loop)
       VIGIL_DETAIL_CLUSTER_ASM(
-          "{.reg .pred ended; mbarrier.try_wait.parity.shared.b64 ended, [%1], %2; selp.u32 %0, 1, "
-          "0, ended;}" : "=r"(ended) : "r"(shared_address(this)),
+          "{.reg .pred ended; mbarrier.try_wait.parity.relaxed.cluster.shared.b64 ended, [%1], %2; "
+          "selp.u32 %0, 1, 0, ended;}" : "=r"(ended) : "r"(shared_address(this)),
           "r"(phase % 2) : "memory");
     }
+  }
+
+  /// An acquire for shared memory alone, which leaves the L1 cache as it is.
+  static __device__ __forceinline__ void acquire_sent_data() {
+    VIGIL_DETAIL_CLUSTER_ASM("fence.acquire.sync_restrict::shared::cluster.cluster;" :: : "memory");
   }
 
  private:

@@ -2,7 +2,7 @@
 
 #include <vigil/detail/gpu/cluster_memory.cuh>
 #include <vigil/detail/gpu/collectives.cuh>
-#include <vigil/detail/server/message_scratch.hpp>
+#include <vigil/detail/gpu/vector_shares.cuh>
 
 // The blocks of a grid exchange words that signal their own arrival, so they need no fence and no
 // barrier between them. Every block sends and awaits in each exchange, so none gets two ahead of
@@ -28,6 +28,7 @@ class cluster_exchange {
 
   [[nodiscard]] __device__ __forceinline__ const std::uint32_t* receive() const {
     arrived().await(number_ / 2);
+    mbarrier::acquire_sent_data();  // The words, from the release with which each `send` completes.
     return row();
   }
 
@@ -113,46 +114,47 @@ class l2_exchange {
 template <class T, std::uint32_t Size, class Work, class Use>
 __device__ __forceinline__ void all_gather(const team_context& me, T* items, Work meanwhile,
                                            Use use) {
-  constexpr std::uint32_t used = (Size * sizeof(T) + 3) / 4;
-  auto* words = reinterpret_cast<word*>(items);
-  const std::uint32_t blocks = me.blocks;
-  const std::uint32_t each = share_size(Size, blocks) * sizeof(T) / 4;
-  const std::uint32_t first = me.block_index * each;
-  const auto own_word = [&](std::uint32_t i) { return first + i < used ? words[first + i] : 0; };
-  if (me.in_cluster && blocks * each <= cluster_inbox::capacity) {
+  const vector_shares<T, Size> shares{me, items};
+  constexpr std::uint32_t used = vector_shares<T, Size>::vector_words;
+  const std::uint32_t each = shares.share_words();
+  const std::uint32_t total = me.blocks * each;
+  const std::uint32_t first = shares.first_own_word();
+  if (me.in_cluster && total <= cluster_inbox::capacity) {
     const cluster_exchange all{me};
     __syncthreads();
-    share_in_block(me.block_threads, each * blocks, [&](std::uint32_t i) {
-      all.send(i / each, first + i % each, own_word(i % each));
+    share_in_block(me.block_threads, total, [&](std::uint32_t i) {
+      all.send(i / each, first + i % each, shares.own_word(i % each));
     });
-    if (threadIdx.x + 1 == me.block_threads) all.expect(each * blocks);
+    if (threadIdx.x + 1 == me.block_threads) all.expect(total);
     meanwhile();
     const std::uint32_t* row = all.receive();
-    // The first words are read before `use`, which then need not wait for them.
-    const std::uint32_t early = row[min(threadIdx.x, used - 1)];
-    use(reinterpret_cast<const T*>(row));
-    share_in_block(me.block_threads, used, [&](std::uint32_t i) {
-      if (i - first >= each) words[i] = i < me.block_threads ? early : row[i];
-    });
-    return __syncthreads();
-  }
+    if (!shares.is_padded()) {
+      // The first words are read before `use`, which then need not wait for them.
+      const std::uint32_t early = row[min(threadIdx.x, used - 1)];
+      use(reinterpret_cast<const T*>(row));
+      share_in_block(me.block_threads, used, [&](std::uint32_t i) {
+        shares.put(i, i < me.block_threads ? early : row[i]);
+      });
+      return __syncthreads();
+    }
+    share_in_block(me.block_threads, total, [&](std::uint32_t i) { shares.put(i, row[i]); });
+  } else {
+    const l2_exchange all{me};
+    share_in_block(me.block_threads, each,
+                   [&](std::uint32_t i) { all.send(first + i, shares.own_word(i)); });
+    const std::uint32_t sent_at = arch::short_cycles();
+    meanwhile();
+    l2_exchange::let_words_land(sent_at);
 
-  const l2_exchange all{me};
-  share_in_block(me.block_threads, each,
-                 [&](std::uint32_t i) { all.send(first + i, own_word(i)); });
-  const std::uint32_t sent_at = arch::short_cycles();
-  meanwhile();
-  l2_exchange::let_words_land(sent_at);
-
-  constexpr std::uint32_t in_flight = least((used + 255) / 256, 4);
-  for (std::uint32_t round = 0; round < blocks * each; round += in_flight * me.block_threads) {
-    const std::uint32_t base = round + threadIdx.x;
-    all.receive<in_flight>([&](std::uint32_t k) { return base + k * me.block_threads; },
-                           blocks * each,
-                           [&](std::uint32_t k, std::uint32_t payload) {
-                             const std::uint32_t i = base + k * me.block_threads;
-                             if (i < used && i - first >= each) words[i] = payload;
-                           });
+    constexpr std::uint32_t in_flight = least((used + 255) / 256, 4);
+    for (std::uint32_t round = 0; round < total; round += in_flight * me.block_threads) {
+      const auto index_of = [&](std::uint32_t k) {
+        return round + threadIdx.x + k * me.block_threads;
+      };
+      all.receive<in_flight>(index_of, total, [&](std::uint32_t k, std::uint32_t payload) {
+        shares.put(index_of(k), payload);
+      });
+    }
   }
   __syncthreads();
   if constexpr (!std::is_same_v<Use, no_work>) {

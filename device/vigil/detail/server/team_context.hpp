@@ -15,10 +15,10 @@ inline constexpr std::size_t max_collective_bytes = 32;
 /// The largest vector that a grid can gather.
 inline constexpr std::size_t max_gather_bytes = 32768;
 
-/// How many of `count` indices each block of a grid has. It is even, so that no two blocks share a
-/// word of 16-bit items.
+/// How many of `count` indices each block of a grid has. Unless they divide equally, it is rounded
+/// up to a multiple of two, so that 16-bit items are exchanged in whole words.
 VIGIL_DETAIL_INLINE constexpr std::uint32_t share_size(std::uint32_t count, std::uint32_t blocks) {
-  return ((count - 1) / blocks + 2) & ~1U;
+  return count % blocks == 0 ? count / blocks : (count / blocks + 2) & ~1U;
 }
 
 struct no_work {

@@ -31,6 +31,21 @@ struct control_hold {
   }
 };
 
+/// A matrix that was declared for another grid than the one that has tried to load it.
+struct matrix_mismatch {
+  std::uint16_t blocks;
+  std::uint16_t least_threads;
+  std::uint16_t grid_blocks;  ///< Zero as long as there is no mismatch.
+  std::uint16_t grid_threads;
+};
+
+/// In mapped memory, one for each runtime or launcher.
+struct control_block {
+  std::uint64_t control;   ///< First, because a team has only its address.
+  std::uint64_t released;  ///< The last lease that need not wait for its successor.
+  std::uint64_t mismatch;  ///< A `matrix_mismatch`, which only the kernel writes.
+};
+
 /// What a server tells the host, in mapped memory. Only the server writes it.
 struct alignas(128) server_report {
   std::uint64_t heartbeat;  ///< Changes whenever the server reads the control word.
@@ -85,7 +100,6 @@ struct lease_params {
   bool overtime;
   bool after_parking;
   const std::uint64_t* control;
-  /// Beside that: the last lease that need not wait for its successor.
   const std::uint64_t* released;
   server_report* reports;
   handover* handovers;

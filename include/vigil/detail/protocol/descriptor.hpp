@@ -28,6 +28,8 @@ struct request_kind {
   scope team;
   bool batched;
   bool first_block_replies;
+  /// Checks a request that C or Python has filled in. Null if the type has no list.
+  bool (*lists_fit)(const void* request);
   /// For a launcher. It takes `launch_params`, the handler and the request.
   kernel_symbol one_shot;
   kernel_symbol one_shot_cluster;

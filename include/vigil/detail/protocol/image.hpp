@@ -16,8 +16,10 @@ struct image_parameter {
   std::uint32_t first_extent;
   std::uint32_t last_extent;
   std::uint32_t item_bytes;
-  char item_kind;  ///< As in NumPy: `b`, `i`, `u`, `f`, or `V` for any other type.
-  bool is_view;    ///< Or an array of views. The items are then those that it refers to.
+  /// The numbers that an item consists of, by a name such as "float32". Empty for a struct.
+  char number[16];
+  std::uint32_t number_bytes;
+  bool is_view;  ///< Or an array of views. The items are then those that it refers to.
   bool is_const_view;
 };
 

@@ -31,7 +31,31 @@ template <class T>
 concept plain_struct = std::is_class_v<T> && std::is_aggregate_v<T> &&
                        !requires { sizeof(std::tuple_size<T>); } && !requires { T{any_base<T>{}}; };
 
+// C++ cannot list a struct's members. So for each of the first places that a member can have, these
+// give `use` the initialisers and the names of the members before it.
+// clang-format off
 #define VIGIL_DETAIL_SPREAD(...) __VA_ARGS__
+#define VIGIL_DETAIL_FIRST_EIGHT_PLACES(use)         \
+  use((), ())                                        \
+  use(({},), (a,))                                   \
+  use(({},{},), (a,b,))                              \
+  use(({},{},{},), (a,b,c,))                         \
+  use(({},{},{},{},), (a,b,c,d,))                    \
+  use(({},{},{},{},{},), (a,b,c,d,e,))               \
+  use(({},{},{},{},{},{},), (a,b,c,d,e,f,))          \
+  use(({},{},{},{},{},{},{},), (a,b,c,d,e,f,g,))
+#define VIGIL_DETAIL_FIRST_SIXTEEN_PLACES(use)                                \
+  VIGIL_DETAIL_FIRST_EIGHT_PLACES(use)                                        \
+  use(({},{},{},{},{},{},{},{},), (a,b,c,d,e,f,g,h,))                         \
+  use(({},{},{},{},{},{},{},{},{},), (a,b,c,d,e,f,g,h,i,))                    \
+  use(({},{},{},{},{},{},{},{},{},{},), (a,b,c,d,e,f,g,h,i,j,))               \
+  use(({},{},{},{},{},{},{},{},{},{},{},), (a,b,c,d,e,f,g,h,i,j,k,))          \
+  use(({},{},{},{},{},{},{},{},{},{},{},{},), (a,b,c,d,e,f,g,h,i,j,k,l,))     \
+  use(({},{},{},{},{},{},{},{},{},{},{},{},{},), (a,b,c,d,e,f,g,h,i,j,k,l,m,)) \
+  use(({},{},{},{},{},{},{},{},{},{},{},{},{},{},), (a,b,c,d,e,f,g,h,i,j,k,l,m,n,)) \
+  use(({},{},{},{},{},{},{},{},{},{},{},{},{},{},{},), (a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,))
+// clang-format on
+
 #define VIGIL_DETAIL_IF_ENDS_IN_LIST(blanks, names)                        \
   else if constexpr (                                                      \
       requires { Message{VIGIL_DETAIL_SPREAD blanks any_list{}}; } &&      \
@@ -48,21 +72,13 @@ VIGIL_DETAIL_INLINE auto trailing_list([[maybe_unused]] const Message& message) 
   } else if constexpr (!plain_struct<Message>) {  // NOLINT(bugprone-branch-clone)
     return nullptr;
   }
-  VIGIL_DETAIL_IF_ENDS_IN_LIST((), ())
-  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, ), (a, ))
-  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, ), (a, b, ))
-  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, ), (a, b, c, ))
-  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, ), (a, b, c, d, ))
-  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, {}, ), (a, b, c, d, e, ))
-  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, {}, {}, ), (a, b, c, d, e, f, ))
-  VIGIL_DETAIL_IF_ENDS_IN_LIST(({}, {}, {}, {}, {}, {}, {}, ), (a, b, c, d, e, f, g, ))
+  VIGIL_DETAIL_FIRST_EIGHT_PLACES(VIGIL_DETAIL_IF_ENDS_IN_LIST)
   else {
     return nullptr;
   }
 }
 
 #undef VIGIL_DETAIL_IF_ENDS_IN_LIST
-#undef VIGIL_DETAIL_SPREAD
 
 template <class Message>
 inline constexpr bool has_fixed_size =

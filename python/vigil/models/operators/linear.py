@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..graph import Tensor, Unsupported, Value
-from .registry import Node, constant, number, operator
+from .registry import Node, constant, operator
 
 
 def transposed(x: Value) -> Value:
@@ -43,8 +43,7 @@ def gemm(
 ) -> Value:
     a, b = transposed(a) if transA else a, transposed(b) if transB else b
     product = matmul(node, a, b) if isinstance(a, Tensor) or isinstance(b, Tensor) else a @ b
-    first, second = ("" if factor == 1 else f"{number(factor)} * " for factor in (alpha, beta))
     if c is None or beta == 0:
         # Exporters leave out a bias of zeros, and `update` may bring one that has been trained.
         c = np.zeros(product.shape[-1])
-    return node.graph.apply(f"{first}{{0}} + {second}{{1}}", product, c)
+    return node.graph.apply(lambda sums, bias: alpha * sums + beta * bias, product, c)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..formulas import Formula, clip
 from ..graph import Graph, Tensor, Unsupported, Value
-from .elementwise import WITH_ATTRIBUTES, formula_of
-from .registry import Node, constant, number, operator
+from .elementwise import FORMULAS
+from .registry import Node, constant, operator
 
 MAX_STEPS = 16
 ACTIVATIONS = {
@@ -25,6 +27,7 @@ ACTIVATIONS = {
         "Tanh",
     )
 }
+PARAMETERS = {"Elu": ["alpha"], "HardSigmoid": ["alpha", "beta"], "LeakyRelu": ["alpha"]}
 
 
 @dataclass(frozen=True)
@@ -36,18 +39,18 @@ class Cell:
     recurrent: NDArray[Any]
     input_bias: NDArray[Any]
     recurrent_bias: NDArray[Any]
-    formulas: list[str]
+    formulas: list[Formula]
     clip: float | None
 
     def activate(self, which: int, x: Tensor) -> Tensor:
-        if self.clip is not None:
-            x = self.graph.apply(f"clip({{0}}, {number(-self.clip)}, {number(self.clip)})", x)
+        if (limit := self.clip) is not None:
+            x = self.graph.apply(lambda x: clip(x, -limit, limit), x)
         return self.graph.apply(self.formulas[which], x)
 
     def gates(self, x: Value, weights: NDArray[Any], bias: NDArray[Any]) -> Tensor:
         """As (gate, batch, unit)."""
         sums = self.graph.linear(x, weights.reshape(-1, weights.shape[-1]))
-        biased = self.graph.apply("{0} + {1}", sums, bias.ravel())
+        biased = self.graph.apply(np.add, sums, bias.ravel())
         return Tensor(biased.items.reshape(x.shape[0], *bias.shape).swapaxes(0, 1))
 
     def products(self, x: Value, weights: NDArray[Any]) -> Tensor:
@@ -58,14 +61,14 @@ class Cell:
 Step = Callable[[Cell, int, Value, list[Value]], list[Value]]
 
 
-def formulas_of(names: list[str], alphas: list[float], betas: list[float]) -> list[str]:
+def formulas_of(names: list[str], alphas: list[float], betas: list[float]) -> list[Formula]:
     unread = {"alpha": list(alphas), "beta": list(betas)}
-    formulas = []
+    formulas: list[Formula] = []
     for given in names:
         if (name := ACTIVATIONS.get(given.lower())) is None:
             raise Unsupported(f"its activation {given!r} is not supported")
-        keys = WITH_ATTRIBUTES[name][1] if name in WITH_ATTRIBUTES else {}
-        formulas.append(formula_of(name, {key: unread[key].pop(0) for key in keys if unread[key]}))
+        keys = (key for key in PARAMETERS.get(name, ()) if unread[key])
+        formulas.append(partial(FORMULAS[name], **{key: unread[key].pop(0) for key in keys}))
     return formulas
 
 
@@ -99,7 +102,7 @@ def unroll(
     backward = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
     sequence = by_time(x)
     steps, batch, _ = sequence.shape
-    if steps > MAX_STEPS:
+    if steps > MAX_STEPS and not graph.folds:
         raise Unsupported(
             f"it takes {steps} steps, and the limit is {MAX_STEPS}; export one step, with its "
             "state as an input"
@@ -157,7 +160,7 @@ def lstm(
     def step(cell: Cell, direction: int, x: Value, state: list[Value]) -> list[Value]:
         h, c = state
         earlier = cell.gates(h, cell.recurrent, cell.input_bias + cell.recurrent_bias)
-        sums = apply("{0} + {1}", cell.products(x, cell.inputs), earlier)
+        sums = apply(np.add, cell.products(x, cell.inputs), earlier)
 
         def gate(index: int, peeped: Value) -> Tensor:
             if peepholes is None:
@@ -165,15 +168,17 @@ def lstm(
             return cell.activate(
                 0,
                 apply(
-                    "{0} + {1} * {2}",
+                    lambda total, weight, cell: total + weight * cell,
                     sums[index],
                     peepholes[direction].reshape(3, -1)[index],
                     peeped,
                 ),
             )
 
-        kept = apply("{0} * {1} + {2} * {3}", gate(2, c), c, gate(0, c), cell.activate(1, sums[3]))
-        return [apply("{0} * {1}", gate(1, kept), apply(cell.formulas[2], kept)), kept]
+        kept = apply(
+            lambda f, c, i, g: f * c + i * g, gate(2, c), c, gate(0, c), cell.activate(1, sums[3])
+        )
+        return [apply(np.multiply, gate(1, kept), apply(cell.formulas[2], kept)), kept]
 
     return unroll(
         node,
@@ -211,15 +216,15 @@ def gru(
         early = slice(3 if linear_before_reset else 2)
         earlier = cell.gates(h, cell.recurrent[early], cell.recurrent_bias[early])
         update, reset = (
-            cell.activate(0, apply("{0} + {1}", new[gate], earlier[gate])) for gate in (0, 1)
+            cell.activate(0, apply(np.add, new[gate], earlier[gate])) for gate in (0, 1)
         )
         if linear_before_reset:
-            recalled = apply("{0} * {1}", reset, earlier[2])
+            recalled = apply(np.multiply, reset, earlier[2])
         else:
             recalled = cell.gates(
-                apply("{0} * {1}", reset, h), cell.recurrent[2:], cell.recurrent_bias[2:]
+                apply(np.multiply, reset, h), cell.recurrent[2:], cell.recurrent_bias[2:]
             )[0]
-        candidate = cell.activate(1, apply("{0} + {1}", new[2], recalled))
-        return [apply("(1 - {0}) * {1} + {0} * {2}", update, candidate, h)]
+        candidate = cell.activate(1, apply(np.add, new[2], recalled))
+        return [apply(lambda z, new, old: (1 - z) * new + z * old, update, candidate, h)]
 
     return unroll(node, step, ["Sigmoid", "Tanh"], x, w, r, b, lengths, [first_h], **attributes)

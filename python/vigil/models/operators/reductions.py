@@ -1,33 +1,44 @@
 """Reductions, and the normalisations that are made of them."""
 
+from math import prod
+from typing import Any
+
 import numpy as np
 
+from ..formulas import Formula, where
 from ..graph import Graph, Tensor, Unsupported, Value
-from .registry import Node, constant, number, operator
+from .registry import Node, constant, operator
+
+
+def square(x: Any) -> Any:
+    return x * x
+
 
 # The formula for each term, how terms are combined, and the formula for the result.
-REDUCTIONS = {
-    "ReduceL1": ("fabsf({0})", "sum", None),
-    "ReduceL2": ("{0} * {0}", "sum", "sqrtf({0})"),
-    "ReduceLogSum": (None, "sum", "logf({0})"),
-    "ReduceMax": (None, "maximum", None),
-    "ReduceMin": (None, "minimum", None),
-    "ReduceProd": (None, "product", None),
-    "ReduceSum": (None, "sum", None),
-    "ReduceSumSquare": ("{0} * {0}", "sum", None),
+REDUCTIONS: dict[str, tuple[Formula | None, np.ufunc, Formula | None]] = {
+    "ReduceL1": (np.absolute, np.add, None),
+    "ReduceL2": (square, np.add, np.sqrt),
+    "ReduceLogSum": (None, np.add, np.log),
+    "ReduceMax": (None, np.maximum, None),
+    "ReduceMin": (None, np.minimum, None),
+    "ReduceProd": (None, np.multiply, None),
+    "ReduceSum": (None, np.add, None),
+    "ReduceSumSquare": (square, np.add, None),
 }
 
 
 def mean(graph: Graph, x: Value, axes: list[int]) -> Tensor:
-    total = graph.reduce("sum", x, axes)
-    return graph.apply(f"{{0}} / {np.prod(x.shape, dtype=int) // total.items.size}", total)
+    total = graph.reduce(np.add, x, axes)
+    count = prod(x.shape) // total.items.size
+    return graph.apply(lambda total: total / count, total)
 
 
-def shifted_exponentials(graph: Graph, x: Value, axes: list[int]) -> tuple[Tensor, Tensor, Tensor]:
-    """The largest item, the exponentials of the items less that, and their sum."""
-    peak = graph.apply("clip({0}, -3e38f, 3e38f)", graph.reduce("maximum", x, axes))
-    powers = graph.apply("expf({0} - {1})", x, peak)
-    return peak, powers, graph.reduce("sum", powers, axes)
+def shifted_exponentials(
+    graph: Graph, x: Value, peak: Tensor, axes: list[int]
+) -> tuple[Tensor, Tensor]:
+    """The exponentials of the items less their peak, and the sum of those."""
+    powers = graph.apply(lambda x, peak: np.exp(x - peak), x, peak)
+    return powers, graph.reduce(np.add, powers, axes)
 
 
 @operator(*REDUCTIONS, "ReduceLogSumExp", "ReduceMean")
@@ -48,8 +59,11 @@ def reduce(
     if node.operator == "ReduceMean":
         result = mean(graph, x, axes)
     elif node.operator == "ReduceLogSumExp":
-        peak, _, total = shifted_exponentials(graph, x, axes)
-        result = graph.apply("{0} + logf({1})", peak, total)
+        # An infinite peak would turn a sum that is infinite or zero into NaN.
+        largest = graph.reduce(np.maximum, x, axes)
+        peak = graph.apply(lambda x: where(abs(x) < np.inf, x, 0), largest)
+        total = shifted_exponentials(graph, x, peak, axes)[1]
+        result = graph.apply(lambda peak, total: peak + np.log(total), peak, total)
     else:
         before, combine, after = REDUCTIONS[node.operator]
         result = graph.reduce(combine, graph.apply(before, x) if before else x, axes)
@@ -61,7 +75,7 @@ def reduce(
 def pool(node: Node, x: Value, /) -> Tensor:
     axes = list(range(2, len(x.shape)))
     if node.operator == "GlobalMaxPool":
-        return node.graph.reduce("maximum", x, axes)
+        return node.graph.reduce(np.maximum, x, axes)
     return mean(node.graph, x, axes)
 
 
@@ -71,10 +85,11 @@ def softmax(node: Node, x: Value, /, *, axis: int | None = None) -> Tensor:
         axes = [-1 if axis is None else axis]
     else:
         axes = list(range(len(x.shape)))[1 if axis is None else axis :]
-    peak, powers, total = shifted_exponentials(node.graph, x, axes)
+    peak = node.graph.reduce(np.maximum, x, axes)
+    powers, total = shifted_exponentials(node.graph, x, peak, axes)
     if node.operator == "Softmax":
-        return node.graph.apply("{0} / {1}", powers, total)
-    return node.graph.apply("{0} - {1} - logf({2})", x, peak, total)
+        return node.graph.apply(np.divide, powers, total)
+    return node.graph.apply(lambda x, peak, total: x - peak - np.log(total), x, peak, total)
 
 
 @operator("LayerNormalization")
@@ -92,11 +107,11 @@ def normalise_layer(
     graph = node.graph
     axes = list(range(len(x.shape)))[axis:]
     centre = mean(graph, x, axes)
-    offsets = graph.apply("{0} - {1}", x, centre)
-    variance = mean(graph, graph.apply("{0} * {0}", offsets), axes)
-    inverse = graph.apply(f"1 / sqrtf({{0}} + {number(epsilon)})", variance)
-    scaled = graph.apply("{0} * {1} * {2}", offsets, inverse, scale)
-    return [scaled if bias is None else graph.apply("{0} + {1}", scaled, bias), centre, inverse]
+    offsets = graph.apply(np.subtract, x, centre)
+    variance = mean(graph, graph.apply(square, offsets), axes)
+    inverse = graph.apply(lambda x: 1 / np.sqrt(x + epsilon), variance)
+    scaled = graph.apply(lambda a, b, c: a * b * c, offsets, inverse, scale)
+    return [scaled if bias is None else graph.apply(np.add, scaled, bias), centre, inverse]
 
 
 @operator("RMSNormalization")
@@ -111,8 +126,10 @@ def normalise_magnitude(
     stash_type: int = 1,
 ) -> Tensor:
     graph = node.graph
-    power = mean(graph, graph.apply("{0} * {0}", x), list(range(len(x.shape)))[axis:])
-    return graph.apply(f"{{0}} / sqrtf({{1}} + {number(epsilon)}) * {{2}}", x, power, scale)
+    power = mean(graph, graph.apply(square, x), list(range(len(x.shape)))[axis:])
+    return graph.apply(
+        lambda x, power, scale: x / np.sqrt(power + epsilon) * scale, x, power, scale
+    )
 
 
 @operator("BatchNormalization")
@@ -136,5 +153,7 @@ def normalise_batch(
         constant(variance, "its variance").astype(float) + epsilon
     )
     return node.graph.apply(
-        "({0} - {1}) * {2} + {3}", x, *(one.reshape(*shape) for one in (centre, factor, bias))
+        lambda x, centre, factor, bias: (x - centre) * factor + bias,
+        x,
+        *(one.reshape(*shape) for one in (centre, factor, bias)),
     )

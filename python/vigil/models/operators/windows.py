@@ -1,18 +1,29 @@
 """Convolution and pooling, along one axis."""
 
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..graph import Indices, Tensor, Unsupported, Value
+from ..graph import Graph, Indices, Tensor, Unsupported, Value, check_count
 from .registry import Node, constant, operator
 
 
+class Windows(NamedTuple):
+    padded: Tensor
+    places: Indices
+    """Into the flat padded items, as (batch, channel, *position, term)."""
+    padding: int
+    """The item that the padding consists of."""
+    overhang: int
+    """Another of the same value, for the part of a last window that reaches beyond the padding."""
+
+
 def slide(
-    items: Indices,
-    fill: int,
+    graph: Graph,
+    x: Value,
+    fill: float,
     kernel_shape: list[int],
     *,
     auto_pad: str = "NOTSET",
@@ -20,10 +31,9 @@ def slide(
     pads: list[int] | None = None,
     strides: list[int] | None = None,
     ceil_mode: int = 0,
-) -> tuple[Indices, Indices]:
-    """The padded items, and indices into those as (batch, channel, *position, term)."""
-    lengths = np.array(items.shape[2:])
-    if (lengths > 1).sum() > 1:
+) -> Windows:
+    lengths = np.array(x.shape[2:])
+    if (lengths > 1).sum() > 1 and not graph.folds:
         raise Unsupported("only windows along one axis are supported")
     steps, gaps = (np.array(given or [1] * len(lengths)) for given in (strides, dilations))
     spans = (np.array(kernel_shape) - 1) * gaps + 1
@@ -34,14 +44,23 @@ def slide(
             auto_pad
         ]
         widths = np.array([before, before if auto_pad == "VALID" else total - before])
-    if ceil_mode and "SAME" not in auto_pad and ((lengths + widths.sum(0) - spans) % steps).any():
-        raise Unsupported("its ceil_mode adds a partial window; pad its input instead")
+    free = lengths + widths.sum(0) - spans
+    counts = free // steps + 1
+    if ceil_mode and "SAME" not in auto_pad:
+        # A window does not begin in the padding at the end.
+        counts += (free % steps != 0) & (counts * steps < lengths + widths[0])
+    beyond = np.maximum((counts - 1) * steps - free, 0)
+    check_count(prod([*x.shape[:2], *counts.clip(min=0).tolist(), *kernel_shape]))
+    check_count(prod([*x.shape[:2], *(free + spans).tolist()]))
 
-    padded = np.pad(items, [(0, 0), (0, 0), *widths.T], constant_values=fill)
+    padding, overhang = graph.tensor(np.full(2, fill)).items
+    padded = np.pad(graph.tensor(x).items, [(0, 0), (0, 0), *widths.T], constant_values=padding)
+    padded = np.pad(padded, [(0, more) for more in (0, 0, *beyond)], constant_values=overhang)
     places = np.arange(padded.size).reshape(padded.shape)
     windows = sliding_window_view(places, tuple(spans), tuple(range(2, padded.ndim)))
     windows = windows[:, :, *(slice(None, None, step) for step in (*steps, *gaps))]
-    return padded, windows.reshape(*windows.shape[: padded.ndim], -1)
+    places = windows.reshape(*windows.shape[: padded.ndim], -1)
+    return Windows(Tensor(padded), places, padding, overhang)
 
 
 @operator("Conv")
@@ -64,17 +83,16 @@ def convolve(
         raise Unsupported(
             f"its kernel of shape {weights.shape} does not suit its input or attributes"
         )
-    zero = graph.tensor(np.zeros(())).items.item()
-    padded, windows = slide(graph.tensor(x).items, zero, kernel, **attributes)
+    padded, windows, _, _ = slide(graph, x, 0, kernel, **attributes)
     positions = windows.shape[2:-1]
     # Both as (batch, group, filter, position, term).
     x_at = windows.reshape(batch, group, -1, prod(positions), prod(kernel)).swapaxes(2, 3)
     x_at = x_at.reshape(batch, group, 1, prod(positions), -1)
     weight_at = np.arange(weights.size).reshape(1, group, -1, 1, x_at.shape[-1])
-    sums = graph.weighted_sums(weights, weight_at, Tensor(padded), x_at)
+    sums = graph.weighted_sums(weights, weight_at, padded, x_at)
     offsets = np.zeros(filters) if bias is None else bias  # As in `gemm`.
     return graph.apply(
-        "{0} + {1}", sums.reshape(batch, -1, *positions), offsets.reshape(-1, *[1] * len(lengths))
+        np.add, sums.reshape(batch, -1, *positions), offsets.reshape(-1, *[1] * len(lengths))
     )
 
 
@@ -91,11 +109,10 @@ def pool_windows(
 ) -> Tensor:
     graph = node.graph
     is_maximum = node.operator == "MaxPool"
-    fill = graph.tensor(np.array(-np.inf if is_maximum else 0)).items.item()
-    padded, windows = slide(graph.tensor(x).items, fill, kernel_shape, **attributes)
-    terms = padded.ravel()[windows]
-    total = graph.reduce("maximum" if is_maximum else "sum", Tensor(terms), [-1])[..., 0]
+    windows = slide(graph, x, -np.inf if is_maximum else 0, kernel_shape, **attributes)
+    terms = windows.padded.items.ravel()[windows.places]
+    total = graph.reduce(np.maximum if is_maximum else np.add, Tensor(terms), [-1])[..., 0]
     if is_maximum:
         return total
-    counted = (terms[0, 0] != fill) | bool(count_include_pad)
-    return graph.apply("{0} / {1}", total, counted.sum(-1))
+    uncounted = [windows.overhang] if count_include_pad else [windows.overhang, windows.padding]
+    return graph.apply(np.divide, total, np.isin(terms[0, 0], uncounted, invert=True).sum(-1))

@@ -1,0 +1,46 @@
+"""What the two compilers share."""
+
+import re
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import CompileError
+
+HEADERS = Path(__file__).parents[1] / "include"
+NEEDS_JIT = (
+    "vigil: compiling this needs NVIDIA's compiler and headers; pip install 'vigil-cuda[jit]'"
+)
+
+
+def cuda_folders() -> list[Path]:
+    """Those of the CUDA runtime's headers and of libcu++, or none."""
+    if not (find_spec("cuda") and find_spec("cuda.pathfinder")):
+        return []
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    return [Path(found) for found in map(find_nvidia_header_directory, ("cudart", "cccl")) if found]
+
+
+def refusal(log: str) -> CompileError:
+    """Without control characters, which the source's lines may have brought."""
+    printable = re.sub(r"[^\n\t -~\xa0-\U0010ffff]", lambda found: ascii(found[0])[1:-1], log)
+    if re.search("constinit.*vigil_image_contents|constant value\n *VIGIL_DETAIL_IMAGE", log):
+        printable += (
+            "\nThe handler and its state must be constants at first. Make their constructors "
+            "constexpr; "
+            "and if one has a constructor or private members, give each member an initialiser."
+        )
+    return CompileError(f"vigil: the handler does not compile:\n{printable.strip()}")
+
+
+class FilesRead(NamedTuple):
+    users: list[Path]
+    others: list[Path]
+    """Those of the system, of CUDA and of Vigil."""
+
+
+def split_files(paths: Sequence[Path], not_users: Sequence[Path]) -> FilesRead:
+    users = [path for path in paths if not any(map(path.is_relative_to, not_users))]
+    return FilesRead(users, sorted({*paths} - {*users}))

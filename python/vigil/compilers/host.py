@@ -1,0 +1,80 @@
+"""Turns C++ into an image for the host back end, with the system's compiler."""
+
+import codecs
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import CompileError
+from .common import HEADERS, NEEDS_JIT, FilesRead, cuda_folders, refusal, split_files
+
+
+class HostCompiler:
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self.cuda_folders = cuda_folders()[:1]
+        self.flags = [
+            *shlex.split(os.environ.get("CXX") or "c++"),
+            "-std=c++20",
+            "-O2",
+            "-shared",
+            "-fPIC",
+            "-pthread",
+            "-fvisibility=hidden",
+            "-Wl,-z,defs",
+            "-w",
+            "-D__device__=",
+            "-D__host__=",
+            "-D__forceinline__=inline",
+            *(f"-I{folder}" for folder in (HEADERS, *folders, *self.cuda_folders)),
+        ]
+        searched = [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH")]
+        self.folders = [
+            *folders,
+            *(Path(one) for paths in searched if paths for one in paths.split(":")),
+        ]
+        self.identity = self.run("--version"), self.flags, searched
+
+    def files_read(self, text: str) -> FilesRead:
+        """The preprocessor marks each file that it enters, with a 3 if it is the system's."""
+        marks = re.findall(r'(?m)^# \d+ "(.*)" 1( 3)?', self.run_on(text, "-E").decode("latin-1"))
+        paths = {
+            Path(os.fsdecode(codecs.escape_decode(name.encode("latin-1"))[0])): bool(of_system)
+            for name, of_system in marks
+        }
+        given = [path for path in paths if any(map(path.is_relative_to, self.folders))]
+        users = {path for path, of_system in paths.items() if not of_system}.union(given)
+        read = split_files(sorted(users), [HEADERS, *self.cuda_folders])
+        return FilesRead(read.users, sorted(paths.keys() - read.users))
+
+    def compile(self, text: str) -> bytes:
+        return self.run_on(text)
+
+    def run_on(self, text: str, *arguments: str) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            source, output = Path(folder, "vigil_image.cpp"), Path(folder, "vigil_image")
+            source.write_text(text, "utf-8", "replace")
+            self.run(*arguments, str(source), "-o", str(output))
+            return output.read_bytes()
+
+    def run(self, *arguments: str) -> str:
+        try:
+            done = subprocess.run(
+                [*self.flags, *arguments],
+                capture_output=True,
+                errors="replace",
+                stdin=subprocess.DEVNULL,
+            )
+        except OSError as problem:
+            raise CompileError(
+                "vigil: the host back end needs a C++20 compiler, such as g++ 12; install one or "
+                f"set CXX ({problem})"
+            ) from None
+        if "cuda_fp16.h: No such file" in done.stderr:
+            raise CompileError(NEEDS_JIT)
+        if done.returncode != 0:
+            raise refusal(done.stderr)
+        return done.stdout

@@ -1,0 +1,65 @@
+"""The inputs on which a model is compared with ONNX Runtime."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..conversion import assign, has_shape
+from .reading import BoundModel, Port
+
+Arrays = list[NDArray[Any]]
+
+# A model that is right on one scale may overflow or underflow on another. The last is that of
+# sound in 16-bit samples.
+RANGES = ((0, 1), (-1, 1), (-1e-3, 1e-3), (0, 100), (-3000, 3000))
+
+
+def ports_of(model: BoundModel) -> list[Port]:
+    return [port for port in model.inputs if port.name not in model.state]
+
+
+def random_inputs(model: BoundModel, steps: int, low: float = 0, high: float = 1) -> list[Arrays]:
+    random = np.random.default_rng(1)
+    return [
+        [random.uniform(low, high, port.shape).astype(port.dtype) for port in ports_of(model)]
+        for _ in range(steps)
+    ]
+
+
+def random_trials(model: BoundModel, steps: int) -> dict[str, list[Arrays]]:
+    return {
+        f"random inputs from {low:g} to {high:g}": random_inputs(model, steps, low, high)
+        for low, high in RANGES
+    }
+
+
+def stored_inputs(model: BoundModel, path: Path) -> list[Arrays]:
+    """An array for each input, under its name: one value, or a first axis of steps."""
+    name, ports = repr(str(path)), ports_of(model)
+    try:
+        with path.open("rb") as file:
+            stored = dict(np.lib.npyio.NpzFile(file))
+    except (zipfile.BadZipFile, EOFError, ValueError) as problem:
+        raise ValueError(
+            f"vigil: {name} is not an .npz file of numbers ({str(problem)!r}); write it with "
+            "numpy.savez(path, name=array)"
+        ) from None
+    if not ports or stored.keys() != {port.name for port in ports}:
+        raise ValueError(
+            f"vigil: {name} has the arrays {list(stored)}, but the model's inputs are "
+            f"{[port.name for port in ports]}"
+        )
+    sequences = []
+    for port in ports:
+        given = np.asarray(stored[port.name])
+        steps = 1 if has_shape(given, port.shape) else max([*given.shape[:1], 1])
+        sequences.append(np.empty((steps, *port.shape), port.dtype))
+        assign(sequences[-1], given, f"the array {port.name!r} of {name}")
+    if len(lengths := {len(sequence) for sequence in sequences}) > 1:
+        raise ValueError(
+            f"vigil: the arrays of {name} have {sorted(lengths)} steps; make them equal"
+        )
+    return [list(step) for step in zip(*sequences, strict=True)]
