@@ -7,7 +7,7 @@
 #include <vigil/measure.hpp>
 #include <vigil/vigil.hpp>
 
-#include "thread_counts.hpp"
+#include "workloads/thread_counts.hpp"
 
 // What the samples share. Without a GPU they check the same answers at a small size.
 namespace sample {

@@ -29,11 +29,11 @@ vigil_add_image(test_image SOURCE support/image_handler.cu HANDLER Adder
   REQUESTS "Add<int, 12>" "Add<char, 53>" "Add<int, 1024>" Count CountItems)
 
 add_executable(vigil-tests
-  buffer_test.cpp c_test.cpp call_all_test.cpp channel_test.cpp client_test.cpp deadline_test.cpp endurance_test.cpp
-  exit_test.cpp gather_test.cpp lease_rules_test.cpp lease_test.cpp library_test.cpp measure_test.cpp pool_test.cpp
-  park_test.cpp placement_test.cpp random_test.cpp setup_test.cpp stop_test.cpp team_test.cpp
-  wide_test.cpp wire_test.cpp)
-target_include_directories(vigil-tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  memory/buffer_test.cpp c/c_test.cpp client/call_all_test.cpp client/channel_test.cpp client/client_test.cpp runtime/deadline_test.cpp runtime/endurance_test.cpp
+  runtime/exit_test.cpp device/gather_test.cpp server/lease_rules_test.cpp runtime/lease_test.cpp runtime/library_test.cpp measure/measure_test.cpp runtime/pool_test.cpp
+  runtime/park_test.cpp runtime/placement_test.cpp runtime/random_test.cpp runtime/setup_test.cpp runtime/stop_test.cpp device/team_test.cpp
+  device/wide_test.cpp protocol/wire_test.cpp)
+target_include_directories(vigil-tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_options(vigil-tests PRIVATE $<HOST_LINK:LINKER:--export-dynamic-symbol=while_loading>)
 target_link_libraries(vigil-tests PRIVATE test_support Catch2::Catch2WithMain)
 # A Catch2 from conda-forge needs the C++ library beside it.
@@ -61,7 +61,7 @@ if(VIGIL_GPU_CODE)
   vigil_add_handlers(test_support
     support/constant_handlers.cu support/cuda_handlers.cu support/other_kernels.cu)
   target_sources(vigil-tests PRIVATE
-    context_test.cpp cuda_handler_test.cpp neighbour_test.cpp stall_test.cpp view_test.cpp)
+    cuda/context_test.cpp device/cuda_handler_test.cpp cuda/neighbour_test.cpp runtime/stall_test.cpp memory/view_test.cpp)
   add_library(old_architecture OBJECT support/old_architecture.cu)
   set_target_properties(old_architecture PROPERTIES CUDA_ARCHITECTURES 75)
   target_link_libraries(old_architecture PRIVATE vigil::vigil)
@@ -97,7 +97,7 @@ if(VIGIL_GPU_CODE)
   add_library(traffic MODULE support/traffic_library.cpp)
   target_link_libraries(traffic PRIVATE test_support)
   add_test(NAME "gpu: PyTorch in the same process"
-    COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/pytorch_test.py $<TARGET_FILE:traffic>)
+    COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/cuda/pytorch_test.py $<TARGET_FILE:traffic>)
   set_tests_properties("gpu: PyTorch in the same process" PROPERTIES ${on_gpu})
 
   if(TARGET vigil-bench)

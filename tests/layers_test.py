@@ -9,8 +9,10 @@ ROOT = Path(__file__).resolve().parents[1]
 API = "include/vigil"
 PROTOCOL = [f"{API}/detail/arch", f"{API}/detail/protocol"]
 HOST = [*PROTOCOL, f"{API}/detail/client", API]
+HANDLER = "device/vigil/detail/handler"
 SERVER = "device/vigil/detail/server"
-GPU = "device/vigil/detail/gpu"
+GPU = ["ptx", "team", "matrix", "grid", "serve", "launch"]
+GPU = [f"device/vigil/detail/gpu/{folder}" for folder in GPU]
 CPU = "device/vigil/detail/cpu"
 LIBRARY = ["src/os", "src/client", "src/cuda", "src/memory", "src/backend", "src/runtime"]
 LIBRARY += ["src/image", "src/c"]
@@ -18,10 +20,11 @@ LIBRARY += ["src/image", "src/c"]
 # What each folder may include, besides itself.
 ALLOWED = {
     **{layer: HOST[:i] for i, layer in enumerate(HOST)},
-    SERVER: [PROTOCOL[1], f"{API}/request.hpp"],
-    GPU: [PROTOCOL[1], SERVER],
-    CPU: [*PROTOCOL, SERVER],
-    "device/vigil": [*HOST, SERVER, GPU, CPU],
+    HANDLER: [PROTOCOL[1], f"{API}/request.hpp"],
+    SERVER: [PROTOCOL[1], HANDLER],
+    **{layer: [PROTOCOL[1], HANDLER, SERVER, *GPU[:i]] for i, layer in enumerate(GPU)},
+    CPU: [*PROTOCOL, HANDLER, SERVER],
+    "device/vigil": [*HOST, HANDLER, SERVER, *GPU, CPU],
     **{layer: HOST + LIBRARY[:i] for i, layer in enumerate(LIBRARY)},
     "src/measure": [*HOST, "src/os"],
 }

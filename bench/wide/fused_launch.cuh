@@ -17,8 +17,8 @@ template <class Traits, class Request>
 __global__ void __launch_bounds__(Traits::threads, 1)
     serve_from_memory(const __grid_constant__ vigil::detail::launch_params params,
                       const __grid_constant__ typename Traits::handler handler,
-                      const vigil::detail::state_image<Request>* request) {
-  __shared__ vigil::detail::state_image<Request> own;
+                      const vigil::detail::chunked<Request>* request) {
+  __shared__ vigil::detail::chunked<Request> own;
   own.copy_from(*request, threadIdx.x, Traits::threads);
   vigil::detail::gpu::one_shot_grid<Traits, Request>{params}.serve(handler, *own.get());
 }
@@ -99,7 +99,7 @@ class fused_launch {
 
   struct mapped_memory {
     alignas(128) vigil::detail::cell reply[traits::reply_cells];
-    alignas(128) vigil::detail::state_image<Timed> request;
+    alignas(128) vigil::detail::chunked<Timed> request;
     alignas(128) std::uint64_t control;
   };
 
@@ -162,7 +162,7 @@ class fused_launch {
     outcome ending;
     waiter wait{std::chrono::seconds{10}, vigil::wait_policy::spin};
     if (!wait.until([&] {
-          return read_reply(mapped().reply, wire_tag::first_stamp, unpacked, room, ending);
+          return read_reply(mapped().reply, cell_header::first_stamp, unpacked, room, ending);
         })) {
       throw std::runtime_error{"a baseline's kernel did not answer; run vigil-bench doctor"};
     }

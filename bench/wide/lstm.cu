@@ -1,7 +1,7 @@
-#include "../../samples/lstm/cpu.hpp"
-#include "../../samples/lstm/network.hpp"
-#include "../../samples/lstm/reference.hpp"
-#include "../../samples/thread_counts.hpp"
+#include "../../samples/workloads/lstm/cpu.hpp"
+#include "../../samples/workloads/lstm/network.hpp"
+#include "../../samples/workloads/lstm/reference.hpp"
+#include "../../samples/workloads/thread_counts.hpp"
 #include "methods.cuh"
 
 namespace bench {

@@ -1,6 +1,6 @@
-#include "../../samples/mlp/policy.hpp"
-#include "../../samples/mlp/reference.hpp"
-#include "../../samples/thread_counts.hpp"
+#include "../../samples/workloads/mlp/policy.hpp"
+#include "../../samples/workloads/mlp/reference.hpp"
+#include "../../samples/workloads/thread_counts.hpp"
 #include "methods.cuh"
 
 namespace bench {

@@ -8,6 +8,6 @@
 #include <vigil/team.hpp>
 #include <vigil/view.hpp>
 #ifdef __CUDACC__
-#include <vigil/detail/gpu/one_shot_kernel.cuh>
-#include <vigil/detail/gpu/resident_kernel.cuh>
+#include <vigil/detail/gpu/launch/one_shot_kernel.cuh>
+#include <vigil/detail/gpu/serve/resident_kernel.cuh>
 #endif

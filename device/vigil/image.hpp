@@ -3,7 +3,7 @@
 // Makes a kernel image of the file that includes this, for C and Python to start.
 
 #include <vigil/detail/describe.hpp>
-#include <vigil/detail/number_names.hpp>
+#include <vigil/detail/handler/number_names.hpp>
 #include <vigil/detail/protocol/image.hpp>
 
 namespace vigil::detail::inline VIGIL_DETAIL_COMPILER {

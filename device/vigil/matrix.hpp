@@ -3,13 +3,13 @@
 #include <cuda_fp16.h>
 
 #include <vigil/dense_vector.hpp>
-#include <vigil/detail/server/matrix_layout.hpp>
+#include <vigil/detail/handler/matrix_layout.hpp>
 #include <vigil/team.hpp>
 #ifndef __CUDACC_RTC__
 #include <vigil/detail/cpu/matrix_product.hpp>
 #endif
 #ifdef __CUDACC__
-#include <vigil/detail/gpu/items_in_registers.cuh>
+#include <vigil/detail/gpu/matrix/items_in_registers.cuh>
 #endif
 
 namespace vigil {

@@ -3,7 +3,7 @@
 #include <vigil/combine.hpp>
 #include <vigil/dense_vector.hpp>
 #ifdef __CUDACC__
-#include <vigil/detail/gpu/exchange.cuh>
+#include <vigil/detail/gpu/team/exchange.cuh>
 #endif
 #ifndef __CUDACC_RTC__
 #include <vigil/detail/cpu/arch.hpp>

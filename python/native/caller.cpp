@@ -18,8 +18,8 @@ using detail::request_at;
 using detail::response_at;
 
 template <class... Arguments>
-nb::object ask(nb::handle face, const char* method, const Arguments&... arguments) {
-  PyObject* const all[] = {face.ptr(), arguments.ptr()...};
+nb::object ask(nb::handle owner, const char* method, const Arguments&... arguments) {
+  PyObject* const all[] = {owner.ptr(), arguments.ptr()...};
   const nb::str name{method};
   PyObject* const answer = surviving_exit(
       [&] { return PyObject_VectorcallMethod(name.ptr(), all, std::size(all), nullptr); });
@@ -27,9 +27,9 @@ nb::object ask(nb::handle face, const char* method, const Arguments&... argument
   return nb::steal(answer);
 }
 
-void check(nb::handle face, outcome ending, std::optional<std::uint64_t> index = {}) {
+void check(nb::handle owner, outcome ending, std::optional<std::uint64_t> index = {}) {
   if (ending.state == status::ok) return;
-  ask(face, "_raise", nb::cast(to_string(ending.state)), nb::cast(ending.error_code),
+  ask(owner, "_raise", nb::cast(to_string(ending.state)), nb::cast(ending.error_code),
       nb::cast(index));
 }
 
@@ -50,7 +50,7 @@ caller::caller(served_runtime& runtime, std::uint32_t kind, nb::object request, 
   lists_fit_ = kinds[kind].lists_fit;
 }
 
-nb::object caller::call(nb::handle face, nb::handle request, nb::handle out,
+nb::object caller::call(nb::handle owner, nb::handle request, nb::handle out,
                         optional_timeout timeout, nb::handle viewed) const {
   nb::object converted;
   const void* bytes = request_.data_of(request);
@@ -59,17 +59,17 @@ nb::object caller::call(nb::handle face, nb::handle request, nb::handle out,
       floats != nullptr && detail::arch::round_to_halves(floats, request_.bytes / 2, halves)) {
     bytes = halves;
   }
-  if (bytes == nullptr) bytes = checked_data(converted = ask(face, "_convert", request), false);
+  if (bytes == nullptr) bytes = checked_data(converted = ask(owner, "_convert", request), false);
   check_lists(bytes, 1);
   void* const target = out.is_none() ? nullptr : response_.data_of(out);
   const bool is_direct =
       target != nullptr && PyArray_CheckExact(out.ptr()) && PyArray_ISWRITEABLE(as_array(out));
-  if (!is_direct && !out.is_none()) ask(face, "_check_out", out, nb::tuple{});
+  if (!is_direct && !out.is_none()) ask(owner, "_check_out", out, nb::tuple{});
 
   // A reply arrives in parts, and `out` gets all of it or nothing.
   alignas(64) std::byte reply[detail::max_message_bytes];
   std::memset(reply, 0, response_.bytes);
-  check(face, exchange(bytes, reply, timeout, viewed));
+  check(owner, exchange(bytes, reply, timeout, viewed));
   if (is_direct) {
     std::memcpy(target, reply, response_.bytes);
     return nb::borrow(out);
@@ -77,7 +77,7 @@ nb::object caller::call(nb::handle face, nb::handle request, nb::handle out,
   if (is_done_) return nb::none();
   nb::object result = response_.make_array();
   std::memcpy(PyArray_DATA(as_array(result)), reply, response_.bytes);
-  if (!out.is_none()) return ask(face, "_copy_out", out, result);
+  if (!out.is_none()) return ask(owner, "_copy_out", out, result);
   return nb::steal(PyArray_Return(as_array(result.release())));
 }
 
@@ -112,7 +112,7 @@ void caller::check_lists(const void* requests, std::size_t count) const {
   }
 }
 
-nb::object caller::call_all(nb::handle face, nb::handle requests, optional_timeout timeout) const {
+nb::object caller::call_all(nb::handle owner, nb::handle requests, optional_timeout timeout) const {
   const void* const bytes = checked_data(requests, true);
   const npy_intp count = PyArray_DIM(as_array(requests), 0);
   check_lists(bytes, count);
@@ -143,11 +143,11 @@ nb::object caller::call_all(nb::handle face, nb::handle requests, optional_timeo
       ending.state = line.finish(complete);
     }
   }
-  check(face, ending, first_failure);
+  check(owner, ending, first_failure);
   return results;
 }
 
-std::uint64_t caller::time_call(nb::handle face, nb::handle request, nb::handle out) const {
+std::uint64_t caller::time_call(nb::handle owner, nb::handle request, nb::handle out) const {
   const void* const bytes = checked_data(request, false);
   void* const target = response_.data_of(out);
   if (target == nullptr) throw nb::type_error("vigil: that is not a response");
@@ -157,7 +157,7 @@ std::uint64_t caller::time_call(nb::handle face, nb::handle request, nb::handle 
   const outcome ending = end->call(kind_, request_at(bytes, request_.bytes),
                                    response_at(target, response_.bytes), wait);
   const std::uint64_t ended = detail::arch::nanoseconds();
-  check(face, ending);
+  check(owner, ending);
   return ended - began;
 }
 
@@ -176,18 +176,18 @@ void bind_calls(nb::module_& module) {
            nb::keep_alive<1, 2>())
       .def(
           "call",
-          [](const caller& self, nb::handle face, nb::handle request, nb::handle out,
+          [](const caller& self, nb::handle owner, nb::handle request, nb::handle out,
              std::optional<double> timeout, nb::handle viewed) {
-            return self.call(face, request, out, timeout_of(timeout), viewed);
+            return self.call(owner, request, out, timeout_of(timeout), viewed);
           },
-          "face"_a, "request"_a, "out"_a.none(), "timeout"_a.none(), "viewed"_a)
+          "owner"_a, "request"_a, "out"_a.none(), "timeout"_a.none(), "viewed"_a)
       .def(
           "call_all",
-          [](const caller& self, nb::handle face, nb::handle requests,
+          [](const caller& self, nb::handle owner, nb::handle requests,
              std::optional<double> timeout) {
-            return self.call_all(face, requests, timeout_of(timeout));
+            return self.call_all(owner, requests, timeout_of(timeout));
           },
-          "face"_a, "requests"_a, "timeout"_a.none())
+          "owner"_a, "requests"_a, "timeout"_a.none())
       .def("time_call", &caller::time_call);
 }
 

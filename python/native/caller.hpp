@@ -5,7 +5,7 @@
 
 namespace vigil::python {
 
-/// Sends requests of one kind. `face` is the `Request` in Python, which converts whatever does not
+/// Sends requests of one kind. `owner` is the `Request` in Python, which converts whatever does not
 /// fit as it is, and raises the errors.
 class caller {
  public:
@@ -13,12 +13,12 @@ class caller {
          bool is_done);
 
   /// The runtime keeps `viewed` for as long as the request may still be running afterwards.
-  [[nodiscard]] nb::object call(nb::handle face, nb::handle request, nb::handle out,
+  [[nodiscard]] nb::object call(nb::handle owner, nb::handle request, nb::handle out,
                                 optional_timeout timeout, nb::handle viewed) const;
-  [[nodiscard]] nb::object call_all(nb::handle face, nb::handle requests,
+  [[nodiscard]] nb::object call_all(nb::handle owner, nb::handle requests,
                                     optional_timeout timeout) const;
   /// For the benchmark: the nanoseconds that a call on a channel takes in C++.
-  [[nodiscard]] std::uint64_t time_call(nb::handle face, nb::handle request, nb::handle out) const;
+  [[nodiscard]] std::uint64_t time_call(nb::handle owner, nb::handle request, nb::handle out) const;
 
  private:
   void check_lists(const void* requests, std::size_t count) const;

@@ -7,7 +7,7 @@ import handler
 import numpy as np
 import pytest
 import vigil
-from vigil import compilers
+from vigil import jit
 
 ADDER = """struct Adder : Step {
   __device__ void operator()(vigil::solo, const Add& add, int& out) const {
@@ -57,7 +57,7 @@ def test_the_cache_follows_headers_and_mends_itself(adder, device, tmp_path, mon
     assert answer() == 11
     (entry,) = (tmp_path / "cache").iterdir()
     with monkeypatch.context() as patch:
-        for compiler in (compilers.Nvrtc, compilers.HostCompiler):
+        for compiler in (jit.Nvrtc, jit.HostCompiler):
             patch.delattr(compiler, "compile")
             patch.delattr(compiler, "files_read")
         assert answer() == 11

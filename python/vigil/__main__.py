@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import _native, bench, measure
+from . import _native
+from .benchmark import echo, measure
 from .errors import needing_onnx
 from .options import ordinal_of
 
@@ -88,7 +89,7 @@ def run(given: argparse.Namespace) -> int:
     print(f"On {_native.device_name(ordinal)}", flush=True)
     if given.command == "check":
         return 0 if commands.check(given) else 1
-    results = commands.bench(given) if given.model else bench.run(given.device, given.rounds)
+    results = commands.bench(given) if given.model else echo.run(given.device, given.rounds)
     print(measure.table(results))
     if given.json:
         measure.write_results(given.json, ordinal, given.rounds, results)

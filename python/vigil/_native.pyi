@@ -50,16 +50,16 @@ class Caller:
     ) -> None: ...
     def call(
         self,
-        face: Callable,
+        owner: Callable,
         request: NDArray[Any],
         out: NDArray[Any] | None,
         timeout: float | None,
         viewed: object,
     ) -> Any: ...
     def call_all(
-        self, face: Callable, requests: NDArray[Any], timeout: float | None
+        self, owner: Callable, requests: NDArray[Any], timeout: float | None
     ) -> NDArray[Any]: ...
-    def time_call(self, face: Callable, request: NDArray[Any], out: NDArray[Any], /) -> int: ...
+    def time_call(self, owner: Callable, request: NDArray[Any], out: NDArray[Any], /) -> int: ...
 
 class Callable:
     def __init__(self, caller: Caller, /) -> None: ...

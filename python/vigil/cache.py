@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from .compilers import HEADERS, Compiler
 from .files import write_whole
+from .jit import HEADERS, Compiler
 
 VERSION_HEADERS = ("cuda_runtime_api.h", "cuda/std/__cccl/version.h")
 

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from . import _native, cache
-from .compilers import STANDARD_HEADERS, HostCompiler, Nvrtc
 from .dtypes import Kind, from_json, has_views
 from .errors import in_python_terms
 from .files import write_whole
+from .jit import STANDARD_HEADERS, HostCompiler, Nvrtc
+from .jit.sources import PathLike, Source, places_searched, read_text
+from .jit.structs import translation_unit
 from .options import HOST, Device, Options, ordinal_of
 from .parameters import make_handler
 from .runtime import Runtime
-from .sources import PathLike, Source, places_searched, read_text
-from .structs import translation_unit
 
 Requests = Mapping[str, tuple[Any, ...]]
 

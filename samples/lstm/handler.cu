@@ -1,6 +1,6 @@
 #include <vigil/start.hpp>
 
-#include "network.hpp"
+#include "../workloads/lstm/network.hpp"
 
 namespace lstm {
 namespace {

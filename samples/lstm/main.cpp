@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "../sample.hpp"
-#include "cpu.hpp"
-#include "reference.hpp"
+#include "../workloads/lstm/cpu.hpp"
+#include "../workloads/lstm/reference.hpp"
 
 namespace {
 

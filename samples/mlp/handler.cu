@@ -1,6 +1,6 @@
 #include <vigil/start.hpp>
 
-#include "policy.hpp"
+#include "../workloads/mlp/policy.hpp"
 
 namespace mlp {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "../sample.hpp"
-#include "reference.hpp"
+#include "../workloads/mlp/reference.hpp"
 
 namespace {
 

@@ -21,7 +21,7 @@ canary::canary(const context& home) : home_(home), last_look_(latest_look()) {}
 canary::~canary() { destroy_stream(home_, stream_.release()); }
 
 bool canary::allows_overlap(const loaded_kernel& resident, const void* handler,
-                            std::chrono::nanoseconds lease, bool has_company) {
+                            std::chrono::nanoseconds lease, bool shares_gpu) {
   const steady_clock::time_point look = latest_look();
   if (std::exchange(last_look_, look) == look) return true;
 
@@ -30,7 +30,7 @@ bool canary::allows_overlap(const loaded_kernel& resident, const void* handler,
     return true;
   }
   // Another runtime's next lease would take the room, unless all are away at once.
-  if (has_company) std::this_thread::sleep_until(look + 2 * lease + 1ms);
+  if (shares_gpu) std::this_thread::sleep_until(look + 2 * lease + 1ms);
   return false;
 }
 

@@ -20,7 +20,7 @@ class canary {
 
   /// For the keeper, before each launch. It may pause until the running lease has ended.
   [[nodiscard]] bool allows_overlap(const loaded_kernel& resident, const void* handler,
-                                    std::chrono::nanoseconds lease, bool has_company);
+                                    std::chrono::nanoseconds lease, bool shares_gpu);
   /// Returns once the GPU places other work again, or after a second.
   void await_room(const loaded_kernel& resident, const void* handler);
 

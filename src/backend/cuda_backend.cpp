@@ -82,7 +82,7 @@ class cuda_backend final : public backend {
     const bool allowed =
         params.after_parking ||
         canary_.allows_overlap(kernel_, handler, std::chrono::nanoseconds{params.length_ns},
-                               budget_.has_company());
+                               budget_.shares_gpu());
     const bool overlap = allowed && budget_.overlaps();
     kernel_.launch(overlap ? launch_mode::overlapping : launch_mode::plain, stream_.get(),
                    {&params, handler});

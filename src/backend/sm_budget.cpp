@@ -57,6 +57,6 @@ void sm_budget::add(long taken, long blocks) {
   }
 }
 
-bool sm_budget::has_company() const { return of_gpu_.taken != taken_; }
+bool sm_budget::shares_gpu() const { return of_gpu_.taken != taken_; }
 
 }  // namespace vigil::detail

@@ -18,7 +18,7 @@ class sm_budget {
 
   [[nodiscard]] bool overlaps() const { return overlaps_; }
   /// Whether the GPU has other runtimes. It takes no lock.
-  [[nodiscard]] bool has_company() const;
+  [[nodiscard]] bool shares_gpu() const;
 
  private:
   struct totals;

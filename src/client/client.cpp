@@ -21,7 +21,7 @@ client::client(const client_settings& settings)
       pending_(settings.wire.depth()),
       submitted_(settings.first_sequence),
       collected_(settings.first_sequence),
-      sole_reply_wiped_at_(settings.first_sequence) {}
+      fixed_reply_wiped_at_(settings.first_sequence) {}
 
 void client::abandon() {
   for (std::uint64_t sequence = collected_; sequence != submitted(); ++sequence) {
@@ -63,9 +63,9 @@ void client::wipe(std::uint64_t sequence) const {
   }
 }
 
-void client::wipe_sole_reply() {
-  zero(wire().sole_reply(), wire().reply_pitch);
-  sole_reply_wiped_at_ = submitted();
+void client::wipe_fixed_reply() {
+  zero(wire().fixed_reply(), wire().reply_pitch);
+  fixed_reply_wiped_at_ = submitted();
 }
 
 }  // namespace vigil::detail

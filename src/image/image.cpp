@@ -45,7 +45,7 @@ bool is_sound(const image_header& header) {
   };
   return code.kind_count - 1 < max_request_types && code.handler_bytes <= max_handler_bytes &&
          header.parameter_count <= max_image_parameters && code.shape.lookouts - 1 < 32 &&
-         code.shape.head_pitch - 1 < code.shape.request_pitch &&
+         code.shape.poll_pitch - 1 < code.shape.request_pitch &&
          std::all_of(code.kinds, code.kinds + code.kind_count,
                      [&](const request_kind& kind) { return is_sound(kind, code.shape); }) &&
          std::all_of(header.parameters, header.parameters + header.parameter_count, fits);

@@ -46,7 +46,7 @@ client* channel_pool::take(waiter& wait, status& refusal) {
   client* end = is_wanted ? nullptr : try_take();
   if (end != nullptr) return end;
   end = take_spinning(wait);
-  if (end == nullptr && !is_hopeless()) end = take_in_turn(wait);
+  if (end == nullptr && !none_can_become_free()) end = take_in_turn(wait);
   const status admission = clients_.front().admission();
   refusal = admission == status::ok ? status::full : admission;
   return end;
@@ -63,7 +63,7 @@ client* channel_pool::take_spinning(waiter& wait) {
         policy_};
     std::ignore = briefly.until([&] {
       if (!front_is_waiting_) end = try_take();
-      return end != nullptr || is_hopeless();
+      return end != nullptr || none_can_become_free();
     });
   }
   --spinning_;
@@ -75,7 +75,7 @@ client* channel_pool::take_in_turn(waiter& wait) {
   front_is_waiting_ = true;
   client* end = nullptr;
   const auto began = steady_clock::now();
-  while ((end = try_take()) == nullptr && !is_hopeless() && wait.in_time()) {
+  while ((end = try_take()) == nullptr && !none_can_become_free() && wait.in_time()) {
     if (steady_clock::now() - began > 200us) {
       std::this_thread::sleep_for(20us);
     } else {
@@ -87,7 +87,7 @@ client* channel_pool::take_in_turn(waiter& wait) {
   return end;
 }
 
-bool channel_pool::is_hopeless() const {
+bool channel_pool::none_can_become_free() const {
   return clients_.front().admission() != status::ok || open == clients_.size();
 }
 

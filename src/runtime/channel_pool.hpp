@@ -42,7 +42,7 @@ class channel_pool {
   [[nodiscard]] free_list& own_list();
   [[nodiscard]] client* take_spinning(waiter& wait);
   [[nodiscard]] client* take_in_turn(waiter& wait);
-  [[nodiscard]] bool is_hopeless() const;
+  [[nodiscard]] bool none_can_become_free() const;
   [[nodiscard]] client* try_take();
   [[nodiscard]] client* take_lagging();
 

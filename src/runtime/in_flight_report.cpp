@@ -18,13 +18,13 @@ std::string describe_channel(const client& end, std::span<const request_kind> ki
   std::vector<std::string> types;  // Of those in flight, newest first.
   const std::uint64_t in_ring = std::min<std::uint64_t>(submitted - first_sequence, wire.depth());
   for (std::uint64_t sequence = submitted; sequence-- != submitted - in_ring;) {
-    const wire_tag tag = arch::load_cell(wire.request(sequence)).tag;
-    if (tag.stamp() != wire.stamp(sequence)) continue;
+    const cell_header header = arch::load_cell(wire.request(sequence)).header;
+    if (header.stamp() != wire.stamp(sequence)) continue;
     if (!is_answered(wire, sequence)) {
       oldest = sequence;
-      types.emplace_back(kinds[tag.kind()].name);
+      types.emplace_back(kinds[header.kind()].name);
     }
-    if (tag.sole()) break;
+    if (header.lone()) break;
   }
   if (types.empty()) return {};
   std::string text = fmt::format("request {} ({})", oldest - first_sequence + 1, types.back());

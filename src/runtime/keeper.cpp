@@ -63,7 +63,7 @@ void keeper::launch_successor() {
     if (core_.is_on_gpu() && !watch_) {
       // The stuck lease too, because a blocking launch waits for its own kernel.
       watch_.emplace([this] { core_.leases().query_pointer(); },
-                     [&memory](std::uint64_t lease) { memory.release(lease); });
+                     [&memory](std::uint64_t lease) { memory.allow_end(lease); });
     }
     if (watch_) watch_->note_launching(launched_);
     const auto began = steady_clock::now();
@@ -77,7 +77,7 @@ void keeper::launch_successor() {
       cause = was_stuck ? gap_cause::driver : gap_cause::keeper;
     }
     if (!core_.settings().await_successor || how != queued_as::overlapping) {
-      memory.release(launched_ - 1);
+      memory.allow_end(launched_ - 1);
     }
   } catch (const error& thrown) {
     core_.declare_fault(std::string_view{thrown.what()}.substr(error_prefix.size()));
@@ -116,7 +116,7 @@ void keeper::park() {
   std::atomic<phase>& now = core_.current_phase();
   if (phase expected = phase::running; !now.compare_exchange_strong(expected, phase::parked))
     return;
-  core_.memory().release(launched_);
+  core_.memory().allow_end(launched_);
   // A caller that saw the runtime just before this sends its request without waking it. Looking
   // for that here costs the callers nothing.
   for (std::chrono::nanoseconds nap = 50us; now == phase::parked && !has_work();

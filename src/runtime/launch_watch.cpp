@@ -11,9 +11,10 @@ namespace vigil::detail {
 
 using namespace std::chrono_literals;
 
-launch_watch::launch_watch(std::function<void()> query, std::function<void(std::uint64_t)> release)
+launch_watch::launch_watch(std::function<void()> query,
+                           std::function<void(std::uint64_t)> allow_end)
     : query_(std::move(query)),
-      release_(std::move(release)),
+      allow_end_(std::move(allow_end)),
       thread_(start_thread("vigil-watch", [this] { watch(); })) {}
 
 launch_watch::~launch_watch() {
@@ -33,7 +34,7 @@ void launch_watch::watch() {
     // One quick query may only have come just as the pinning ended.
     for (int quick = 0; lease != none && lease != closing && launching_ == lease;) {
       if (quick == 2) {
-        release_(lease);
+        allow_end_(lease);
         break;
       }
       std::this_thread::sleep_for(100us);

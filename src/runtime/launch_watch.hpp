@@ -14,8 +14,8 @@ namespace vigil::detail {
 /// document promises that, and a wrong guess costs a gap or a grace.
 class launch_watch {
  public:
-  /// The thread calls `query` while a launch is stuck, and `release(its lease)` if that returns.
-  launch_watch(std::function<void()> query, std::function<void(std::uint64_t)> release);
+  /// The thread calls `query` while a launch is stuck, and `allow_end(its lease)` if that returns.
+  launch_watch(std::function<void()> query, std::function<void(std::uint64_t)> allow_end);
   launch_watch(const launch_watch&) = delete;
   launch_watch& operator=(const launch_watch&) = delete;
   ~launch_watch();
@@ -30,7 +30,7 @@ class launch_watch {
   void watch();
 
   std::function<void()> query_;
-  std::function<void(std::uint64_t)> release_;
+  std::function<void(std::uint64_t)> allow_end_;
   std::atomic<std::uint64_t> launching_{none};
   std::atomic<std::uint32_t> changes_{0};
   pthread_t thread_;

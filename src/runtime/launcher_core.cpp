@@ -67,7 +67,7 @@ outcome launcher_core::call(std::uint32_t kind, const void* request, std::span<s
 
   outcome ending;
   std::uint32_t unpacked = 0;
-  read_reply(static_cast<const cell*>(reply_.data()), wire_tag::first_stamp, unpacked,
+  read_reply(static_cast<const cell*>(reply_.data()), cell_header::first_stamp, unpacked,
              response_bytes<>{response}, ending);
   return ending;
 }

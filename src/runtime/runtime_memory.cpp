@@ -44,7 +44,7 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   mapped_ = allocation{where, memory_kind::mapped, mapped.bytes()};
   control_ = region<control_block>(mapped_, control);
   params_.control = &control_->control;
-  params_.released = &control_->released;
+  params_.may_end = &control_->may_end;
   params_.reports = region<server_report>(mapped_, reports);
   rings.memory = region<std::byte>(mapped_, slots);
 
@@ -64,8 +64,8 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   params_.block_data = region<void>(on_device_, blocks);
 }
 
-void runtime_memory::release(std::uint64_t lease) const {
-  const std::atomic_ref word{control_->released};
+void runtime_memory::allow_end(std::uint64_t lease) const {
+  const std::atomic_ref word{control_->may_end};
   for (std::uint64_t seen = word; seen < lease && !word.compare_exchange_weak(seen, lease);) {
   }
 }

@@ -17,7 +17,7 @@ class runtime_memory {
   [[nodiscard]] const lease_params& params() const { return params_; }
   [[nodiscard]] control_block& control() const { return *control_; }
   /// Lets the leases up to this one end on time, with or without a successor.
-  void release(std::uint64_t lease) const;
+  void allow_end(std::uint64_t lease) const;
 
   // Over all servers.
   using report_field = std::uint64_t server_report::*;

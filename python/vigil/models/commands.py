@@ -4,7 +4,7 @@ import argparse
 from math import inf, isfinite
 from time import perf_counter
 
-from .. import measure
+from ..benchmark import measure
 from ..options import ordinal_of
 from . import export, reference, trials
 from .model import Model, chip_of, serve

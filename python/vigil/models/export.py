@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..dtypes import Kind
 from ..files import write_whole
-from ..structs import check_name, struct_of
+from ..jit.structs import check_name, struct_of
 from .plan import Plan
 
 HEADER = """#pragma once

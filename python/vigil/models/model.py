@@ -10,10 +10,10 @@ from .. import _native
 from ..conversion import assign
 from ..dtypes import Kind
 from ..errors import ModelError, in_python_terms
+from ..jit.sources import PathLike
 from ..options import HOST, Device, Options, ordinal_of
 from ..program import compile
 from ..requests import Request
-from ..sources import PathLike
 from ..tensors import writable_copy
 from .placement import Chip
 from .plan import Plan, make_plan, message_of

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..conversion import has_shape
 from ..errors import ModelError
-from ..sources import PathLike
+from ..jit.sources import PathLike
 
 FIRST_OPSET = 9
 STANDARD_DOMAINS = ("", "ai.onnx")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import measure
+from ..benchmark import measure
 from ..errors import ModelError
 from .model import Model
 from .reading import BoundModel

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..structs import is_dense_vector
+from ..jit.structs import is_dense_vector
 from .graph import Constant, Input, Vector
 from .lowering import Network
 from .schedule import MatrixStage, Schedule, Stage, operands_of, targets_of

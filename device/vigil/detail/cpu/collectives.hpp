@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstring>
 #include <vigil/detail/cpu/team.hpp>
-#include <vigil/detail/server/team_context.hpp>
+#include <vigil/detail/handler/team_context.hpp>
 
 namespace vigil::detail::cpu {
 

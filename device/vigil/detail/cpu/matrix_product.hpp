@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vigil/detail/server/matrix_layout.hpp>
+#include <vigil/detail/handler/matrix_layout.hpp>
 
 namespace vigil::detail::cpu {
 

@@ -35,7 +35,7 @@ class server {
         teams_(threads) {}
 
  private:
-  using image = state_image<typename Traits::state>;
+  using image = chunked<typename Traits::state>;
 
   struct own_ring {
     std::uint32_t index;
@@ -68,7 +68,7 @@ class server {
     for (std::size_t turn = params_.number, idle = 0;; ++turn) {
       if (current.due(arch::nanoseconds())) {
         for (own_ring& one : rings) one.progress.report(params_.rings, one.wire, one.cursor);
-        if (current.review(params_, index_, arch::now())) break;
+        if (current.check(params_, index_, arch::now())) break;
       }
       auto& [index, wire, progress, cursor] = rings[turn % rings.size()];
       // Taking the copies in turn exercises them as a GPU's lookouts do.
@@ -88,20 +88,20 @@ class server {
   }
 
   bool try_to_serve(const ring& wire, std::uint32_t cursor, std::uint32_t lookout) {
-    const cell* head = wire.head(cursor, lookout);
-    const wire_tag tag = arch::load_cell(head).tag;
-    if (tag.stamp() != wire.head_stamp(cursor, lookout)) return false;
+    const cell* head = wire.polled(cursor, lookout);
+    const cell_header header = arch::load_cell(head).header;
+    if (header.stamp() != wire.polled_stamp(cursor, lookout)) return false;
 
-    arch::acquire_from_host(wire.request(cursor));  // The caller's writes, from client::post.
+    arch::acquire_from_host(wire.request(cursor));  // The caller's writes, from client::send.
 
     const std::uint32_t stamp = wire.stamp(cursor);
-    const bool whole =
-        tag.cells() <= wire.head_pitch
-            ? receive<arch, one_thread, 1>(head, tag, scratch_)
-            : receive<arch, one_thread, 1>(wire.request(cursor), tag.with_stamp(stamp), scratch_);
+    const bool whole = header.cells() <= wire.poll_pitch
+                           ? receive<arch, one_thread, 1>(head, header, scratch_)
+                           : receive<arch, one_thread, 1>(wire.request(cursor),
+                                                          header.with_stamp(stamp), scratch_);
     if (!whole) return false;
 
-    Traits::dispatch(tag.kind(), [&]<class Request>() {
+    Traits::dispatch(header.kind(), [&]<class Request>() {
       constexpr scope runs_on = Traits::template runs_on<Request>;
       const auto run = [this](team_context me, kept_by<typename Traits::handler> kept) {
         const auto& request = scratch_.template request_as<Request>();
@@ -123,7 +123,7 @@ class server {
       } else {
         teams_.usual.run(run_rank);
       }
-      send_reply<arch, one_thread, Request>(wire.reply_to(cursor, tag.sole()), scratch_);
+      send_reply<arch, one_thread, Request>(wire.reply_to(cursor, header.lone()), scratch_);
       if constexpr (runs_on == scope::grid) prepare();
     });
     return true;

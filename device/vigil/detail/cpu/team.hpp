@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <vector>
-#include <vigil/detail/server/team_context.hpp>
+#include <vigil/detail/handler/team_context.hpp>
 
 namespace vigil::detail {
 

@@ -1,15 +1,15 @@
 #pragma once
 
+#include <vigil/detail/server/chunked.hpp>
 #include <vigil/detail/server/serve.hpp>
-#include <vigil/detail/server/state_image.hpp>
 
 // What each block of a wide handler keeps from request to request.
 namespace vigil::detail {
 
 template <class Traits>
 struct block_data {
-  state_image<typename Traits::resident> resident;
-  state_image<typename Traits::block_state> state;
+  chunked<typename Traits::resident> resident;
+  chunked<typename Traits::block_state> state;
 
   [[nodiscard]] VIGIL_DETAIL_INLINE kept_by<typename Traits::handler> kept(
       typename Traits::registers* own) {

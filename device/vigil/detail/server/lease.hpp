@@ -28,31 +28,31 @@ class lease {
                                                     std::uint32_t server) {
     while (Arch::load_word(&params.handovers[server].progress) != retired(params.number - 1)) {
     }
-    Arch::acquire_from_device();  // The carry, counts, state and effects, from retire.
+    Arch::acquire_from_device();  // The saved lease, counts, state and effects, from retire.
   }
 
   /// After `await_predecessor`. The lease's time runs from here.
   VIGIL_DETAIL_INLINE void take_over(const lease_params& params, std::uint32_t server,
                                      instant time) {
     handover& record = params.handovers[server];
-    carry_ = record.carry;
+    saved_ = record.saved;
     Arch::store_word(&record.progress, serving(params.number));
 
     const std::uint64_t now = time.ns;
-    const bool is_first = carry_.read_cycles == 0;
+    const bool is_first = saved_.read_cycles == 0;
     if (is_first) {
-      carry_.read_cycles = assumed_read_cycles;
+      saved_.read_cycles = assumed_read_cycles;
     } else if (!params.after_parking) {
-      count_gap(params.reports[server], params.number, now - carry_.retired_at_ns);
+      count_gap(params.reports[server], params.number, now - saved_.retired_at_ns);
     }
     end_at(now + params.length_ns);
     may_end_ = false;
     read_every_ns_ =
-        is_first || carry_.stopped ? 0 : least(params.length_ns / 2, max_read_every_ns);
+        is_first || saved_.stopped ? 0 : least(params.length_ns / 2, max_read_every_ns);
     read_at_ns_ = now;
     read_at_cycles_ = time.cycles;
-    plan_review();
-    if (carry_.stopped) review_at_ns_ = 0;
+    plan_check();
+    if (saved_.stopped) check_at_ns_ = 0;
   }
 
   [[nodiscard]] VIGIL_DETAIL_INLINE bool due(std::uint64_t now) const {
@@ -64,16 +64,16 @@ class lease {
   }
 
   /// Does what is due. Returns true if the lease is over, and again if it is asked again.
-  VIGIL_DETAIL_INLINE bool review(const lease_params& params, std::uint32_t server, instant time) {
+  VIGIL_DETAIL_INLINE bool check(const lease_params& params, std::uint32_t server, instant time) {
     const std::uint64_t now = time.ns;
     if (now < read_at_ns_) ends_at_ns_ = grace_ends_at_ns_ = now;
 
     if (now - read_at_ns_ >= read_every_ns_ || (has_run_out(now) && !may_end_)) {
       const std::uint64_t control = read_control(params, server, time);
       if (control == control_stop) {
-        carry_.stopped = true;
+        saved_.stopped = true;
         read_every_ns_ = 0;
-        review_at_ns_ = 0;
+        check_at_ns_ = 0;
         return true;
       }
       if (control_hold::is_hold(control) &&
@@ -93,48 +93,48 @@ class lease {
       // The kernel cannot end yet, so leaving would only leave this server unserved.
       ends_at_ns_ = now + overtime_step_ns;
     }
-    plan_review();
+    plan_check();
     return false;
   }
 
   VIGIL_DETAIL_INLINE void hand_over(const lease_params& params, std::uint32_t server,
                                      std::uint64_t now) {
-    carry_.retired_at_ns = now;
-    params.handovers[server].carry = carry_;
+    saved_.retired_at_ns = now;
+    params.handovers[server].saved = saved_;
     retire(params, server);
   }
 
   /// In place of `take_over` and all that follows, for a lease that cannot serve.
   static VIGIL_DETAIL_INLINE void skip(const lease_params& params, std::uint32_t server,
                                        std::uint64_t now) {
-    if (params.after_parking) params.handovers[server].carry.retired_at_ns = now;
+    if (params.after_parking) params.handovers[server].saved.retired_at_ns = now;
     Arch::store_word(&params.reports[server].skipped, params.number);
     retire(params, server);
   }
 
   VIGIL_DETAIL_INLINE void move_copies(server_report& report, std::uint32_t offset) {
-    carry_.copy_offset = offset;
+    saved_.copy_offset = offset;
     Arch::store_word(&report.copy_offset, offset);
   }
 
-  VIGIL_DETAIL_INLINE void note_rings_due(std::uint32_t rings) { carry_.rings_due = rings; }
+  VIGIL_DETAIL_INLINE void note_rings_due(std::uint32_t rings) { saved_.rings_due = rings; }
 
   /// Says whether a read took longer than `read_cycles`, which so follows the median.
   VIGIL_DETAIL_INLINE void note_read(bool was_slower) {
-    std::uint32_t& usual = carry_.read_cycles;
+    std::uint32_t& usual = saved_.read_cycles;
     const std::uint32_t step = usual / 256 + 1;
     usual = was_slower ? usual + step : usual - step;
   }
 
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint64_t ends_at_ns() const { return ends_at_ns_; }
-  [[nodiscard]] VIGIL_DETAIL_INLINE const lease_carry& carry() const { return carry_; }
+  [[nodiscard]] VIGIL_DETAIL_INLINE const saved_lease& saved() const { return saved_; }
 
  private:
   static constexpr std::uint32_t assumed_read_cycles = 2200;
   static constexpr std::uint64_t max_read_every_ns = 1'000'000;
   static constexpr std::uint64_t overtime_step_ns = 20'000;
   static constexpr std::uint64_t grace_step_ns = 100'000;
-  /// Time for the first lookout to finish its poll and the review before the others have to stop.
+  /// Time for the first lookout to finish its poll and the check before the others have to stop.
   static constexpr std::uint64_t notice_ns = 5000;
   static constexpr std::uint64_t shortest_gap_ns = 50'000;
 
@@ -145,19 +145,19 @@ class lease {
 
   static VIGIL_DETAIL_INLINE void retire(const lease_params& params, std::uint32_t server) {
     Arch::store_word(&params.reports[server].retired, params.number);
-    Arch::release_to_device();  // The carry, counts, state and effects, to await_predecessor.
+    Arch::release_to_device();  // The saved lease, counts, state and effects, to await_predecessor.
     Arch::store_word(&params.handovers[server].progress, retired(params.number));
   }
 
   /// Also true if the clock has been set back.
   [[nodiscard]] VIGIL_DETAIL_INLINE bool is_due_since(std::uint64_t now,
                                                       std::uint64_t ago_ns) const {
-    const std::uint64_t limit = review_at_ns_ + ago_ns;
+    const std::uint64_t limit = check_at_ns_ + ago_ns;
     return limit - now - 1 >= max_read_every_ns + ago_ns;
   }
 
-  VIGIL_DETAIL_INLINE void plan_review() {
-    review_at_ns_ = least(read_at_ns_ + read_every_ns_, ends_at_ns_ - notice_ns);
+  VIGIL_DETAIL_INLINE void plan_check() {
+    check_at_ns_ = least(read_at_ns_ + read_every_ns_, ends_at_ns_ - notice_ns);
   }
 
   VIGIL_DETAIL_INLINE void end_at(std::uint64_t time_ns) {
@@ -185,9 +185,9 @@ class lease {
                                                  instant time) {
     const auto [now, before] = time;
     const std::uint64_t control = Arch::load_word(params.control);
-    const std::uint64_t released = Arch::load_word(params.released);
+    const std::uint64_t may_end = Arch::load_word(params.may_end);
     const std::uint64_t resident = Arch::load_word(&params.handovers[server].resident);
-    may_end_ = released >= params.number || resident > params.number;
+    may_end_ = may_end >= params.number || resident > params.number;
     if (control == control_stop) return control;
 
     server_report& report = params.reports[server];
@@ -205,19 +205,19 @@ class lease {
   VIGIL_DETAIL_INLINE void count_gap(server_report& report, std::uint64_t number,
                                      std::uint64_t gap_ns) {
     if (static_cast<std::int64_t>(gap_ns) <= static_cast<std::int64_t>(shortest_gap_ns)) return;
-    carry_.longest_gap_ns = greatest(carry_.longest_gap_ns, gap_ns);
+    saved_.longest_gap_ns = greatest(saved_.longest_gap_ns, gap_ns);
     Arch::store_word(&report.after_gap, number);
-    Arch::store_word(&report.gaps, ++carry_.gaps);
-    Arch::store_word(&report.longest_gap_ns, carry_.longest_gap_ns);
+    Arch::store_word(&report.gaps, ++saved_.gaps);
+    Arch::store_word(&report.longest_gap_ns, saved_.longest_gap_ns);
   }
 
-  lease_carry carry_;
+  saved_lease saved_;
   std::uint64_t ends_at_ns_;
   std::uint64_t grace_ends_at_ns_;
   std::uint64_t read_every_ns_;
   std::uint64_t read_at_ns_;
   std::uint64_t read_at_cycles_;
-  volatile std::uint64_t review_at_ns_;
+  volatile std::uint64_t check_at_ns_;
   bool may_end_;
 };
 

@@ -7,7 +7,7 @@ namespace vigil::detail {
 /// Servers count sequences modulo this, which leaves room for two more bits in a word.
 inline constexpr std::uint32_t cursor_mask = (1U << 30) - 1;
 
-/// How far a server has got in one ring, as of its last review. It loads this after
+/// How far a server has got in one ring, as of its last check. It loads this after
 /// `lease::await_predecessor`, and saves it before `lease::hand_over`.
 template <class Arch>
 struct ring_progress {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <vigil/detail/handler/handler_traits.hpp>
 #include <vigil/detail/protocol/used_bytes.hpp>
-#include <vigil/detail/server/handler_traits.hpp>
 
 // The steps of serving one request, for both back ends: receive, run, reply. `Arch` has the
 // back end's accesses, and `Threads` the rank, size and sync of the threads that share a step.
@@ -10,21 +10,21 @@ namespace vigil::detail {
 /// Copies a request to the scratch, with `InFlight` reads per thread at a time. It gives up after a
 /// few tries, because a lease must end even if the client never finishes writing.
 template <class Arch, class Threads, std::uint32_t InFlight, class Scratch>
-VIGIL_DETAIL_INLINE bool receive(const cell* slot, wire_tag tag, Scratch& scratch) {
+VIGIL_DETAIL_INLINE bool receive(const cell* slot, cell_header header, Scratch& scratch) {
   std::uint32_t tries_left = 8;
-  for (std::uint32_t base = 0; base < tag.cells();) {
+  for (std::uint32_t base = 0; base < header.cells();) {
     cell arrived[InFlight];
     VIGIL_DETAIL_UNROLL
     for (std::uint32_t k = 0; k < InFlight; ++k) {
       const std::uint32_t index = base + k * Threads::size() + Threads::rank();
-      arrived[k] = index < tag.cells() ? Arch::load_cell(slot + index) : cell{{}, tag};
+      arrived[k] = index < header.cells() ? Arch::load_cell(slot + index) : cell{{}, header};
     }
     bool whole = true;
     VIGIL_DETAIL_UNROLL
     for (std::uint32_t k = 0; k < InFlight; ++k) {
       const std::uint32_t index = base + k * Threads::size() + Threads::rank();
-      if (arrived[k].tag.bits != tag.bits) whole = false;
-      if (index < tag.cells()) scratch.put(index, arrived[k]);
+      if (arrived[k].header.bits != header.bits) whole = false;
+      if (index < header.cells()) scratch.put(index, arrived[k]);
     }
     if (Arch::true_on_all_lanes(whole)) {
       base += InFlight * Threads::size();
@@ -72,11 +72,11 @@ VIGIL_DETAIL_INLINE void run_handler(const typename Traits::handler& handler, te
 }
 
 template <class Request, class Scratch>
-VIGIL_DETAIL_INLINE wire_tag reply_tag(const Scratch& scratch, std::uint32_t stamp) {
+VIGIL_DETAIL_INLINE cell_header reply_header(const Scratch& scratch, std::uint32_t stamp) {
   const auto& response = *reinterpret_cast<const typename Request::response*>(scratch.response);
   return scratch.failure != 0
-             ? wire_tag::make(stamp, reply_failure, 1)
-             : wire_tag::make(stamp, reply_response, cells_for(used_bytes(response)));
+             ? cell_header::make(stamp, reply_failure, 1)
+             : cell_header::make(stamp, reply_response, cells_for(used_bytes(response)));
 }
 
 /// Sends the response, and leaves the scratch ready for the next request. Nothing is sent unless
@@ -90,26 +90,26 @@ VIGIL_DETAIL_INLINE void send_reply(reply_target target, Scratch& scratch,
 
   Threads::sync();
   const bool allowed = may_send();
-  const wire_tag tag = reply_tag<Request>(scratch, target.stamp);
+  const cell_header header = reply_header<Request>(scratch, target.stamp);
   for (std::uint32_t base = 0;; base += in_flight * Threads::size()) {
-    // Read without a branch, so that the reads and the tag's overlap.
+    // Read without a branch, so that the reads and the header's overlap.
     cell leaving[in_flight];
     VIGIL_DETAIL_UNROLL
     for (std::uint32_t k = 0; k < in_flight; ++k) {
       const std::uint32_t index = base + k * Threads::size() + Threads::rank();
       leaving[k] = scratch.reply_cell(index < cells_of<response> ? index : 0);
-      leaving[k].tag = tag;
+      leaving[k].header = header;
     }
-    if (Release && base == 0 && Threads::rank() < tag.cells()) {
+    if (Release && base == 0 && Threads::rank() < header.cells()) {
       Arch::release_to_host(target.cells);  // What the handler wrote, to the acquire in read_reply.
     }
     VIGIL_DETAIL_UNROLL
     for (std::uint32_t k = 0; k < in_flight; ++k) {
       const std::uint32_t index = base + k * Threads::size() + Threads::rank();
-      Arch::store_cell_if(allowed & (index < tag.cells()), target.cells + index, leaving[k]);
+      Arch::store_cell_if(allowed & (index < header.cells()), target.cells + index, leaving[k]);
     }
     const std::uint32_t sent = base + in_flight * Threads::size();
-    if (sent >= cells_of<response> || sent >= tag.cells()) break;
+    if (sent >= cells_of<response> || sent >= header.cells()) break;
   }
   Threads::sync();
   scratch.wipe(Threads::rank(), Threads::size(), sizeof(response));

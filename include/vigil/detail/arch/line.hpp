@@ -34,7 +34,9 @@ inline void store_part(std::byte* bytes, std::size_t offset, std::size_t room, v
   }
 }
 
-inline vector tag_vector(std::uint32_t tag) { return _mm_cvtsi32_si128(static_cast<int>(tag)); }
+inline vector header_vector(std::uint32_t header) {
+  return _mm_cvtsi32_si128(static_cast<int>(header));
+}
 
 /// Words `A` and `B` of `low`, then words `C` and `D` of `high`.
 template <int A, int B, int C, int D>
@@ -44,25 +46,25 @@ vector pick(vector low, vector high) {
 }
 
 /// The next line of a message that has `available` bytes left.
-inline line pack_line(const std::byte* bytes, std::size_t available, std::uint32_t tag) {
+inline line pack_line(const std::byte* bytes, std::size_t available, std::uint32_t header) {
   const vector x = load_part(bytes, 0, available);
   const vector y = load_part(bytes, 16, available);
   const vector z = load_part(bytes, 32, available);
-  const vector t = tag_vector(tag);
+  const vector t = header_vector(header);
   return {pick<0, 1, 0, 2>(x, pick<2, 2, 0, 0>(x, t)),
           pick<0, 2, 0, 2>(pick<3, 3, 0, 0>(x, y), pick<1, 1, 0, 0>(y, t)),
           pick<2, 3, 0, 2>(y, pick<0, 0, 0, 0>(z, t)), pick<1, 2, 0, 2>(z, pick<3, 3, 0, 0>(z, t))};
 }
 
 /// The same, a word at a time, for a small message whose fields have only just been written.
-inline line pack_fresh_line(const std::byte* bytes, std::size_t available, std::uint32_t tag) {
+inline line pack_fresh_line(const std::byte* bytes, std::size_t available, std::uint32_t header) {
   const auto four_bytes = [&](std::size_t offset) {
     return offset + 4 <= available ? load_four_bytes(bytes + offset)
                                    : load_part(bytes, offset, available);
   };
   const auto tagged = [&](std::size_t offset) {
     return _mm_unpacklo_epi64(_mm_unpacklo_epi32(four_bytes(offset), four_bytes(offset + 4)),
-                              _mm_unpacklo_epi32(four_bytes(offset + 8), tag_vector(tag)));
+                              _mm_unpacklo_epi32(four_bytes(offset + 8), header_vector(header)));
   };
   return {tagged(0), tagged(12), tagged(24), tagged(36)};
 }
@@ -75,8 +77,8 @@ inline void store_line(void* address, line cells) {
   store_vector(target + 3, cells.d);
 }
 
-/// Copies out a line if its first `cells` cells have the tag. `room` bytes may be written.
-inline bool unpack_line(const void* address, std::uint32_t tag, std::uint32_t cells,
+/// Copies out a line if its first `cells` cells have the header. `room` bytes may be written.
+inline bool unpack_line(const void* address, std::uint32_t header, std::uint32_t cells,
                         std::byte* bytes, std::size_t room) {
   const auto* source = static_cast<const vector*>(address);
   const vector a = load_vector(source);
@@ -85,7 +87,7 @@ inline bool unpack_line(const void* address, std::uint32_t tag, std::uint32_t ce
   const vector d = cells > 3 ? load_vector(source + 3) : a;
   const vector ab = pick<2, 3, 0, 3>(a, b);
   const vector cd = pick<2, 3, 0, 3>(c, d);
-  const vector expected = _mm_set1_epi32(static_cast<int>(tag));
+  const vector expected = _mm_set1_epi32(static_cast<int>(header));
   if (_mm_movemask_epi8(_mm_cmpeq_epi32(pick<1, 3, 1, 3>(ab, cd), expected)) != 0xffff)
     return false;
 

@@ -34,7 +34,7 @@ VIGIL_DETAIL_API void unpark(std::atomic<phase>& runtime_phase);
 
 inline bool read_failure(const cell* slot, std::uint32_t stamp, outcome& out) {
   const cell first = arch::load_cell(slot);
-  if (first.tag.bits != wire_tag::make(stamp, reply_failure, 1).bits) return false;
+  if (first.header.bits != cell_header::make(stamp, reply_failure, 1).bits) return false;
   arch::acquire_system(slot);  // What the handler wrote, from the release in send_reply.
   out = {status::failed, static_cast<int>(first.words[0])};
   return true;
@@ -46,11 +46,11 @@ template <class Response>
 [[gnu::always_inline]] inline bool read_reply(const cell* slot, std::uint32_t stamp,
                                               std::uint32_t& unpacked, Response response,
                                               outcome& out) {
-  const wire_tag tag = Response::fixed
-                           ? wire_tag::make(stamp, reply_response, cells_for(response.room.size()))
-                           : arch::load_cell(slot).tag;
-  const bool is_response = tag.stamp() == stamp && tag.kind() == reply_response;
-  if (!(Response::fixed || is_response) || !unpack(slot, tag, unpacked, response.room))
+  const cell_header header =
+      Response::fixed ? cell_header::make(stamp, reply_response, cells_for(response.room.size()))
+                      : arch::load_cell(slot).header;
+  const bool is_response = header.stamp() == stamp && header.kind() == reply_response;
+  if (!(Response::fixed || is_response) || !unpack(slot, header, unpacked, response.room))
       [[unlikely]] {
     return read_failure(slot, stamp, out);
   }
@@ -103,7 +103,7 @@ class alignas(128) VIGIL_DETAIL_API client {
       const status room = find_room();
       if (room != status::ok) return room;
     }
-    post(kind, request, {tag, kind});
+    send(kind, request, {tag, kind});
     return status::ok;
   }
 
@@ -118,13 +118,13 @@ class alignas(128) VIGIL_DETAIL_API client {
     }
     if (room != status::ok) return {room, 0};
 
-    const bool sole = in_flight() == 0;
-    if (sole && submitted() - sole_reply_wiped_at_ >= stamp_laps) [[unlikely]] {
-      wipe_sole_reply();
+    const bool lone = in_flight() == 0;
+    if (lone && submitted() - fixed_reply_wiped_at_ >= stamp_laps) [[unlikely]] {
+      wipe_fixed_reply();
     }
-    const std::uint64_t sequence = post(kind, request, {0, not_awaited}, sole);
+    const std::uint64_t sequence = send(kind, request, {0, not_awaited}, lone);
     ++unawaited_;
-    const reply_target reply = settings_.wire.reply_to(sequence, sole);
+    const reply_target reply = settings_.wire.reply_to(sequence, lone);
     outcome out;
     std::uint32_t unpacked = 0;
     if (!wait.until([&] {
@@ -226,8 +226,8 @@ class alignas(128) VIGIL_DETAIL_API client {
   }
 
   template <class Request>
-  [[gnu::always_inline]] std::uint64_t post(std::uint32_t kind, Request request, entry record,
-                                            bool sole = false) {
+  [[gnu::always_inline]] std::uint64_t send(std::uint32_t kind, Request request, entry record,
+                                            bool lone = false) {
     const ring& wire = settings_.wire;
     const std::uint64_t sequence = submitted();
     const std::uint32_t stamp = wire.stamp(sequence);
@@ -236,9 +236,9 @@ class alignas(128) VIGIL_DETAIL_API client {
     }
     const std::uint64_t ahead = sequence - collected_;
     const bool queued = ahead != 0 && (settings_.batched_kinds >> kind & 1) != 0;
-    const wire_tag tag =
-        wire_tag::make(stamp, kind, cells_for(request.size()),
-                       (queued ? wire_tag::queued_bit : 0) | (sole ? wire_tag::sole_bit : 0));
+    const cell_header header = cell_header::make(
+        stamp, kind, cells_for(request.size()),
+        (queued ? cell_header::queued_bit : 0) | (lone ? cell_header::lone_bit : 0));
     cell* const slot = wire.request(sequence);
     // A whole cycle of stamps ahead, a copy would pass for that of an earlier request.
     const bool slot_only = queued || ahead >= stamp_laps;
@@ -248,10 +248,10 @@ class alignas(128) VIGIL_DETAIL_API client {
     submitted_.store(sequence + 1, std::memory_order_relaxed);
     arch::release_system(slot);  // That and the caller's writes, to the server's acquire.
     if (slot_only) {
-      write_request(slot, request, tag);
+      write_request(slot, request, header);
       arch::prefetch_to_write(wire.request(sequence + prefetch_slots));
     } else {
-      write_request_and_copies(wire, sequence, request, tag);
+      write_request_and_copies(wire, sequence, request, header);
     }
 
     pending_[wire.slot(sequence)] = record;
@@ -261,15 +261,15 @@ class alignas(128) VIGIL_DETAIL_API client {
   bool discard_oldest();
   bool discard_late_replies();
   void wipe(std::uint64_t sequence) const;
-  void wipe_sole_reply();
+  void wipe_fixed_reply();
 
   client_settings settings_;
   std::vector<entry> pending_;
   std::atomic<std::uint64_t> submitted_;
   std::uint64_t collected_;
   std::size_t unawaited_ = 0;
-  /// Apart from the copies, because only a sole request knows that no reply is due there.
-  std::uint64_t sole_reply_wiped_at_;
+  /// Apart from the copies, because only a lone request knows that no reply is due there.
+  std::uint64_t fixed_reply_wiped_at_;
   std::atomic<std::uint64_t> timeouts_{0};
 };
 

@@ -63,7 +63,7 @@ class pipeline {
   template <class NthRequest>
   std::size_t send_run(std::size_t index, std::size_t wanted, NthRequest nth_request) {
     if (wanted == 1 || (end_.settings_.batched_kinds >> kind_ & 1) == 0) {
-      end_.post(kind_, nth_request(index), {0, kind_});
+      end_.send(kind_, nth_request(index), {0, kind_});
       return 1;
     }
     const ring& wire = end_.wire();
@@ -78,13 +78,13 @@ class pipeline {
     const std::uint32_t kind = kind_;
     cell* slot = wire.request(first);
 
-    end_.submitted_.store(first + count, std::memory_order_relaxed);  // As in `post`.
+    end_.submitted_.store(first + count, std::memory_order_relaxed);  // As in `client::send`.
     arch::release_system(slot);  // That and the caller's writes, to the server's acquire.
     for (const std::size_t end = index + count; index != end; ++index, slot += pitch) {
       const auto request = nth_request(index);
       write_request<false>(
           slot, request,
-          wire_tag::make(stamp, kind, cells_for(request.size()), wire_tag::queued_bit));
+          cell_header::make(stamp, kind, cells_for(request.size()), cell_header::queued_bit));
       arch::prefetch_to_write(slot, ahead);
     }
     return count;

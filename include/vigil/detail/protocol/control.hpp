@@ -42,7 +42,7 @@ struct matrix_mismatch {
 /// In mapped memory, one for each runtime or launcher.
 struct control_block {
   std::uint64_t control;   ///< First, because a team has only its address.
-  std::uint64_t released;  ///< The last lease that need not wait for its successor.
+  std::uint64_t may_end;   ///< The last lease that need not wait for its successor.
   std::uint64_t mismatch;  ///< A `matrix_mismatch`, which only the kernel writes.
 };
 
@@ -61,7 +61,7 @@ struct alignas(128) server_report {
 };
 
 /// What one lease leaves to the next on a server.
-struct lease_carry {
+struct saved_lease {
   std::uint64_t retired_at_ns;
   std::uint64_t gaps;
   std::uint64_t longest_gap_ns;
@@ -71,12 +71,12 @@ struct lease_carry {
   bool stopped;
 };
 
-/// In device memory, one for each server. Whichever lease `progress` names owns the carry, and the
+/// In device memory, one for each server. Whichever lease `progress` names owns `saved`, and the
 /// counts of the server's rings.
 struct alignas(128) handover {
   std::uint64_t progress;
   std::uint64_t resident;  ///< The last lease whose block has started.
-  lease_carry carry;
+  saved_lease saved;
 };
 
 /// A runtime's rings, one after another in mapped memory.
@@ -100,7 +100,7 @@ struct lease_params {
   bool overtime;
   bool after_parking;
   const std::uint64_t* control;
-  const std::uint64_t* released;
+  const std::uint64_t* may_end;
   server_report* reports;
   handover* handovers;
   ring_table rings;

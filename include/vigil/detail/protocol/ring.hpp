@@ -9,7 +9,7 @@ namespace vigil::detail {
 inline constexpr std::uint32_t protocol_version = 5;
 
 /// A GPU reaches some pages of host memory sooner than others: an H200 half of them, by 0.14 µs to
-/// read and 0.09 to write. So a ring's copies and sole reply may lie at the start of any of these,
+/// read and 0.09 to write. So a ring's copies and fixed reply may lie at the start of any of these,
 /// and its server picks the nearest.
 inline constexpr std::uint32_t copy_pages = 4;
 inline constexpr std::uint32_t page_bytes = 4096;
@@ -20,14 +20,14 @@ struct ring_shape {
   std::uint32_t lookouts;
   // Cells from one slot to the next: whole lines.
   std::uint32_t request_pitch;
-  std::uint32_t head_pitch;
+  std::uint32_t poll_pitch;
   std::uint32_t reply_pitch;
 
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t copy_cells() const {
-    return (lookouts - 1) * head_pitch;
+    return (lookouts - 1) * poll_pitch;
   }
   /// From the copies. A GPU's write waits for its polls of the lines nearby.
-  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t sole_reply_offset() const {
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t fixed_reply_offset() const {
     return static_cast<std::uint32_t>(round_up(copy_cells(), 64));
   }
 };
@@ -45,45 +45,47 @@ struct reply_target {
 /// The first lookout watches the slots. Each other has one copy of a request's head, on the same
 /// lines every time, which therefore stay in the host's cache. A copy only speeds a request up: the
 /// client may leave it out, or overwrite it before it is read. After the copies come the lines
-/// that take the reply to every sole request, with a copy's stamp.
+/// that take the reply to every lone request, with a copy's stamp.
 struct ring : ring_shape {
   std::uint32_t slot_mask;  ///< The depth, less one.
-  /// Multiplying by it moves the lap of a sequence to its place in a tag.
+  /// Multiplying by it moves the lap of a sequence to its place in a header.
   std::uint32_t stamp_scale;
   cell* requests;
   cell* copies;
   cell* replies;
-  std::uint64_t* served;  ///< How many requests have finished, as of the server's last review.
+  std::uint64_t* served;  ///< How many requests have finished, as of the server's last check.
 
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t depth() const { return slot_mask + 1; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t slot(std::uint64_t sequence) const {
     return static_cast<std::uint32_t>(sequence) & slot_mask;
   }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t stamp(std::uint64_t sequence) const {
-    return (static_cast<std::uint32_t>(sequence) * stamp_scale & wire_tag::stamp_mask) |
-           wire_tag::first_stamp;
+    return (static_cast<std::uint32_t>(sequence) * stamp_scale & cell_header::stamp_mask) |
+           cell_header::first_stamp;
   }
 
   [[nodiscard]] VIGIL_DETAIL_INLINE cell* request(std::uint64_t sequence) const {
     return requests + std::size_t{slot(sequence) * request_pitch};
   }
   /// Where `lookout` looks for the request, and for which stamp.
-  [[nodiscard]] VIGIL_DETAIL_INLINE cell* head(std::uint64_t sequence,
-                                               std::uint32_t lookout) const {
-    return lookout == 0 ? request(sequence) : copies + std::size_t{(lookout - 1) * head_pitch};
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell* polled(std::uint64_t sequence,
+                                                 std::uint32_t lookout) const {
+    return lookout == 0 ? request(sequence) : copies + std::size_t{(lookout - 1) * poll_pitch};
   }
-  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t head_stamp(std::uint64_t sequence,
-                                                             std::uint32_t lookout) const {
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t polled_stamp(std::uint64_t sequence,
+                                                               std::uint32_t lookout) const {
     return lookout == 0 ? stamp(sequence) : copy_stamp(sequence);
   }
   [[nodiscard]] VIGIL_DETAIL_INLINE cell* reply(std::uint64_t sequence) const {
     return replies + std::size_t{slot(sequence) * reply_pitch};
   }
-  [[nodiscard]] VIGIL_DETAIL_INLINE cell* sole_reply() const {
-    return copies + sole_reply_offset();
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell* fixed_reply() const {
+    return copies + fixed_reply_offset();
   }
-  [[nodiscard]] VIGIL_DETAIL_INLINE reply_target reply_to(std::uint64_t sequence, bool sole) const {
-    return {sole ? sole_reply() : reply(sequence), sole ? copy_stamp(sequence) : stamp(sequence)};
+  [[nodiscard]] VIGIL_DETAIL_INLINE reply_target reply_to(std::uint64_t sequence,
+                                                          bool lone) const {
+    return {lone ? fixed_reply() : reply(sequence),
+            lone ? copy_stamp(sequence) : stamp(sequence)};
   }
 };
 
@@ -102,9 +104,10 @@ struct ring_layout {
     const auto room = [](std::size_t cells) { return round_up(cells * sizeof(cell), 256); };
     const std::size_t copies = room(std::size_t{depth} * shape.request_pitch);
     const std::size_t replies =
-        copies + room(shape.sole_reply_offset() + shape.reply_pitch) + copy_pages * page_bytes;
+        copies + room(shape.fixed_reply_offset() + shape.reply_pitch) + copy_pages * page_bytes;
     const std::size_t served = replies + room(std::size_t{depth} * shape.reply_pitch);
-    return {shape, depth - 1, wire_tag::one_lap / depth, copies, replies, served, served + room(1)};
+    return {shape,  depth - 1,       cell_header::one_lap / depth, copies, replies,
+            served, served + room(1)};
   }
 
   /// The ring in zeroed memory that starts at `base`.

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <vigil/detail/gpu/grid/shared_layout.cuh>
+#include <vigil/detail/gpu/team/collectives.cuh>
+#include <vigil/detail/server/block_data.hpp>
+
+// The memory of a grid team. Block 0 serves the rings and leads, and as a rule is not in the team.
+namespace vigil::detail::gpu {
+
+/// What a block of the team leaves to its successor, besides its `block_data`.
+struct alignas(32) saved_block {
+  std::uint64_t retired;  ///< The last lease that has ended in this block.
+  std::uint32_t jobs;
+  collective_counts counts;
+  bool resident_changed;
+};
+
+/// What the leader jobs to the team, as one cell.
+struct alignas(16) grid_job {
+  cell* reply_slot;
+  std::uint32_t reply_stamp;
+  cell_header header;
+
+  [[nodiscard]] __device__ __forceinline__ cell as_cell() const {
+    const auto address = reinterpret_cast<std::uintptr_t>(reply_slot);
+    return {{static_cast<std::uint32_t>(address), static_cast<std::uint32_t>(address >> 32),
+             reply_stamp},
+            header};
+  }
+};
+
+/// The shared memory of a block in a grid team. It takes the place of a `block_memory`.
+template <class Traits>
+struct member_memory {
+  block_prefix prefix;
+  grid_job job;
+  saved_block saved;
+  message_scratch<Traits::request_cells, Traits::has_early_replies ? Traits::reply_cells : 1,
+                  Traits::alignment>
+      scratch;
+  block_data<Traits> data;
+};
+
+/// Posts are stamped like the laps of a ring with one slot.
+__device__ __forceinline__ std::uint32_t job_stamp(std::uint32_t jobs) { return copy_stamp(jobs); }
+
+/// In device memory.
+template <class Traits>
+struct grid_mailbox {
+  /// Leases take turns, so that one's jobs cannot reach the blocks of its predecessor. A job
+  /// is followed by its request.
+  alignas(128) cell job_cells[2][round_up(1 + Traits::request_cells, 8)];
+  // Totals over all leases.
+  alignas(128) std::uint32_t blocks_started;
+  alignas(128) std::uint32_t blocks_finished;
+  alignas(128) std::uint32_t jobs;
+  bool loaded;
+  alignas(128) message_scratch<1, Traits::reply_cells, Traits::alignment> reply;
+  saved_block saved_blocks[max_grid_blocks];
+  grid_scratch collectives;
+
+  static __device__ __forceinline__ grid_mailbox& of(void* memory) {
+    return *static_cast<grid_mailbox*>(memory);
+  }
+};
+
+/// In a post's header, in place of a request: run the handler's `load`.
+inline constexpr std::uint32_t load_bit = cell_header::queued_bit;
+/// The header of a post that ends this lease. Neither a stamp nor wiped memory matches it.
+__device__ __forceinline__ std::uint32_t retire_bits(const lease_params& params) {
+  return static_cast<std::uint32_t>(params.number % (1U << 30)) + 1;
+}
+
+/// `launched`, but as a constant where the handler declares it.
+template <class Traits>
+__device__ __forceinline__ std::uint32_t team_blocks(std::uint32_t launched) {
+  constexpr std::uint32_t declared = grid_blocks_of<typename Traits::handler>;
+  return declared != 0 ? declared : launched;
+}
+
+/// For a block of a team that follows `leaders` other blocks. `exchanges` is the thread's own.
+template <class Traits>
+__device__ __forceinline__ team_context grid_context(const std::uint64_t* control, void* memory,
+                                                     std::uint32_t leaders,
+                                                     std::uint32_t& exchanges) {
+  return {.failure = nullptr,
+          .control = control,
+          .shared = &grid_mailbox<Traits>::of(memory).collectives,
+          .host_rank = 0,
+          .block_index = blockIdx.x - leaders,
+          .blocks = team_blocks<Traits>(gridDim.x - leaders),
+          .block_threads = Traits::threads,
+          .in_cluster = Traits::in_cluster,
+          .first_cluster_rank = leaders,
+          .cluster_exchanges = &exchanges,
+          .inbox = Traits::in_cluster ? &in_register(cluster_inbox::of_this_block()) : nullptr};
+}
+
+}  // namespace vigil::detail::gpu

@@ -1,0 +1,199 @@
+#pragma once
+
+#include <vigil/detail/server/lease.hpp>
+
+namespace vigil::detail::gpu {
+
+inline constexpr std::uint32_t warp_size = 32;
+inline constexpr std::uint32_t all_lanes = ~0U;
+
+__device__ __forceinline__ std::uint32_t lane() { return threadIdx.x % warp_size; }
+__device__ __forceinline__ std::uint32_t warp_index() { return threadIdx.x / warp_size; }
+
+/// For a condition that all lanes share. Unless it knows that of every branch and spin in a loop,
+/// the compiler tests for divergence before each vote and shuffle there.
+__device__ __forceinline__ bool uniform(bool condition) { return __all_sync(all_lanes, condition); }
+
+/// Calls `work(i)` for the indices below `count`. The rounds do not depend on the thread, so with
+/// constant sizes no loop is left.
+template <class Work>
+__device__ __forceinline__ void share_in_block(std::uint32_t threads, std::uint32_t count,
+                                               Work work) {
+  for (std::uint32_t base = 0; base < count; base += threads) {
+    const std::uint32_t i = base + threadIdx.x;
+    if (i < count) work(i);
+  }
+}
+
+/// Has the pointer worked out here, where there is time, and not where it is next used.
+template <class T>
+__device__ __forceinline__ void compute_now(T*& pointer) {
+  asm volatile("" : "+l"(pointer));
+}
+
+__device__ __forceinline__ std::uint32_t shared_address(const void* own) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(own));
+}
+
+/// Keeps the address of something in shared memory at hand. From sm_90 on, the compiler would
+/// work it out from a slow special register at every use.
+template <class T>
+__device__ __forceinline__ T& in_register(T& shared) {
+  std::uint32_t address = shared_address(&shared);
+  // The shuffle hides the alignment too, without which no access would be wider than a word.
+  address = __shfl_sync(all_lanes, address, 0) & -static_cast<std::uint32_t>(alignof(T));
+  return *static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
+// For a word of shared memory that other warps use without a barrier. libcu++ would reach it by a
+// generic address, which takes longer, and its prefix is slow to compile.
+__device__ __forceinline__ std::uint32_t load_relaxed(const std::uint32_t& word) {
+  std::uint32_t value;
+  asm volatile("ld.relaxed.cta.shared.u32 %0, [%1];"
+               : "=r"(value)
+               : "r"(shared_address(&word))
+               : "memory");
+  return value;
+}
+__device__ __forceinline__ void store_relaxed(std::uint32_t& word, std::uint32_t value) {
+  asm volatile("st.relaxed.cta.shared.u32 [%0], %1;"
+               :
+               : "r"(shared_address(&word)), "r"(value)
+               : "memory");
+}
+
+/// Replaces `expected` if `wanted`, without a branch. Returns whether it did.
+__device__ __forceinline__ bool exchange_if(bool wanted, std::uint32_t& word,
+                                            std::uint32_t expected, std::uint32_t value) {
+  std::uint32_t found = ~expected;
+  asm volatile(
+      "{.reg .pred wanted; setp.ne.u32 wanted, %4, 0;"
+      " @wanted atom.relaxed.cta.shared.cas.b32 %0, [%1], %2, %3;}"
+      : "+r"(found)
+      : "r"(shared_address(&word)), "r"(expected), "r"(value),
+        "r"(static_cast<std::uint32_t>(wanted))
+      : "memory");
+  return found == expected;
+}
+
+/// The same for a word of device memory, and other blocks.
+__device__ __forceinline__ std::uint32_t load_from_device(const std::uint32_t& word) {
+  std::uint32_t value;
+  asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(value) : "l"(&word) : "memory");
+  return value;
+}
+
+/// How a GPU thread touches memory that it shares with the host or with other blocks.
+struct arch {
+  // Only .b128 is one access: the elements of a .v4.u32 are formally four.
+  static __device__ __forceinline__ cell load_cell(const cell* source) {
+    cell value;
+    asm volatile(
+        "{.reg .b128 whole; ld.relaxed.sys.global.b128 whole, [%4];"
+        " mov.b128 {%0, %1, %2, %3}, whole;}"
+        : "=r"(value.words[0]), "=r"(value.words[1]), "=r"(value.words[2]), "=r"(value.header.bits)
+        : "l"(source)
+        : "memory");
+    return value;
+  }
+
+  static __device__ __forceinline__ void store_cell_if(bool wanted, cell* target, cell value) {
+    asm volatile(
+        "{.reg .b128 whole; .reg .pred wanted; mov.b128 whole, {%1, %2, %3, %4};"
+        " setp.ne.u32 wanted, %5, 0; @wanted st.relaxed.sys.global.b128 [%0], whole;}"
+        :
+        : "l"(target), "r"(value.words[0]), "r"(value.words[1]), "r"(value.words[2]),
+          "r"(value.header.bits), "r"(static_cast<std::uint32_t>(wanted))
+        : "memory");
+  }
+
+  static __device__ __forceinline__ std::uint64_t load_word(const std::uint64_t* source) {
+    std::uint64_t value;
+    asm volatile("ld.relaxed.sys.u64 %0, [%1];" : "=l"(value) : "l"(source) : "memory");
+    return value;
+  }
+
+  // NOLINTNEXTLINE(readability-non-const-parameter)
+  static __device__ __forceinline__ void store_word(std::uint64_t* target, std::uint64_t value) {
+    asm volatile("st.relaxed.sys.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
+  }
+
+  static __device__ __forceinline__ std::uint64_t load_device_word(const std::uint64_t* source) {
+    std::uint64_t value;
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(source) : "memory");
+    return value;
+  }
+
+  // NOLINTNEXTLINE(readability-non-const-parameter)
+  static __device__ __forceinline__ void store_device_word(std::uint64_t* target,
+                                                           std::uint64_t value) {
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
+  }
+
+// One-way fences need sm_90, though nvcc 13.0 accepts them silently for older targets.
+#if __CUDA_ARCH__ >= 900
+#define VIGIL_DETAIL_FENCE(order, scope) asm volatile("fence." order "." scope ";" ::: "memory")
+#else
+#define VIGIL_DETAIL_FENCE(order, scope) asm volatile("fence.acq_rel." scope ";" ::: "memory")
+#endif
+  static __device__ __forceinline__ void acquire_from_host() {
+    VIGIL_DETAIL_FENCE("acquire", "sys");
+  }
+  static __device__ __forceinline__ void release_to_host(const cell*) {
+    VIGIL_DETAIL_FENCE("release", "sys");
+  }
+  static __device__ __forceinline__ void acquire_from_device() {
+    VIGIL_DETAIL_FENCE("acquire", "gpu");
+  }
+  static __device__ __forceinline__ void release_to_device() {
+    VIGIL_DETAIL_FENCE("release", "gpu");
+  }
+  static __device__ __forceinline__ void acquire_from_block() {
+    VIGIL_DETAIL_FENCE("acquire", "cta");
+  }
+  static __device__ __forceinline__ void release_to_block() {
+    VIGIL_DETAIL_FENCE("release", "cta");
+  }
+#undef VIGIL_DETAIL_FENCE
+
+  /// Lets the next lease become resident, by programmatic dependent launch.
+  static __device__ __forceinline__ void admit_successor() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  }
+
+  /// PTX requires this of a dependent grid. It returns once the whole predecessor has ended.
+  static __device__ __forceinline__ void await_predecessor_grid() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+  }
+
+  static __device__ __forceinline__ std::uint64_t nanoseconds() {
+    std::uint64_t time;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time) : : "memory");
+    return time;
+  }
+
+  /// Of this SM alone.
+  static __device__ __forceinline__ std::uint64_t cycles() {
+    std::uint64_t time;
+    asm volatile("mov.u64 %0, %%clock64;" : "=l"(time) : : "memory");
+    return time;
+  }
+
+  static __device__ __forceinline__ std::uint32_t short_cycles() {
+    std::uint32_t time;
+    asm volatile("mov.u32 %0, %%clock;" : "=r"(time) : : "memory");
+    return time;
+  }
+
+  static __device__ __forceinline__ instant now() { return {nanoseconds(), cycles()}; }
+
+  static __device__ __forceinline__ bool true_on_all_lanes(bool mine) {
+    return __all_sync(all_lanes, mine);
+  }
+};
+
+}  // namespace vigil::detail::gpu

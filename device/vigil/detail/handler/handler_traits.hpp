@@ -1,0 +1,185 @@
+#pragma once
+
+#include <vigil/detail/handler/message_scratch.hpp>
+#include <vigil/detail/handler/overload_traits.hpp>
+#include <vigil/request.hpp>
+
+namespace vigil::detail {
+
+/// The most cells that a warp reads in one instruction.
+inline constexpr std::uint32_t warp_cells = 32;
+/// The most that a poll carries: 1.5 KiB with copies, and 4 KiB without.
+inline constexpr std::uint32_t max_copied_cells = 128;
+inline constexpr std::uint32_t max_poll_cells = 344;
+inline constexpr std::uint32_t max_lookouts = 8;
+
+template <class Message>
+inline constexpr std::uint32_t cells_of = cells_for(sizeof(Message));
+
+template <class Handler>
+consteval void check_wide_members() {
+  using resident = typename resident_of<Handler>::type;
+  using block_state = typename block_state_of<Handler>::type;
+  using registers = typename registers_of<Handler>::type;
+  using grid = grid_of<Handler>;
+  static_assert(grid_blocks_of<Handler> <= max_grid_blocks,
+                "vigil: Handler::grid_blocks is limited to 2,048");
+  static_assert(grid_blocks_of<Handler> > 0 || !(has_resident<Handler> || has_block_state<Handler>),
+                "vigil: a handler with `resident` or `block_state` declares `static constexpr "
+                "unsigned grid_blocks`");
+  static_assert(
+      std::is_trivially_copyable_v<resident> && std::is_trivially_copyable_v<block_state> &&
+          std::is_trivially_copyable_v<registers>,
+      "vigil: a handler's resident, block_state and registers must be trivially copyable");
+  static_assert(
+      !has_resident<Handler> || has_registers<Handler> ||
+          requires(const Handler& handler, grid team, resident& data) { handler.load(team, data); },
+      "vigil: a handler with `resident` fills it in `void load(vigil::grid, resident&) const`");
+  static_assert(
+      !has_registers<Handler> ||
+          (has_resident<Handler> && requires(const Handler& handler, grid team, resident& data,
+                                             registers& own) { handler.load(team, data, own); }),
+      "vigil: a handler with `registers` has `resident` too, and fills both in `void "
+      "load(vigil::grid, resident&, registers&) const`");
+  static_assert(
+      grid_blocks_of<Handler> == 0 || has_block_state<Handler> || !requires { &Handler::prepare; },
+      "vigil: `prepare` keeps its results in Handler::block_state, which this handler lacks");
+}
+
+template <class Handler, class... Requests>
+consteval bool check_handler() {
+  using state = typename state_of<Handler>::type;
+  constexpr std::uint32_t threads = block_threads_of<Handler>;
+  check_wide_members<Handler>();
+  static_assert(sizeof...(Requests) >= 1 && sizeof...(Requests) <= max_request_types,
+                "vigil: name 1 to 64 request types, as in vigil::start<Request>(...)");
+  static_assert(std::is_trivially_copyable_v<Handler>,
+                "vigil: a handler must be trivially copyable; keep a vigil::view in it, not a "
+                "buffer or a container");
+  static_assert(sizeof(Handler) <= max_handler_bytes,
+                "vigil: a handler is limited to 3 KiB; keep large data in Handler::state or in a "
+                "buffer");
+  static_assert(std::is_trivially_copyable_v<state> && std::is_default_constructible_v<state>,
+                "vigil: Handler::state must be trivially copyable and default constructible");
+  static_assert(scratch_bytes_of<Handler> <= std::size_t{1} << 20,
+                "vigil: Handler::scratch_bytes is negative, or more than any SM has");
+  static_assert(threads >= 64 && threads <= 1024 && threads % 32 == 0,
+                "vigil: Handler::block_threads must be a multiple of 32 from 64 to 1024");
+  if constexpr (sizeof...(Requests) >= 1 && (check_request<Requests>() && ...)) {
+    return std::is_trivially_copyable_v<Handler> &&
+           (overload_traits<Handler, Requests>::check() && ...);
+  }
+  return false;
+}
+
+/// All that follows from a handler and its request types at compile time.
+template <class Handler, class... Requests>
+struct handler_traits {
+  using handler = Handler;
+  using state = typename state_of<Handler>::type;
+  using resident = typename resident_of<Handler>::type;
+  using block_state = typename block_state_of<Handler>::type;
+  using registers = typename registers_of<Handler>::type;
+
+  template <class Request>
+  static constexpr scope runs_on = overload_traits<Handler, Request>::runs_on;
+
+  static constexpr bool has_state = detail::has_state<Handler>;
+  static constexpr bool has_grid = ((runs_on<Requests> == scope::grid) || ...);
+  /// Otherwise each ring has a server of its own.
+  static constexpr bool has_one_server = has_state || has_grid;
+  static constexpr bool all_on_grid = ((runs_on<Requests> == scope::grid) && ...);
+  /// The team and a block that leads it. A team of the largest size leads itself. 0 if too large.
+  static constexpr std::uint32_t cluster_blocks =
+      has_grid && grid_blocks_of<Handler> - 1 < max_cluster_blocks - (all_on_grid ? 0 : 1)
+          ? least(grid_blocks_of<Handler> + 1, max_cluster_blocks)
+          : 0;
+  static constexpr bool fills_cluster =
+      cluster_blocks != 0 && cluster_blocks == grid_blocks_of<Handler>;
+  static constexpr bool in_cluster = false;
+  static constexpr bool leads_itself = false;
+  static constexpr bool has_early_replies = (first_block_replies<Requests> || ...);
+  static constexpr bool has_block_data =
+      has_grid && (has_resident<Handler> || has_block_state<Handler>);
+  static constexpr std::uint32_t threads = block_threads_of<Handler>;
+  static constexpr std::size_t scratch_bytes = scratch_bytes_of<Handler>;
+
+  template <class Request>
+  static constexpr std::uint32_t kind = kind_of<Request, Requests...>;
+
+  /// Long polls slow down short requests, which for a wide handler only manage its data. They also
+  /// take more registers than a large block has.
+  static constexpr std::uint32_t longest_poll =
+      has_block_data && threads <= 512 ? max_poll_cells : max_copied_cells;
+  template <class Request>
+  static constexpr bool fits_poll =
+      cells_of<Request> <= (has_fixed_size<Request> ? longest_poll : warp_cells);
+  /// Pipelined requests of this type are fetched many at a time.
+  template <class Request>
+  static constexpr bool batched =
+      runs_on<Request> <= scope::warp && cells_of<Request> <= warp_cells &&
+      cells_of<typename Request::response> <= warp_cells;
+  /// Without effects, the requests of a batch can run at once.
+  template <class Request>
+  static constexpr bool side_by_side =
+      runs_on<Request> == scope::solo && reply_only<Request> && !has_state && scratch_bytes == 0;
+
+  static constexpr std::uint32_t request_cells = greatest(cells_of<Requests>...);
+  static constexpr std::uint32_t reply_cells = greatest(cells_of<typename Requests::response>...);
+  static constexpr std::uint32_t poll_cells =
+      whole_lines(greatest((fits_poll<Requests> ? cells_of<Requests> : 1)...));
+  static constexpr std::uint32_t batch_request_cells =
+      greatest((batched<Requests> ? cells_of<Requests> : 1)...);
+  static constexpr std::uint32_t batch_reply_cells =
+      greatest((batched<Requests> ? cells_of<typename Requests::response> : 1)...);
+  static constexpr bool all_batched = (batched<Requests> && ...);
+  static constexpr std::uint64_t batched_kinds =
+      ((std::uint64_t{batched<Requests>} << kind_of<Requests, Requests...>) | ...);
+  static constexpr std::uint64_t polled_kinds =
+      ((std::uint64_t{fits_poll<Requests>} << kind_of<Requests, Requests...>) | ...);
+  /// The block is called to these as they are claimed.
+  static constexpr std::uint64_t summoning_kinds =
+      polled_kinds &
+      ((std::uint64_t{runs_on<Requests> == scope::block} << kind_of<Requests, Requests...>) | ...);
+
+  /// A long head has fewer copies, which the caller must all write.
+  static constexpr std::uint32_t lookouts =
+      poll_cells > max_copied_cells
+          ? 1
+          : least(poll_cells <= 4 * cells_per_line ? max_lookouts : max_lookouts / 2, threads / 32);
+  /// Whether a lookout may be needed for a block's request while its own read is on the way.
+  static constexpr bool watches_during_reads =
+      lookouts > 1 && ((runs_on<Requests> == scope::block) || ...);
+
+  static constexpr ring_shape shape{protocol_version, lookouts, whole_lines(request_cells),
+                                    poll_cells, whole_lines(reply_cells)};
+
+  static constexpr std::size_t alignment =
+      greatest(alignof(chunk), alignof(Requests)..., alignof(typename Requests::response)...);
+  using main_scratch = message_scratch<request_cells, reply_cells, alignment>;
+  using batch_scratch = message_scratch<batch_request_cells, batch_reply_cells, alignment>;
+
+  /// Calls `action.template operator()<Request>()` for the request type of this kind.
+  template <class Action>
+  static VIGIL_DETAIL_INLINE void dispatch(std::uint32_t wanted, Action action) {
+    constexpr std::uint32_t last = sizeof...(Requests) - 1;
+    static_cast<void>(
+        (((kind_of<Requests, Requests...> == last || kind_of<Requests, Requests...> == wanted) &&
+          (action.template operator()<Requests>(), true)) ||
+         ...));
+  }
+};
+
+/// For a kernel that is launched as one cluster.
+template <class Traits>
+struct clustered : Traits {
+  static constexpr bool in_cluster = true;
+  /// The lookouts are then in the team's first block, which every request needs.
+  static constexpr bool leads_itself = Traits::fills_cluster;
+  static constexpr std::uint64_t summoning_kinds =
+      leads_itself ? Traits::polled_kinds : Traits::summoning_kinds;
+  static constexpr bool watches_during_reads =
+      Traits::watches_during_reads || (leads_itself && Traits::lookouts > 1);
+};
+
+}  // namespace vigil::detail

@@ -1,0 +1,1 @@
+"""What `python -m vigil bench` measures, and how."""

@@ -1,0 +1,129 @@
+"""Turns C++ into an image for a GPU."""
+
+import json
+import math
+import os
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ..errors import CompileError
+from .common import HEADERS, NEEDS_JIT, FilesRead, cuda_folders, refusal, split_files
+from .nvrtc_call import in_another_process, in_this_process
+from .sources import has_byte_order_mark, read_text
+
+HEADER_EVENT = "Processing Header File"
+
+# NVRTC has no standard library, so libcu++ answers for these.
+STANDARD_HEADERS = {
+    name: f"#include <cuda/std/{name}>\nnamespace std {{ using namespace cuda::std; }}\n"
+    for name in (
+        "array",
+        "bit",
+        "cassert",
+        "cfloat",
+        "climits",
+        "cmath",
+        "cstddef",
+        "cstdint",
+        "limits",
+        "type_traits",
+        "utility",
+    )
+}
+CONSTANTS = {
+    "M_E": math.e,
+    "M_LN2": math.log(2),
+    "M_PI": math.pi,
+    "M_PI_2": math.pi / 2,
+    "M_SQRT1_2": math.sqrt(0.5),
+    "M_SQRT2": math.sqrt(2),
+}
+STANDARD_HEADERS["cmath"] += "".join(
+    f"#ifndef {name}\n#define {name} {value!r}\n#endif\n" for name, value in CONSTANTS.items()
+)
+
+
+def mirror(folder: Path, converted: set[Path], root: Path) -> None:
+    """Links to all that the folder holds from below `root`, but copies these files as UTF-8."""
+    (root / folder.relative_to("/")).mkdir()
+    on_the_way = {folder / path.relative_to(folder).parts[0] for path in converted}
+    # A folder above the user's files need not be readable.
+    for entry in on_the_way.union(folder.iterdir() if os.access(folder, os.R_OK) else ()):
+        copy = root / entry.relative_to("/")
+        if entry in converted:
+            copy.write_text(read_text(entry), "utf-8")
+        elif entry in on_the_way:
+            mirror(entry, {path for path in converted if path.is_relative_to(entry)}, root)
+        else:
+            copy.symlink_to(entry)
+
+
+class Nvrtc:
+    def __init__(self, architecture: str, folders: Sequence[Path]) -> None:
+        try:
+            from cuda.bindings import nvrtc
+
+            version = nvrtc.nvrtcVersion()[1:]
+        except (ImportError, RuntimeError) as problem:
+            raise CompileError(NEEDS_JIT) from problem
+        self.cuda_folders = cuda_folders()
+        if len(self.cuda_folders) < 2:
+            raise CompileError(NEEDS_JIT)
+        self.flags = [
+            f"-arch={architecture}",
+            "-std=c++20",
+            "-default-device",
+            # NVRTC's own cache initialises CUDA, after which a child of `fork` cannot use it.
+            "--no-cache",
+            "--split-compile=0",
+            # As under nvcc. With its default, libcu++ takes a second longer to read.
+            "-D_CCCL_META_UNROLL_LIMIT=10",
+        ]
+        self.folders = folders
+        self.identity = version, self.flags, [*folders, *self.cuda_folders], STANDARD_HEADERS
+        self.marked: set[Path] = set()
+        """The headers that have turned out to begin with a byte order mark."""
+
+    def files_read(self, text: str) -> FilesRead:
+        """Only NVRTC's trace of its own time names them. A second trace crashes its process."""
+        with tempfile.TemporaryDirectory() as folder:
+            trace = f"--fdevice-time-trace={folder}/trace"
+            _, root = self.run(
+                in_another_process, text, Path(folder), "--fdevice-syntax-only", trace
+            )
+            events = json.loads(Path(folder, "trace.json").read_bytes())["traceEvents"]
+        names = {one["args"]["detail"] for one in events if one.get("name") == HEADER_EVENT}
+        paths = sorted(Path(name.removeprefix(root)) for name in names if name.startswith("/"))
+        return split_files(paths, [HEADERS, *self.cuda_folders])
+
+    def compile(self, text: str) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            return self.run(in_this_process, text, Path(folder))[0]
+
+    def run(
+        self, call: Callable[..., tuple[bytes, str]], text: str, scratch: Path, *flags: str
+    ) -> tuple[bytes, str]:
+        """Returns the cubin, and what the paths of the user's files were prefixed with.
+
+        NVRTC cannot read a byte order mark, so it gets a mirror of the folders that have one.
+        """
+        root = str(scratch / str(len(self.marked))) if self.marked else ""
+        if root:
+            mirror(Path("/"), self.marked, Path(root))
+        folders = HEADERS, *(f"{root}{folder}" for folder in self.folders), *self.cuda_folders
+        # The source lies in a folder without headers, so that only a header's siblings come first.
+        name = str(scratch / "source" / "vigil_image.cu")
+        every_flag = [*self.flags, *flags, *(f"-I{folder}" for folder in folders)]
+        cubin, log = call(text, name, STANDARD_HEADERS, every_flag)
+        if not log:
+            return cubin, root
+        log = log.replace(root, "")
+        blamed = {Path(os.path.abspath(name)) for name in re.findall(r"(?m)^(/.*)\(1\): ", log)}
+        if marked := set(filter(has_byte_order_mark, blamed)) - self.marked:
+            self.marked |= marked
+            return self.run(call, text, scratch, *flags)
+        if unread := blamed & self.marked:
+            log += f"\nNVRTC cannot read {min(unread)}; save it as UTF-8 without a byte order mark."
+        raise refusal(log)
