@@ -70,7 +70,7 @@ def test_check_tries_several_scales_or_the_users_inputs(run, tmp_path):
         ({"x": np.ones(8)}, 0, "'inputs.npz'"),
         ({"x": np.ones((3, 1, 8)) * [[[1]], [[2]], [[30]]]}, 1, "NaNs differ"),
         ({"arr_0": np.ones(8)}, 2, "inputs are ['x']"),
-        ({"x": np.ones((3, 9))}, 2, "must have the shape (3, 1, 8)"),
+        ({"x": np.ones((3, 9))}, 2, "give it (1, 8), with or without"),
     ]:
         np.savez(inputs, **arrays)
         assert text in run(*command, "--inputs", inputs, status=status)
@@ -81,6 +81,12 @@ def test_check_allows_for_a_model_that_amplifies_rounding(run, tmp_path):
     net = networks.Builder()
     path = net.save(tmp_path / "net.onnx", y=net("Sin", net.dense(net.input("x", 1, 64), 64, 8)))
     assert "last bits move" in run("check", path, "--steps=20")
+
+
+def test_check_allows_for_onnx_runtimes_own_error_in_tiny_outputs(run, tmp_path):
+    net = networks.Builder()
+    y = net("Sigmoid", net("Sub", net.input("x", 1, 8), net.constant(np.float32(9))))
+    assert "too much" not in run("check", net.save(tmp_path / "net.onnx", y=y), "--steps=20")
 
 
 def test_an_exported_model_keeps_and_checks_its_weights(run, build_and_run, tmp_path):

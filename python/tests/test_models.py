@@ -135,6 +135,9 @@ def test_external_weights_and_hostile_names(device, tmp_path):
     with vigil.load(cache / "net.onnx", device=device) as model:
         assert "#error" not in model.plan.source
         assert error_of(model, path) < 1e-4
+    (tmp_path / "only").mkdir()
+    (tmp_path / "only/net.onnx").symlink_to(path)
+    vigil.load(tmp_path / "only/net.onnx", device=device).close()
     (cache / "net.onnx").unlink()
     (cache / "net.onnx").write_bytes(path.read_bytes())
     with pytest.raises(vigil.ModelError, match="outside the model's folder"):

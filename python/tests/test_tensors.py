@@ -117,6 +117,7 @@ def test_a_view_takes_only_its_own_numbers(device):
       vigil::view<const __nv_bfloat16> brains;
       vigil::view<const float2> pairs;
       vigil::view<const std::array<int, 2>> rows;
+      vigil::view<const vigil::dense_vector<float, 3>> padded;
       __device__ void operator()(vigil::solo, const Read&, float& out) const {
         out = float(brains[1]) + pairs[1].y + rows[0][1];
       }
@@ -125,6 +126,7 @@ def test_a_view_takes_only_its_own_numbers(device):
         source, handler="Reader", requests={"Read": ("i4", "f4")}, device=device
     )
     right = {"brains": X.astype(ml_dtypes.bfloat16), "pairs": X, "rows": X.astype("i4")}
+    right["padded"] = X.view("u1")
     for pairs in X, X.view("c8"), X.view("f4,f4"):
         with program.start(device, **right | {"pairs": pairs}) as runtime:
             assert runtime["Read"](0) == 5
@@ -134,6 +136,8 @@ def test_a_view_takes_only_its_own_numbers(device):
         ("brains", "u2"),
         ("pairs", "f8"),
         ("rows", "f4"),
+        ("rows", "f4,f4"),
+        ("padded", "f4"),
     ):
         with pytest.raises(TypeError, match=f"{name} is a view of"):
             program.start(device, **right | {name: X.astype(dtype)})

@@ -23,6 +23,7 @@ class Member(NamedTuple):
     number: str
     """What an item consists of, such as "float32". It is empty for a struct."""
     number_size: int
+    is_padded: bool
     is_view: bool
     is_const_view: bool
     first_extent: int
@@ -34,7 +35,13 @@ def views_for(member: Member, value: Any, ordinal: int, kept: list[Any]) -> byte
     tensors = value if isinstance(value, list | tuple) and count == len(value) else [value]
     if len(tensors) != count:
         raise TypeError(f"vigil: {member.name} needs a list of {count} tensors")
-    wanted = Items(member.number, member.number_size, member.item_size, not member.is_const_view)
+    wanted = Items(
+        member.number,
+        member.number_size,
+        member.item_size,
+        not member.is_const_view,
+        member.is_padded,
+    )
     return b"".join(
         VIEW.pack(*view_as(tensor, wanted, ordinal, member.name, kept)) for tensor in tensors
     )

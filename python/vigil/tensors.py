@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native
-from .dtypes import DType
+from .dtypes import DType, fields_of
 from .options import HOST, Device, ordinal_of
 
 # DLPack's numbers.
@@ -28,6 +28,7 @@ class Items(NamedTuple):
     number_size: int
     size: int
     writable: bool
+    is_padded: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class View:
     dtype: DType
     """Of kind `V` if NumPy has no such type."""
     number: str
-    """The name of its numbers, or of the parts of complex ones."""
+    """The name of its numbers, or of those that its records or complex numbers consist of."""
     writable: bool
     ordinal: int
     owner: object
@@ -78,6 +79,11 @@ def name_of(code: int, size: int) -> str:
     return f"float{4 * size}" if code == COMPLEX else BEYOND_NUMPY.get(code, f"DLPack type {code}")
 
 
+def numbers_in(dtype: DType) -> set[str]:
+    fields = fields_of(dtype.base).values()
+    return {name for field in fields for name in numbers_in(field)} or {dtype.base.name}
+
+
 def make_view(tensor: Any, ordinal: int, writable: bool, where: str) -> View:
     if not hasattr(tensor, "__dlpack__"):
         raise TypeError(
@@ -92,9 +98,12 @@ def make_view(tensor: Any, ordinal: int, writable: bool, where: str) -> View:
         tensor = np.require(
             tensor, None if tensor.dtype.isnative else tensor.dtype.newbyteorder("="), ["C", "A"]
         )
-    if isinstance(tensor, np.ndarray) and tensor.dtype.names:
-        tensor = np.atleast_1d(tensor).view(np.uint8)
     number = None
+    if isinstance(tensor, np.ndarray) and tensor.dtype.names:
+        number, tensor = (
+            " and ".join(sorted(numbers_in(tensor.dtype))),
+            np.atleast_1d(tensor).view(np.uint8),
+        )
     if isinstance(tensor, np.ndarray) and tensor.dtype.name in BEYOND_NUMPY.values():
         # NumPy cannot export the types of ml_dtypes.
         number, tensor = tensor.dtype.name, tensor.view(f"u{tensor.itemsize}")
@@ -156,14 +165,17 @@ def view_as(
         )
     item_size = wanted.size
     size, rest = divmod(seen.size * seen.dtype.itemsize, item_size)
-    # An item of several numbers may also be given as records or bytes.
     is_compound = item_size > wanted.number_size
-    has_numbers = seen.number == wanted.number and (is_compound or seen.dtype.itemsize == item_size)
-    if wanted.number and not has_numbers and not (is_compound and seen.number == "uint8"):
-        given = f"complex {seen.number}" if seen.number == wanted.number else seen.number
-        raise TypeError(
-            f"vigil: {where} is a view of {wanted.number}, not of {given}; convert the tensor"
-        )
+    if is_compound:
+        # Bytes leave the layout to the caller, who must give them where an item has padding.
+        is_right = seen.number == "uint8" or (seen.number == wanted.number and not wanted.is_padded)
+    else:
+        is_right = (seen.number, seen.dtype.itemsize) == (wanted.number, item_size)
+    if wanted.number and not is_right:
+        what = f"padded items of {item_size} bytes" if wanted.is_padded else wanted.number
+        given = "records or complex numbers" if seen.number == what else seen.number
+        remedy = "pad the tensor and view it as uint8" if wanted.is_padded else "convert the tensor"
+        raise TypeError(f"vigil: {where} is a view of {what}, not of {given}; {remedy}")
     if rest != 0 or seen.address % min(item_size & -item_size, 16) != 0:
         raise ValueError(f"vigil: {where} must hold whole, aligned items of {item_size} bytes")
     kept.append(seen)

@@ -26,7 +26,9 @@ def cuda_folders() -> list[Path]:
 def refusal(log: str) -> CompileError:
     """Without control characters, which the source's lines may have brought."""
     printable = re.sub(r"[^\n\t -~\xa0-\U0010ffff]", lambda found: ascii(found[0])[1:-1], log)
-    if re.search("constinit.*vigil_image_contents|constant value\n *VIGIL_DETAIL_IMAGE", log):
+    if re.search(r"incomplete type .*__(half|nv_)", log):
+        printable += "\nInclude the header of that type, such as <cuda_fp16.h> or <cuda_bf16.h>."
+    elif re.search("constinit.*vigil_image_contents|constant value\n *VIGIL_DETAIL_IMAGE", log):
         printable += (
             "\nThe handler and its state must be constants at first. Make their constructors "
             "constexpr; "

@@ -82,7 +82,10 @@ def check(given: argparse.Namespace) -> bool:
             "It differs from ONNX Runtime by this much of the outputs' range, where "
             f"{reference.tolerance(served):.0e} is allowed:"
         )
-        return all([check_trial(served, model, name, steps) for name, steps in inputs.items()])
+        is_right = all([check_trial(served, model, name, steps) for name, steps in inputs.items()])
+    if not is_right and not given.inputs:
+        print("If the model never sees such inputs, check it on your own with --inputs FILE.npz.")
+    return is_right
 
 
 def bench(given: argparse.Namespace) -> list[measure.Result]:

@@ -15,6 +15,8 @@ from .reading import BoundModel
 from .trials import Arrays, random_inputs
 
 STATE_PAUSE_NS = 20_000
+# ONNX Runtime's activations are off by about 1e-7 however small their results are.
+LEAST_RANGE = 1e-2
 
 
 class Reference:
@@ -86,7 +88,7 @@ def difference(ours: list[Arrays], theirs: list[Arrays]) -> float:
             return np.inf
         if is_finite.any():
             a, b = a[is_finite], b[is_finite]
-            worst = max(worst, np.abs(a - b).max() / max(np.ptp(b), np.abs(b).max(), 1e-30))
+            worst = max(worst, np.abs(a - b).max() / max(np.ptp(b), np.abs(b).max(), LEAST_RANGE))
     return worst
 
 
@@ -98,7 +100,8 @@ def answers_of(model: BoundModel, inputs: list[Arrays]) -> list[Arrays]:
 
 def compare(served: Model, model: BoundModel, inputs: list[Arrays]) -> float:
     served.reset()
-    return difference([as_list(served(*arrays)) for arrays in inputs], answers_of(model, inputs))
+    ours = [as_list(served(*arrays)) for arrays in inputs]
+    return difference(ours, answers_of(model, inputs))
 
 
 def sensitivity(served: Model, model: BoundModel, inputs: list[Arrays]) -> float:

@@ -41,23 +41,30 @@ def stored_inputs(model: BoundModel, path: Path) -> list[Arrays]:
     name, ports = repr(str(path)), ports_of(model)
     try:
         with path.open("rb") as file:
-            stored = dict(np.lib.npyio.NpzFile(file))
+            archive = np.lib.npyio.NpzFile(file)
+            found = list(archive)
+            stored = {port.name: archive[port.name] for port in ports if port.name in found}
     except (zipfile.BadZipFile, EOFError, ValueError) as problem:
         raise ValueError(
             f"vigil: {name} is not an .npz file of numbers ({str(problem)!r}); write it with "
             "numpy.savez(path, name=array)"
         ) from None
-    if not ports or stored.keys() != {port.name for port in ports}:
+    if not ports or len(stored) < len(ports):
         raise ValueError(
-            f"vigil: {name} has the arrays {list(stored)}, but the model's inputs are "
+            f"vigil: {name} has the arrays {found}, but the model's inputs are "
             f"{[port.name for port in ports]}"
         )
     sequences = []
     for port in ports:
         given = np.asarray(stored[port.name])
         steps = 1 if has_shape(given, port.shape) else max([*given.shape[:1], 1])
+        if not has_shape(given, (steps, *port.shape)):
+            raise ValueError(
+                f"vigil: the array {port.name!r} of {name} has the shape {given.shape}; give it "
+                f"{port.shape}, with or without a first axis of steps"
+            )
         sequences.append(np.empty((steps, *port.shape), port.dtype))
-        assign(sequences[-1], given, f"the array {port.name!r} of {name}")
+        assign(sequences[-1], given, f"the input {port.name!r}")
     if len(lengths := {len(sequence) for sequence in sequences}) > 1:
         raise ValueError(
             f"vigil: the arrays of {name} have {sorted(lengths)} steps; make them equal"

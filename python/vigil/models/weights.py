@@ -15,9 +15,11 @@ def load_external_data(tensor: onnx.TensorProto, model: Path) -> None:
         return
     try:
         stored = onnx.external_data_helper.ExternalDataInfo(tensor)
-        path = (model.parent / stored.location).resolve()
+        folders = model.parent.resolve(), model.resolve().parent
+        paths = [(folder / stored.location).resolve() for folder in folders]
+        path = paths[0] if paths[0].exists() else paths[1]
         # A model must not get at other files by naming them.
-        if not any(map(path.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
+        if not any(map(path.is_relative_to, folders)):
             raise ValueError(f"{stored.location} lies outside the model's folder")
         if not path.is_file():
             raise ValueError(f"there is no file {stored.location}")

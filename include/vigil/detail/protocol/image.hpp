@@ -19,6 +19,7 @@ struct image_parameter {
   /// The numbers that an item consists of, by a name such as "float32". Empty for a struct.
   char number[16];
   std::uint32_t number_bytes;
+  bool is_padded;  ///< Whether a view's item is an array with room beyond its numbers.
   bool is_view;  ///< Or an array of views. The items are then those that it refers to.
   bool is_const_view;
 };

@@ -1,5 +1,6 @@
 """Arithmetic and activations. Truth values are the floats 0 and 1."""
 
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -110,11 +111,14 @@ def limit(
 def cast(node: Node, x: Value, /, *, to: int, saturate: int = 1, round_mode: str = "up") -> Value:
     if to == TensorProto.BOOL:
         return node.graph.apply(lambda x: x != 0, x)
+    if x.dtype.kind == "i":
+        x = replace(node.graph.apply(lambda x: x + 0, x), dtype=x.dtype)  # An integer has no -0.
     if to == TensorProto.FLOAT16:
         return node.graph.apply(round_to_half, x)
     if to not in (TensorProto.FLOAT, helper.np_dtype_to_tensor_dtype(x.dtype)):
         raise Unsupported(
-            f"it casts to {TensorProto.DataType.Name(to)}, and Vigil computes in floats"
+            f"it casts to {TensorProto.DataType.Name(to)}, but only casts to FLOAT, FLOAT16 and "
+            "BOOL are supported"
         )
     return x
 
