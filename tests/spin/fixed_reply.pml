@@ -1,4 +1,4 @@
-/* The lines that all sole requests share for their replies, for more than one cycle of stamps.
+/* The lines that all lone requests share for their replies, for more than one cycle of stamps.
  * wire.pml has the other replies. Defining a NO_ name removes a rule. */
 
 #define LAPS 4
@@ -10,7 +10,7 @@
 #define HAS_SECOND(cell) ((cell) / 16 % 2)
 
 byte reply[2];
-bool sole[REQUESTS];
+bool lone[REQUESTS];
 byte submitted;
 byte served;
 
@@ -19,7 +19,7 @@ active proctype client() {
   do
   :: submitted < REQUESTS && submitted - collected < 2 ->
     if
-#ifdef NO_SOLE_RULE
+#ifdef NO_LONE_RULE
     :: true ->
 #else
     :: submitted == collected ->
@@ -30,16 +30,16 @@ active proctype client() {
       :: else
       fi;
 #endif
-      sole[submitted] = true
+      lone[submitted] = true
     :: true
     fi;
     submitted++
-  :: collected < served && !sole[collected] -> collected++
+  :: collected < served && !lone[collected] -> collected++
   :: d_step {
-      collected < submitted && sole[collected] && reply[0] / 32 == STAMP(collected) &&
+      collected < submitted && lone[collected] && reply[0] / 32 == STAMP(collected) &&
       (!HAS_SECOND(reply[0]) || reply[1] / 16 == reply[0] / 16) ->
       assert(reply[HAS_SECOND(reply[0])] % 16 == collected);
-      sole[collected] = false;
+      lone[collected] = false;
       collected++
     }
   :: collected == REQUESTS -> break
@@ -51,10 +51,10 @@ end:
   do
   :: served < submitted ->
     if
-    :: !sole[served]
-    :: sole[served] -> reply[0] = CELL(served, 0)
-    :: sole[served] -> reply[0] = CELL(served, 1); reply[1] = CELL(served, 1)
-    :: sole[served] -> reply[1] = CELL(served, 1); reply[0] = CELL(served, 1)
+    :: !lone[served]
+    :: lone[served] -> reply[0] = CELL(served, 0)
+    :: lone[served] -> reply[0] = CELL(served, 1); reply[1] = CELL(served, 1)
+    :: lone[served] -> reply[1] = CELL(served, 1); reply[0] = CELL(served, 1)
     fi;
     served++
   od

@@ -15,7 +15,7 @@
 #endif
 
 byte progress[SERVERS];
-byte carry[SERVERS]; /* The cursor, between leases. */
+byte saved[SERVERS]; /* The cursor, between leases. */
 byte served[SERVERS];
 byte admitted[LEASES + 1]; /* Blocks of each lease that have let its successor in. */
 byte ended[LEASES + 1];
@@ -31,7 +31,7 @@ proctype block(byte lease; byte server) {
 #ifndef NO_TAKE_OVER_WAIT
   progress[server] == RETIRED(lease - 1);
 #endif
-  cursor = carry[server];
+  cursor = saved[server];
   d_step { progress[server] = SERVING(lease); admitted[lease]++ }
 
   do
@@ -47,11 +47,11 @@ proctype block(byte lease; byte server) {
   :: stop || !overtime -> break
   od;
 
-#ifdef NO_CARRY_FIRST
+#ifdef NO_SAVE_FIRST
   progress[server] = RETIRED(lease);
-  carry[server] = cursor;
+  saved[server] = cursor;
 #else
-  carry[server] = cursor;
+  saved[server] = cursor;
   progress[server] = RETIRED(lease);
 #endif
   d_step { room++; ended[lease]++ }

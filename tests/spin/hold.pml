@@ -3,7 +3,7 @@
 
 #define SERVERS 2
 #define LEASES 5
-#define LENGTH 2 /* In reviews. */
+#define LENGTH 2 /* In checks. */
 
 #define RUN 0
 #define HOLD(ticket, lease) ((ticket) * 8 + (lease))

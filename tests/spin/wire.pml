@@ -1,5 +1,6 @@
 /* The wire: a client and two lookouts on a ring of two slots, for more than one cycle of stamps.
- * Cells are written one at a time, a reply's in any order. Defining a NO_ name removes a rule. */
+ * Cells are written one at a time, a reply's in any order. `cursor` and `claimed` stand for the
+ * gate, which work_list.pml has in full. Defining a NO_ name removes a rule. */
 
 #define DEPTH 2
 #define LAPS 4
