@@ -5,7 +5,7 @@ find_package(fmt 9 REQUIRED)
 # What needs no GPU, so that tests can reach it.
 add_library(bench_analysis STATIC
   machine/doctor.cpp report/compare.cpp report/drift_verdict.cpp report/result.cpp
-  report/result_file.cpp)
+  report/result_file.cpp report/sweep_verdict.cpp)
 target_include_directories(bench_analysis INTERFACE .)
 target_link_libraries(bench_analysis
   PUBLIC vigil::measure nlohmann_json::nlohmann_json fmt::fmt-header-only)
@@ -30,10 +30,11 @@ add_executable(vigil-bench
   machine/facts.cpp machine/nvml.cpp
   methods/neighbour.cpp methods/vigil_methods.cpp
   scenarios/bench_run.cpp scenarios/drift.cpp scenarios/neighbours.cpp scenarios/round_trips.cpp
-  scenarios/stalls.cpp scenarios/throughput.cpp scenarios/wide.cpp)
+  scenarios/stalls.cpp scenarios/sweep.cpp scenarios/throughput.cpp scenarios/wide.cpp)
 vigil_add_handlers(vigil-bench
   methods/handlers.cu methods/launch_baselines.cu methods/resident_baselines.cu
-  methods/stall_handlers.cu methods/streaming.cu wide/empty.cu wide/lstm.cu wide/mlp.cu)
+  methods/stall_handlers.cu methods/streaming.cu wide/empty.cu wide/lstm.cu wide/mlp.cu
+  wide/teams.cu)
 vigil_add_cpu_baselines(vigil-bench ../samples/workloads/lstm/cpu.cpp ../samples/workloads/mlp/cpu.cpp)
 add_dependencies(vigil-bench bench_version)
 target_include_directories(vigil-bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -23,11 +23,12 @@ struct scenario {
   void (*measure)(bench_run&);
 };
 
-constexpr std::array<scenario, 8> scenarios{{{"latency", run_latency},
+constexpr std::array<scenario, 9> scenarios{{{"latency", run_latency},
                                              {"sizes", run_sizes},
                                              {"clients", run_clients},
                                              {"throughput", run_throughput},
                                              {"wide", run_wide},
+                                             {"sweep", run_sweep},
                                              {"load", run_load},
                                              {"neighbours", run_neighbours},
                                              {"drift", run_drift}}};

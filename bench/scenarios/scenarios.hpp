@@ -36,6 +36,7 @@ void run_sizes(bench_run& run);
 void run_clients(bench_run& run);
 void run_throughput(bench_run& run);
 void run_wide(bench_run& run);
+void run_sweep(bench_run& run);
 void run_load(bench_run& run);
 void run_neighbours(bench_run& run);
 /// The part of that which needs a GPU and times single events.

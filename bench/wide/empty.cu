@@ -1,62 +1,22 @@
-#include "../methods/payload.hpp"
-#include "methods.cuh"
+#include "adders.cuh"
 
 namespace bench {
 namespace {
-
-template <bool FirstBlockReplies>
-struct AddOneOnGrid {
-  using response = std::array<std::uint32_t, small_payload_bytes / 4>;
-  static constexpr bool reply_only = true;
-  static constexpr bool first_block_replies = FirstBlockReplies;
-  alignas(16) response words;
-};
-
-template <class Request, unsigned Blocks>
-struct GridAdder {
-  static constexpr bool runs_on_host = true;
-  static constexpr unsigned grid_blocks = Blocks;
-
-  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Request& request,
-                                    Request::response& out) const {
-    if (team.block_index() != 0) return;
-    const vigil::block first = team.block();
-    for (std::uint32_t i = first.rank(); i < out.size(); i += first.size())
-      out[i] = request.words[i] + 1;
-  }
-};
-
-template <class Request>
-struct Additions {
-  using request = Request;
-  std::vector<Request> inputs{64};
-
-  Additions() {
-    for (std::uint32_t i = 0; i < inputs.size(); ++i) fill(std::span{inputs[i].words}, i);
-  }
-  [[nodiscard]] bool is_right(std::size_t index, const Request::response& answer) const {
-    return is_answer(std::span{answer}, static_cast<std::uint32_t>(index));
-  }
-};
 
 template <class Problem>
 class cpu_adder final : public problem_caller<Problem> {
  public:
   using problem_caller<Problem>::problem_caller;
   void call(std::size_t index) override {
-    std::ranges::transform(this->input(index).words, this->answer_.begin(),
-                           [](std::uint32_t word) { return word + 1; });
+    std::ranges::transform(std::span{this->input(index).words}.last(this->answer_.size()),
+                           this->answer_.begin(), [](std::uint32_t word) { return word + 1; });
   }
 };
 
-template <unsigned Blocks, bool FirstBlockReplies>
-workload make_workload(vigil::device where) {
-  using Request = AddOneOnGrid<FirstBlockReplies>;
+template <unsigned Blocks, class Request>
+workload make_workload(vigil::device where, const std::string& remark) {
   const auto problem = std::make_shared<const Additions<Request>>();
-  workload work{
-      "empty-" + std::to_string(Blocks) + (FirstBlockReplies ? "" : ", every block awaited"),
-      sizeof(Request),
-      {}};
+  workload work{"empty-" + std::to_string(Blocks) + remark, sizeof(Request), {}};
   add_vigil(work, where, problem, GridAdder<Request, Blocks>{});
   add_launches(work, where, problem, GridAdder<Request, Blocks>{});
   work.methods.push_back(
@@ -64,12 +24,24 @@ workload make_workload(vigil::device where) {
   return work;
 }
 
+template <unsigned Blocks>
+workload small_workload(vigil::device where, bool first_block_replies) {
+  constexpr std::size_t bytes = small_payload_bytes;
+  return first_block_replies
+             ? make_workload<Blocks, AddOneToLast<bytes, bytes, true>>(where, "")
+             : make_workload<Blocks, AddOneToLast<bytes, bytes>>(where, ", every block awaited");
+}
+
 }  // namespace
 
 workload empty_workload(vigil::device where, unsigned blocks, bool first_block_replies) {
-  if (blocks == 16)
-    return (first_block_replies ? make_workload<16, true> : make_workload<16, false>)(where);
-  return (first_block_replies ? make_workload<64, true> : make_workload<64, false>)(where);
+  return (blocks == 16 ? small_workload<16> : small_workload<64>)(where, first_block_replies);
+}
+
+std::vector<workload> large_empty_workloads(vigil::device where) {
+  return {make_workload<8, AddOneToLast<1024, 1024>>(where, ", 1 KiB"),
+          make_workload<8, AddOneToLast<4096, 4096>>(where, ", 4 KiB"),
+          make_workload<8, AddOneToLast<16384, small_payload_bytes>>(where, ", 16 KiB in")};
 }
 
 }  // namespace bench

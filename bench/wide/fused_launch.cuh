@@ -43,7 +43,7 @@ class fused_launch {
                 false} {
     cudaFuncAttributes built{};
     check(cudaFuncGetAttributes(&built, vigil::detail::gpu::one_shot_kernel<traits, Timed>));
-    as_cluster_ = traits::cluster_blocks != 0 && built.ptxVersion >= 90;
+    as_cluster_ = traits::team_fits_cluster && built.ptxVersion >= 90;
     allow_cluster(kernel_for<Timed>());
     (allow_cluster(kernel_for<Others>()), ...);
     allow_cluster(memory_kernel());
@@ -93,7 +93,7 @@ class fused_launch {
  private:
   using traits = vigil::detail::handler_traits<Handler, Timed, Others...>;
   using clustered =
-      std::conditional_t<traits::cluster_blocks != 0, vigil::detail::clustered<traits>, traits>;
+      std::conditional_t<traits::team_fits_cluster, vigil::detail::clustered<traits>, traits>;
   using bytes = vigil::buffer<std::byte>;
   static constexpr unsigned blocks = Handler::grid_blocks;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ranges>
 #include <vigil/start.hpp>
 
 #include "fused_launch.cuh"
@@ -42,6 +43,18 @@ class vigil_caller final : public problem_caller<Problem> {
     if (this->is_first(index)) (channel_.call(Reset{}).value(), ...);
   }
   void call(std::size_t index) override { this->answer_ = *channel_.call(this->input(index)); }
+  bool pipeline(std::size_t count) override {
+    const auto input = [this](std::size_t index) { return this->input(index); };
+    std::size_t answered = 0;
+    bool right = true;
+    const vigil::status ending =
+        channel_.call_all(std::views::iota(std::size_t{0}, count) | std::views::transform(input),
+                          [&](const auto& done) {
+                            this->answer_ = *done;
+                            right &= this->was_right(answered++);
+                          });
+    return ending == vigil::status::ok && right && answered == count;
+  }
   [[nodiscard]] vigil::stats stats() const override { return runtime_->stats(); }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 #include <vigil/device.hpp>
@@ -22,11 +23,27 @@ class wide_caller {
   virtual void before(std::size_t /*index*/) {}
   /// Sends input `index`, modulo their number, and keeps the answer.
   virtual void call(std::size_t index) = 0;
+  /// Sends that many inputs without waiting for each answer, and returns whether all were right.
+  virtual bool pipeline(std::size_t /*count*/) { throw std::logic_error{"only Vigil pipelines"}; }
   [[nodiscard]] virtual bool was_right(std::size_t index) const = 0;
   [[nodiscard]] virtual vigil::stats stats() const { return {}; }
 };
 
 using wide_callers = std::vector<std::unique_ptr<wide_caller>>;
+
+inline void measure_caller(vigil::sampler& round, wide_caller& caller) {
+  for (std::size_t index = 0; round.more(); ++index) {
+    caller.before(index);
+    round.time([&] { caller.call(index); });
+    vigil::sampler::check(caller.was_right(index));
+  }
+}
+
+/// Times the first caller, once each has made a call.
+inline void measure_one_of(vigil::sampler& round, const wide_callers& callers) {
+  for (const auto& caller : callers) caller->call(0);
+  measure_caller(round, *callers[0]);
+}
 
 struct wide_method {
   std::string name;  ///< Of variants with the same name, the fastest counts.
@@ -41,6 +58,10 @@ struct workload {
 
 /// `blocks` is 16 or 64. Unless `first_block_replies`, the reply waits for every block.
 workload empty_workload(vigil::device where, unsigned blocks, bool first_block_replies);
+/// On 8 blocks: 1 KiB each way, 4 KiB each way, and 16 KiB in.
+std::vector<workload> large_empty_workloads(vigil::device where);
+/// For each size, from the smallest on: Vigil alone, on each team.
+std::vector<std::vector<workload>> team_workloads(vigil::device where);
 /// `units` is 512 or 1024.
 workload mlp_workload(vigil::device where, unsigned units);
 

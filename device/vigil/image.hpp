@@ -64,7 +64,8 @@ VIGIL_DETAIL_INLINE constexpr void add_parameter(image_header& header, const cha
     added.is_const_view = std::is_same_v<element, view<const typename element::value_type>>;
     added.item_bytes = sizeof(typename element::value_type);
     name_number<typename component_of<item>::type>(added);
-    added.is_padded = array_traits<typename element::value_type>::count * sizeof(item) != added.item_bytes;
+    added.is_padded =
+        array_traits<typename element::value_type>::count * sizeof(item) != added.item_bytes;
   } else {
     added.item_bytes = sizeof(element);
     // Rows with padding between them are no array of numbers.

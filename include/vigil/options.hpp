@@ -15,8 +15,8 @@ inline constexpr std::chrono::nanoseconds no_timeout = std::chrono::nanoseconds:
 using optional_timeout = std::optional<std::chrono::nanoseconds>;
 
 struct options {
-  /// 1 to 128; unset, 4. A handler with `state` or a `grid` request serves one at a time, from 1
-  /// to 32; unset, 1.
+  /// 1 to 128; unset, 4. A handler with `state` or a `grid` request serves one request at a time,
+  /// from 1 to 32 channels.
   std::optional<unsigned> channels{};
   /// Requests in flight on one channel: a power of two up to 65,536.
   unsigned depth = 256;

@@ -14,6 +14,8 @@ class lent_client {
   /// If no client can be had in time, `refusal` says why.
   lent_client(served_runtime& runtime, interruptible_wait& wait, status& refusal)
       : runtime_(runtime), wait_(wait), end_(std::exchange(runtime.spare, nullptr)) {
+    if (end_ != nullptr && runtime.handle.must_borrow())
+      runtime.handle.give_back(*std::exchange(end_, nullptr));
     if (end_ == nullptr) borrow(refusal);
   }
   lent_client(const lent_client&) = delete;

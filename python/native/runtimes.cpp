@@ -71,8 +71,8 @@ nb::list parameters_of(const image& self) {
   for (const auto& member : std::span{self.header().parameters, self.header().parameter_count}) {
     members.append(nb::make_tuple(std::string_view{member.name}, member.offset, member.bytes,
                                   member.item_bytes, std::string_view{member.number},
-                                  member.number_bytes, member.is_padded, member.is_view, member.is_const_view,
-                                  member.first_extent, member.last_extent));
+                                  member.number_bytes, member.is_padded, member.is_view,
+                                  member.is_const_view, member.first_extent, member.last_extent));
   }
   return members;
 }

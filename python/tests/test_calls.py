@@ -130,9 +130,10 @@ def test_a_timeout_and_a_stop_raise_their_own_exceptions(runtime):
             call(1)
 
 
-def test_a_long_wait_lets_other_threads_run(runtime, device):
+def test_a_long_wait_lets_other_threads_run(program, device):
     gate = vigil.mapped(2, "i4", device=device)
-    with ThreadPoolExecutor(1) as pool:
+    one_channel = program.start(device, vigil.Options(channels=1), factor=3, weights=None)
+    with one_channel as runtime, ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(runtime["Wait"], gate, timeout=20)
         while gate[1] == 0 and not waiting.done():
             pass

@@ -32,8 +32,6 @@ class backend {
   virtual activity query() = 0;
   /// For any one thread, during a launch: returns at once, unless the driver is pinning memory.
   virtual void query_pointer() const {}
-  /// What its servers need of a ring.
-  [[nodiscard]] virtual ring_shape shape() const = 0;
 };
 
 /// Both throw `vigil::error` if the handler cannot run there. It must outlive the back end.

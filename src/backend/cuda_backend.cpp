@@ -17,7 +17,7 @@ struct placement {
   kernel_symbol kernel;
   launch_shape shape;
   bool overlap;
-  std::uint32_t lookouts;
+  double cluster_sms = 0;  ///< A cluster's share of the GPU, with the SMs that none can use.
 };
 
 placement place(device gpu, const handler_copy& handler, const options& settings) {
@@ -28,22 +28,13 @@ placement place(device gpu, const handler_copy& handler, const options& settings
   // Two leases then leave half of the SMs to other kernels.
   const bool is_small = std::cmp_less_equal(4 * blocks, usable_sms(gpu));
   const bool own_sms = settings.own_sms.value_or(code.grid_blocks != 0 && is_small);
-  const bool wants_overlap = settings.overlap.value_or(team == 0 || is_small);
+  const bool overlap =
+      settings.overlap.value_or(team == 0 || is_small) && is_built_for_sm_90(code.resident);
 
-  const auto placed = [&](const kernel_symbol& kernel, launch_shape shape) {
-    const bool overlap = wants_overlap && kernel.address != nullptr && is_built_for_sm_90(kernel);
-    if (!handler.has_one_server() || rings == 1)
-      return placement{kernel, shape, overlap, code.shape.lookouts};
-    // One warp polls all the rings, without copies.
-    shape.shared_bytes += rings * code.shared_bytes_per_ring;
-    return placement{kernel, shape, overlap, 1};
-  };
-  placement cluster = placed(
-      code.cluster, {code.cluster_blocks, code.threads, code.cluster_shared_bytes, true, own_sms});
-  const int clusters = clusters_that_fit(gpu, code.cluster, cluster.shape);
-  cluster.overlap &= clusters > 1;
-  if (clusters > 0) return cluster;
-  return placed(code.resident, {blocks, code.threads, code.shared_bytes, false, own_sms});
+  const launch_shape cluster{code.cluster_blocks, code.threads, code.shared_bytes, true, own_sms};
+  const int clusters = clusters_that_fit(gpu, code.cluster, cluster);
+  if (clusters > 0) return {code.cluster, cluster, overlap, 1.0 * usable_sms(gpu) / clusters};
+  return {code.resident, {blocks, code.threads, code.shared_bytes, false, own_sms}, overlap};
 }
 
 std::string_view option_for_blocks(const handler_copy& handler) {
@@ -55,10 +46,9 @@ class cuda_backend final : public backend {
   cuda_backend(device gpu, const handler_copy& handler, const placement& where)
       : home_(context::of_caller(gpu)),
         handler_(handler),
-        shape_(handler.code.shape),
         kernel_(gpu, where.kernel, where.shape, option_for_blocks(handler)),
-        budget_(home_, kernel_.sms(), where.shape, where.overlap, option_for_blocks(handler)) {
-    shape_.lookouts = where.lookouts;
+        budget_(home_, std::max(kernel_.sms(), where.cluster_sms), where.shape, where.overlap,
+                option_for_blocks(handler)) {
     if (kernel_.constant_bytes() != 0 && !handler.code.fixed_constants) {
       fail(
           "the handler's file has {} bytes of __constant__ data, and a resident kernel does not "
@@ -108,12 +98,9 @@ class cuda_backend final : public backend {
     return {false, "the kernel died of " + explain(state)};
   }
 
-  [[nodiscard]] ring_shape shape() const override { return shape_; }
-
  private:
   context home_;
   const handler_copy& handler_;
-  ring_shape shape_;
   loaded_kernel kernel_;
   sm_budget budget_;
   std::uint64_t skipped_ = 0;

@@ -44,8 +44,6 @@ class host_backend final : public backend {
             fault_};
   }
 
-  [[nodiscard]] ring_shape shape() const override { return handler_.code.shape; }
-
  private:
   static constexpr std::uint64_t dead = ~std::uint64_t{0};
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <map>
 
 #include "cuda/calls.hpp"
@@ -10,53 +9,85 @@
 #include "os/fork.hpp"
 
 namespace vigil::detail {
+namespace {
 
-/// Only the worker adds to them.
+constexpr long parts_of_an_sm = 1000;
+
+}  // namespace
+
+/// In parts of an SM. Only the worker adds to them.
 struct sm_budget::totals {
-  static constexpr double parts_of_an_sm = 1000;
-  std::atomic<long> taken{0};
-  std::atomic<long> blocks{0};
+  /// The GPU spreads blocks over its SMs, and any one of them keeps an SM from being owned. So
+  /// beside an owner each block counts as a whole SM.
+  struct room {
+    std::atomic<long> packed{0};
+    std::atomic<long> spread{0};
+  };
+
+  std::atomic<long> capacity{0};
+  std::atomic<long> runtimes{0};
+  std::atomic<long> owners{0};
+  room leases;
+  room successors;
+
+  [[nodiscard]] bool holds_successors() const {
+    return (owners != 0 ? leases.spread + successors.spread : leases.packed + successors.packed) <=
+           capacity;
+  }
 };
 
 sm_budget::sm_budget(const context& home, double sms_of_a_lease, const launch_shape& shape,
                      bool overlap, std::string_view option)
     : of_gpu_(process_local<std::map<int, totals>>()[home.where.ordinal()]),
-      of_context_(process_local<std::map<unsigned long long, totals>>()[home.id]) {
-  constexpr double scale = totals::parts_of_an_sm;
-  const long lease = std::lround(sms_of_a_lease * scale);
-  const auto room_among = [&](const totals& others, int sms) {
-    // The GPU spreads blocks over its SMs, and any one of them keeps an SM from being owned.
+      of_context_(process_local<std::map<unsigned long long, totals>>()[home.id]),
+      lease_(static_cast<long>(sms_of_a_lease * parts_of_an_sm)),
+      spread_lease_(std::max(lease_, shape.blocks * parts_of_an_sm)),
+      owns_sms_(shape.own_sms) {
+  if (of_gpu_.runtimes >= max_runtimes) {
+    fail(
+        "this process has {} runtimes on the GPU, which serves no more at full speed; stop one, or "
+        "give one handler several request types",
+        max_runtimes);
+  }
+  const auto room_among = [&](totals& others, int sms) {
+    others.capacity = sms * parts_of_an_sm;
     const long taken =
-        shape.own_sms ? std::lround(static_cast<double>(std::min<long>(others.blocks, sms)) * scale)
-                      : others.taken.load();
-    const long room = std::lround(sms * scale) - taken;
-    if (lease > room) {
+        std::min<long>(owns_sms_ ? others.leases.spread : others.leases.packed, others.capacity);
+    if (lease_ > others.capacity - taken) {
       fail(
-          "the kernel needs the room of {:.1f} SMs, and this process's other runtimes take {:.1f} "
+          "the kernel needs the room of {:.1f} SMs{}, and this process's other runtimes take "
+          "{:.1f} "
           "of the {} that it can use; stop one, {}or lower {}",
-          sms_of_a_lease, static_cast<double>(taken) / scale, sms,
-          shape.own_sms ? "set options::own_sms to false, " : "", option);
+          sms_of_a_lease, shape.is_cluster ? ", as a cluster cannot use them all" : "",
+          static_cast<double>(taken) / parts_of_an_sm, sms,
+          owns_sms_ ? "set options::own_sms to false, " : "", option);
     }
-    return room;
+    return others.capacity - taken;
   };
   const long room =
       std::min({room_among(of_context_, usable_sms(home.where)),
                 room_among(of_gpu_, attribute(home.where, cudaDevAttrMultiProcessorCount))});
-  overlaps_ = overlap && 2 * lease <= room;
-  taken_ = overlaps_ ? 2 * lease : lease;
-  blocks_ = overlaps_ ? 2L * shape.blocks : shape.blocks;
-  add(taken_, blocks_);
+  wants_overlap_ = overlap && 2 * lease_ <= room;
+  add(1);
 }
 
-sm_budget::~sm_budget() { add(-taken_, -blocks_); }
+sm_budget::~sm_budget() { add(-1); }
 
-void sm_budget::add(long taken, long blocks) {
+void sm_budget::add(long sign) {
   for (totals* each : {&of_gpu_, &of_context_}) {
-    each->taken += taken;
-    each->blocks += blocks;
+    each->runtimes += sign;
+    each->owners += owns_sms_ ? sign : 0;
+    each->leases.packed += sign * lease_;
+    each->leases.spread += sign * spread_lease_;
+    each->successors.packed += wants_overlap_ ? sign * lease_ : 0;
+    each->successors.spread += wants_overlap_ ? sign * spread_lease_ : 0;
   }
 }
 
-bool sm_budget::shares_gpu() const { return of_gpu_.taken != taken_; }
+bool sm_budget::overlaps() const {
+  return wants_overlap_ && of_gpu_.holds_successors() && of_context_.holds_successors();
+}
+
+bool sm_budget::shares_gpu() const { return of_gpu_.runtimes > 1; }
 
 }  // namespace vigil::detail

@@ -1,7 +1,9 @@
 #include "runtime/channel_pool.hpp"
 
+#include <algorithm>
 #include <array>
 #include <tuple>
+#include <utility>
 
 #include "os/deadline.hpp"
 #include "runtime/settings.hpp"
@@ -11,11 +13,13 @@ namespace vigil::detail {
 using namespace std::chrono_literals;
 
 channel_pool::channel_pool(const ring_table& rings, std::span<const request_kind> kinds,
-                           std::atomic<phase>& runtime_phase, const options& settings)
+                           std::atomic<phase>& runtime_phase, const options& settings,
+                           bool keeps_order)
     : owners_(rings.count),
       policy_(settings.wait),
       never_used_(rings.count),
-      lagging_(rings.count) {
+      lagging_(rings.count),
+      keeps_order_(keeps_order) {
   std::uint64_t batched = 0;
   for (std::size_t i = 0; i < kinds.size(); ++i) batched |= std::uint64_t{kinds[i].batched} << i;
   for (std::uint32_t i = 0; i < rings.count; ++i) {
@@ -41,8 +45,7 @@ channel_pool::free_list& channel_pool::own_list() {
 client* channel_pool::take(waiter& wait, status& refusal) {
   // The system may have put that thread behind this one, which would spin for a whole time slice.
   if (line_.is_stuck()) std::this_thread::yield();
-  const bool is_wanted = spinning_.load(std::memory_order_relaxed) != 0 ||
-                         front_is_waiting_.load(std::memory_order_relaxed);
+  const bool is_wanted = !spinning_.is_empty() || front_is_waiting_.load(std::memory_order_relaxed);
   client* end = is_wanted ? nullptr : try_take();
   if (end != nullptr) return end;
   end = take_spinning(wait);
@@ -53,20 +56,24 @@ client* channel_pool::take(waiter& wait, status& refusal) {
 }
 
 client* channel_pool::take_spinning(waiter& wait) {
-  client* end = nullptr;
   // In a crowd, spinning threads take the cores on which sleepers would wake up.
-  if (spinning_++ < (line_.length() > most_spinning_ ? 1 : most_spinning_)) {
-    // Or a thread that calls without a break would always beat the others to the client it returns.
-    wait.give_way();
-    waiter briefly{
-        wait.in_time() ? std::min<std::chrono::nanoseconds>(wait.time_left(), 100us) : 0ns,
-        policy_};
-    std::ignore = briefly.until([&] {
-      if (!front_is_waiting_) end = try_take();
-      return end != nullptr || none_can_become_free();
-    });
-  }
-  --spinning_;
+  spinning_line::place* const place =
+      spinning_.join(line_.length() > most_spinning_ ? 1 : most_spinning_);
+  if (place == nullptr) return nullptr;
+  const bool precedes_sleepers = line_.length() == 0;
+  wait.give_way();
+  client* end = nullptr;
+  unsigned looks_at_free = 0;
+  waiter briefly{wait.in_time() ? std::min<std::chrono::nanoseconds>(wait.time_left(), 100us) : 0ns,
+                 policy_};
+  std::ignore = briefly.until([&] {
+    const bool is_next = (precedes_sleepers || !front_is_waiting_) && spinning_.is_front(*place);
+    // If a client stays free, the thread whose turn it is has lost its core.
+    looks_at_free = !is_next && has_free() ? looks_at_free + 1 : 0;
+    if (is_next || looks_at_free > 32) end = try_take();
+    return end != nullptr || none_can_become_free();
+  });
+  spinning_.leave(*place);
   return end;
 }
 
@@ -92,32 +99,70 @@ bool channel_pool::none_can_become_free() const {
 }
 
 client* channel_pool::try_take() {
+  client* end = must_catch_up() ? take_lagging() : nullptr;
+  if (end != nullptr || must_catch_up()) return end;
+  end = take_free();
+  if (end == nullptr) end = take_lagging();
+  // That has freed those which have caught up.
+  return end != nullptr || own_list().pop(end) ? end : nullptr;
+}
+
+client* channel_pool::take_free() {
   client* end = nullptr;
   if (own_list().pop(end) || never_used_.pop(end)) return end;
   for (const auto& other : free_lists_) {
     if (other->pop(end)) return end;
   }
-  return take_lagging();
+  return nullptr;
+}
+
+bool channel_pool::has_free() const {
+  return std::ranges::any_of(free_lists_, [](const auto& list) { return !list->empty(); });
 }
 
 client* channel_pool::take_lagging() {
   std::array<client*, max_channels> behind;
   std::size_t count = 0;
   client* end = nullptr;
-  bool caught_up = false;
-  while (!caught_up && lagging_.pop(end)) {
-    caught_up = end->settle();
-    if (!caught_up) behind[count++] = end;
+  while (lagging_.pop(end)) {
+    if (end->settle()) {
+      put_back(*end);
+    } else {
+      behind[count++] = end;
+    }
   }
-  // A borrowed client is back within microseconds, so a lagging one is the last resort.
-  if (!caught_up) end = count > 0 && count + open >= clients_.size() ? behind[--count] : nullptr;
+  // Otherwise a lagging client is the last resort, as a borrowed one is back within microseconds.
+  const bool takes_one =
+      count > 0 && (keeps_order_ ? lagging_count_ == 1 : count + open >= clients_.size());
+  end = takes_one ? behind[--count] : nullptr;
   while (count > 0) lagging_.bounded_push(behind[--count]);
   return end;
 }
 
 void channel_pool::put_back(client& end) {
+  const bool lags = !end.settle();
+  note_lagging(end, lags);
   // Every list has room for all clients, so the push cannot fail.
-  (end.settle() ? own_list() : lagging_).bounded_push(&end);
+  (lags ? lagging_ : own_list()).bounded_push(&end);
+}
+
+client* channel_pool::take_to_open(waiter& wait, status& refusal) {
+  // Calls may have to queue behind a lagging client, so it stays in the pool if it can.
+  client* end = take_free();
+  if (end == nullptr) end = take(wait, refusal);
+  if (end == nullptr) return nullptr;
+  note_lagging(*end, false);
+  ++open;
+  return end;
+}
+
+void channel_pool::note_lagging(client& end, bool lags) {
+  if (std::exchange(end.is_counted_as_lagging, lags) == lags) return;
+  if (lags) {
+    ++lagging_count_;
+  } else {
+    --lagging_count_;
+  }
 }
 
 }  // namespace vigil::detail

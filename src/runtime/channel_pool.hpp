@@ -11,6 +11,7 @@
 #include <vigil/detail/protocol/descriptor.hpp>
 #include <vigil/options.hpp>
 
+#include "runtime/spinning_line.hpp"
 #include "runtime/waiting_line.hpp"
 
 namespace vigil::detail {
@@ -20,15 +21,23 @@ namespace vigil::detail {
 /// Each thread returns clients to a list of its own and looks there first, so that threads which
 /// call at the same time keep to their own channels and cache lines. Of those that find none, a few
 /// spin for a while. The rest sleep in a line, so that the callers keep their cores, and the thread
-/// at its front goes before all others.
+/// at its front goes before all that came later.
+///
+/// A client *lags* while requests that were given up are in flight on it. Where requests share a
+/// state, none may overtake those: while one client lags every call uses it, and while several do,
+/// calls wait.
 class channel_pool {
  public:
   channel_pool(const ring_table& rings, std::span<const request_kind> kinds,
-               std::atomic<phase>& runtime_phase, const options& settings);
+               std::atomic<phase>& runtime_phase, const options& settings, bool keeps_order);
 
   /// Returns null, and the reason in `refusal`, if no client can be had in time.
   [[nodiscard]] client* take(waiter& wait, status& refusal);
   void put_back(client& end);
+  /// The same for a `channel`, whose requests have an order of their own.
+  [[nodiscard]] client* take_to_open(waiter& wait, status& refusal);
+  /// Whether a call must ask `take` for its client, to run after requests that were given up.
+  [[nodiscard]] bool must_catch_up() const { return lagging_count_ != 0 && keeps_order_; }
 
   /// Clients that a `channel` has, and that are therefore not worth waiting for.
   std::atomic<std::size_t> open{0};
@@ -44,7 +53,10 @@ class channel_pool {
   [[nodiscard]] client* take_in_turn(waiter& wait);
   [[nodiscard]] bool none_can_become_free() const;
   [[nodiscard]] client* try_take();
+  [[nodiscard]] client* take_free();
+  [[nodiscard]] bool has_free() const;
   [[nodiscard]] client* take_lagging();
+  void note_lagging(client& end, bool lags);
 
   std::deque<client> clients_;
   std::vector<std::unique_ptr<free_list>> free_lists_;
@@ -53,12 +65,14 @@ class channel_pool {
   std::atomic<std::size_t> newcomers_{0};
   wait_policy policy_;
   unsigned most_spinning_ = std::thread::hardware_concurrency() / 2;
-  std::atomic<unsigned> spinning_{0};
+  spinning_line spinning_{std::max(most_spinning_, 1U)};
   std::atomic<bool> front_is_waiting_{false};
   waiting_line line_;
   free_list never_used_;
   /// Clients with abandoned requests in flight, which a new request would have to wait behind.
   free_list lagging_;
+  std::atomic<unsigned> lagging_count_{0};  ///< With those that are in use.
+  bool keeps_order_;
 };
 
 }  // namespace vigil::detail

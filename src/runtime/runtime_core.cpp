@@ -21,9 +21,9 @@ runtime_core::runtime_core(device where, handler_copy handler, const options& se
       settings_(settings),
       backend_(where.is_cuda() ? make_cuda_backend(where, handler_, settings)
                                : make_host_backend(handler_)),
-      memory_(where, handler_, backend_->shape(), settings, fakes.first_sequence),
+      memory_(where, handler_, settings, fakes.first_sequence),
       control_(memory_.control().control, where.is_cuda()),
-      pool_(memory_.params().rings, handler_.kinds(), phase_, settings),
+      pool_(memory_.params().rings, handler_.kinds(), phase_, settings, handler_.has_one_server()),
       display_watchdog_(fakes.display_watchdog ||
                         (where.is_cuda() && attribute(where, cudaDevAttrKernelExecTimeout) != 0)) {}
 
@@ -58,8 +58,9 @@ void runtime_core::begin_serving(std::function<void()> keep, deadline end) {
   }
   check_matrices();
   if (phase_ == phase::faulted) throw start_faulted{fault_};
-  for (std::uint32_t i = 0; i < memory_.params().servers; ++i) {
-    pool_.before_first_use(i).move_copies(memory_.reported(i, &server_report::copy_offset));
+  for (std::uint32_t i = 0; i < memory_.params().rings.count; ++i) {
+    client& own = pool_.before_first_use(i);
+    own.move_copies(arch::load_word(own.wire().copy_offset()));
   }
 }
 

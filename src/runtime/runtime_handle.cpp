@@ -35,17 +35,18 @@ client* runtime_handle::borrow(waiter& wait, status& refusal) const noexcept {
 
 void runtime_handle::give_back(client& end) const noexcept { core_->pool().put_back(end); }
 
+bool runtime_handle::must_borrow() const noexcept { return core_->pool().must_catch_up(); }
+
 open_client runtime_handle::open_channel() const {
   runtime_core& core = started();
   waiter wait{core.settings().setup_timeout, wait_policy::yield};
   status refusal = core.admission();
-  client* end = refusal == status::ok ? borrow(wait, refusal) : nullptr;
+  client* end = refusal == status::ok ? core.pool().take_to_open(wait, refusal) : nullptr;
   if (end == nullptr && refusal == status::full) {
     fail("cannot open a channel: all {} are in use; close one, or raise options::channels",
          core.pool().clients().size());
   }
   if (end == nullptr) fail("cannot open a channel: the runtime has {}", to_string(refusal));
-  ++core.pool().open;
   return {end, {core_}};
 }
 

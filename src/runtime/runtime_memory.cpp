@@ -26,13 +26,13 @@ T* region(const allocation& memory, std::size_t offset) {
 }
 
 }  // namespace
-runtime_memory::runtime_memory(device where, const handler_copy& handler, const ring_shape& shape,
-                               const options& settings, std::uint64_t first_sequence) {
+runtime_memory::runtime_memory(device where, const handler_copy& handler, const options& settings,
+                               std::uint64_t first_sequence) {
   params_.length_ns = static_cast<std::uint64_t>(std::chrono::nanoseconds{settings.lease}.count());
   params_.overtime = settings.overtime;
   params_.initialised_kinds = handler.code.initialised_kinds;
   ring_table& rings = params_.rings;
-  rings.layout = ring_layout::of(shape, settings.depth);
+  rings.layout = ring_layout::of(handler.code.shape, settings.depth);
   rings.first_sequence = first_sequence;
   rings.count = settings.channels.value_or(1);
   params_.servers = handler.has_one_server() ? 1 : rings.count;
@@ -52,14 +52,14 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   layout local;
   const std::size_t state = local.add(handler.initial_state.size());
   const std::size_t handovers = local.add(params_.servers * sizeof(handover));
-  const std::size_t counts = local.add(rings.count * sizeof(std::uint64_t));
+  const std::size_t counts = local.add(rings.count * sizeof(saved_ring));
   const std::size_t grid = local.add(handler.code.grid_bytes);
   const std::size_t blocks = local.add(handler.code.block_data_bytes);
   on_device_ = allocation{where, memory_kind::device, local.bytes()};
   on_device_.upload(handler.initial_state.data(), handler.initial_state.size());
   params_.saved_state = region<void>(on_device_, state);
   params_.handovers = region<handover>(on_device_, handovers);
-  rings.saved_counts = region<std::uint64_t>(on_device_, counts);
+  rings.saved = region<saved_ring>(on_device_, counts);
   params_.grid_memory = region<void>(on_device_, grid);
   params_.block_data = region<void>(on_device_, blocks);
 }

@@ -10,8 +10,8 @@ namespace vigil::detail {
 /// Everything that a runtime's kernel touches, and the host's access to the reports in it.
 class runtime_memory {
  public:
-  runtime_memory(device where, const handler_copy& handler, const ring_shape& shape,
-                 const options& settings, std::uint64_t first_sequence);
+  runtime_memory(device where, const handler_copy& handler, const options& settings,
+                 std::uint64_t first_sequence);
 
   /// The parameters of every lease, but for its number.
   [[nodiscard]] const lease_params& params() const { return params_; }

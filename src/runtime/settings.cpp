@@ -43,8 +43,7 @@ options checked_options(device where, const handler_copy& handler, options given
   constexpr unsigned default_channels = 4;
   constexpr unsigned max_depth = 65536;
 
-  const unsigned channels =
-      given.channels.value_or(handler.has_one_server() ? 1 : default_channels);
+  const unsigned channels = given.channels.value_or(default_channels);
   if (handler.has_one_server() && (channels < 1 || channels > max_rings_of_a_server)) {
     fail(
         "options::channels is {}; a handler with state or a grid request has at least 1 and at "

@@ -170,7 +170,8 @@ TEST_CASE("an image with one flipped bit is refused", "[host]") {
   const std::string whole = image_bytes();
   for (std::size_t back = 1; back <= whole.size(); back += 1 + back / 40) {
     std::string bytes = whole;
-    bytes[whole.size() - back] ^= static_cast<char>(1 << back % 8);
+    char& damaged = bytes[whole.size() - back];
+    damaged = static_cast<char>(damaged ^ 1 << back % 8);
     CAPTURE(back);
     REQUIRE((!start_image(bytes) && says("damaged")));
   }

@@ -144,23 +144,11 @@ TEST_CASE("a call leaves the late reply of a lone request alone", "[host]") {
 }
 
 TEST_CASE("a copy that a long pipeline leaves alone never passes for a later one", "[host]") {
-  bare_channel channel{2 * stamp_laps, true};
+  bare_channel channel{2 * stamp_laps, GENERATE(false, true)};
   for (std::uint64_t next = 0; next < channel.wire.depth(); ++next) {
     REQUIRE(channel.sightings(next) == 0);
     REQUIRE(channel.submit(false));
     REQUIRE(channel.sightings(next) == (next == 0 ? lookouts : 1));
-  }
-}
-
-TEST_CASE("a copy never passes for that of an earlier request that is still waiting", "[host]") {
-  bare_channel channel{2 * stamp_laps, false};
-  for (std::uint64_t next = 0; next < channel.wire.depth(); ++next) {
-    REQUIRE(channel.submit(false));
-    if (next < stamp_laps) {
-      REQUIRE(channel.sightings(next) == lookouts);
-    } else {
-      REQUIRE(channel.sightings(next - stamp_laps) == 1);
-    }
   }
 }
 

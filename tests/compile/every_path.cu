@@ -6,6 +6,6 @@ auto start_every_path(vigil::device gpu) {
   return vigil::start<OnSolo, OnWarp, OnBlock, OnGrid, Multiply>(gpu, Handler<4>{});
 }
 
-auto start_full_cluster(vigil::device gpu) {
+auto start_beyond_a_cluster(vigil::device gpu) {
   return vigil::start<OnGrid, Multiply>(gpu, Handler<16>{});
 }

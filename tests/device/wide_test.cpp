@@ -184,4 +184,26 @@ TEST_CASE("a runtime that does not fit beside the others is refused with the num
   CHECK(start_wide(device, 40, {.own_sms = true}).call(WideSwap{}));
 }
 
+TEST_CASE("clusters that leave no room for successors are served without overlap", "[gpu]") {
+  const vigil::device device = gpu();
+  std::vector<vigil::runtime<TEST_WIDE_REQUESTS>> running;
+  const auto fill_gpu = [&] {
+    for (int i = 0; i < 40; ++i) running.push_back(start_wide(device, 5, {.own_sms = true}));
+  };
+  CHECK_THROWS_WITH(fill_gpu(), ContainsSubstring("runtimes"));
+  for (auto& server : running) CHECK(wide_reference{5}.step_is_right(server));
+}
+
+TEST_CASE("a GPU takes 32 runtimes of one process, and another once one has gone", "[gpu]") {
+  const vigil::device device = gpu();
+  std::vector<runtime> running;
+  const auto fill_gpu = [&] {
+    for (int i = 0; i < 40; ++i) running.push_back(start(device, {.channels = 1, .depth = 1}));
+  };
+  CHECK_THROWS_WITH(fill_gpu(), ContainsSubstring("32 runtimes"));
+  CHECK(running.size() == 32);
+  running.pop_back();
+  CHECK(start(device, {.channels = 1}).call(Echo{}));
+}
+
 }  // namespace test

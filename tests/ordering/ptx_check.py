@@ -21,13 +21,13 @@ CLUSTER_ACQUIRE = "fence.acquire.sync_restrict::shared::cluster.cluster"
 
 # Every fence of the kernel: its function, what must come before it there, and what after.
 FENCES = [
-    ("poll", r"atom.*\.cas", "acquire.sys", WARP_BARRIER),
+    ("run_request", ANY, "acquire.sys", WARP_BARRIER),
     ("fetch_batch", r"st\.", "acquire.sys", BARRIER),
     ("send_reply", r"bar\.", "release.sys", STORE_CELL),
     ("send_batch", ANY, "release.sys", STORE_CELL),
-    ("pass_turn", WARP_BARRIER, "release.cta", STORE_FLAG),
+    ("finish", STORE_FLAG, "release.cta", STORE_FLAG),
+    ("retire", ANY, "acquire.cta", WARP_BARRIER),
     ("place_copies", STORE_WORD, "release.sys", ANY),
-    ("review_lease", ANY, "acquire.cta", STORE_WORD),
     ("run_in_order", WARP_BARRIER, "release.cta", STORE_FLAG),
     ("run_in_order", LOAD_FLAG, "acquire.cta", STORE_CELL),
     ("retire", STORE_WORD, "release.gpu", STORE_WORD),
@@ -36,7 +36,6 @@ FENCES = [
     ("serve", ANY, "acquire.sys", BARRIER),
     ("run_job", WARP_BARRIER, "release.gpu", r"(atom|red).*\.add"),
     ("serve", LOAD_FLAG, "acquire.gpu", BARRIER),
-    ("serve_several_rings", BARRIER, "acquire.sys", STORE_CELL),
     ("await_block", LOAD_WORD, "acquire.gpu", BARRIER),
     ("hand_over_block", BARRIER, "release.gpu", STORE_WORD),
     ("await_grid", LOAD_FLAG, "acquire.gpu", WARP_BARRIER),

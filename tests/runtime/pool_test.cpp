@@ -3,6 +3,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/spinning_line.hpp"
 #include "support/fixtures.hpp"
 
 namespace test {
@@ -59,6 +60,21 @@ TEST_CASE("threads that wait long for a channel get it in order, or give up in t
   for (auto& call : calls) {
     if (call.valid()) CHECK(*call.get() == ++turn);
   }
+}
+
+TEST_CASE("threads that spin for a channel keep their order when others leave", "[host]") {
+  vigil::detail::spinning_line line{3};
+  auto* first = line.join(3);
+  auto* second = line.join(3);
+  CHECK(line.join(2) == nullptr);
+  line.leave(*first);
+  auto* third = line.join(3);
+  CHECK(line.is_front(*second));
+  CHECK(!line.is_front(*third));
+  line.leave(*second);
+  CHECK(line.is_front(*third));
+  line.leave(*third);
+  CHECK(line.is_empty());
 }
 
 TEST_CASE("a stop ends the wait of every thread for a channel", "[host][gpu]") {

@@ -25,7 +25,7 @@ struct two_servers {
     params.reports = reports.data();
     params.handovers = handovers.data();
     params.may_end = &released;
-    for (handover& record : handovers) record = {4, 2, {epoch, 0, 0, 2200, 0, 0, false}};
+    for (handover& record : handovers) record = {4, 2, {epoch, 0, 0, 2200, 0, 0, false, false}};
   }
 
   [[nodiscard]] rules take_over(std::uint32_t server, std::uint64_t now) const {
@@ -34,7 +34,7 @@ struct two_servers {
     return taken;
   }
 
-  /// Reviews whenever that is due. Returns when the lease is over, or `until`.
+  /// Checks whenever that is due. Returns when the lease is over, or `until`.
   std::uint64_t run(rules& current, std::uint32_t server, std::uint64_t now,
                     std::uint64_t until) const {
     while (now < until && !(current.due(now) && current.check(params, server, {now, 2 * now}))) {

@@ -110,7 +110,7 @@ inline finish() {
   }
 }
 
-inline run_front() {
+inline run_job() {
   d_step { own_server(); next = CURSOR(seen) }
   if
   :: d_step { /* The warp runs it, and opens the gate early if it is pipelined. */
@@ -132,7 +132,7 @@ inline run_front() {
   fi
 }
 
-/* try_claim and settle. A lookout may miss the front of an empty list, having read it too early. */
+/* A lookout may miss the front of an empty list, having read it too early. */
 inline claim() {
   d_step {
 #ifdef NO_GATE_COMPARISON
@@ -144,14 +144,8 @@ inline claim() {
     is_reading = false
   }
   if
-  :: d_step { has_request && length == 0 -> has_request = false; join() } goto run_job
+  :: d_step { has_request && length == 0 -> has_request = false; join() } goto at_front
   :: d_step { has_request -> has_request = false; join() }
-  :: d_step { !has_request && length == 0 -> forget_job(); join() }
-#ifdef NO_SKIP_OF_LOST_CLAIM
-    places[_pid] = 0
-#else
-    d_step { leave() }
-#endif
   :: d_step { !has_request -> forget_job() }
   fi
 }
@@ -217,8 +211,8 @@ end:
   :: d_step { MAY_WORK && IS_FRONT -> front_awaits_check = false }
     if
     :: !is_ending ->
-run_job:
-      run_front()
+at_front:
+      run_job()
     :: is_ending && IS_FIRST -> retire()
     :: d_step { is_ending && !IS_FIRST -> leave(); forget_job() }
     fi

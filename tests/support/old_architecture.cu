@@ -8,7 +8,7 @@ namespace test {
 namespace {
 
 struct Answerer {
-  __device__ void operator()(vigil::solo, const OnOldCode&, int& out) const { out = 75; }
+  VIGIL_HOST_DEVICE void operator()(vigil::solo, const OnOldCode&, int& out) const { out = 75; }
 };
 
 }  // namespace

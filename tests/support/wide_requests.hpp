@@ -73,7 +73,7 @@ struct wide_state {
 #define TEST_WIDE_REQUESTS                                                 \
   WideStep, WideQuick, WideSwap, WideStall, vigil::read_state<wide_state>, \
       vigil::write_state<wide_state>, vigil::reset_state<wide_state>
-/// With model 1, and 5, 16 or 40 blocks: a cluster with a leader, a full one, and none.
+/// With model 1, and 5, 16 or 40 blocks. A runtime makes a cluster only of 5.
 vigil::runtime<TEST_WIDE_REQUESTS> start_wide(vigil::device where, unsigned blocks,
                                               const vigil::options& = {});
 vigil::launcher<WideStep, WideQuick, WideSwap> launch_wide(vigil::device gpu, unsigned blocks);

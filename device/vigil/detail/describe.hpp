@@ -47,13 +47,7 @@ VIGIL_DETAIL_INLINE constexpr kernel_descriptor describe_sizes() {
     code.shared_bytes = gpu::block_memory_offset<traits> +
                         greatest(sizeof(gpu::block_memory<traits>),
                                  traits::has_grid ? sizeof(gpu::member_memory<traits>) : 0);
-    code.shared_bytes_per_ring = sizeof(typename gpu::ring_sweep<traits>::ring_state);
     code.cluster_blocks = traits::cluster_blocks;
-    code.cluster_shared_bytes = code.shared_bytes;
-    if constexpr (traits::fills_cluster) {
-      code.cluster_shared_bytes =
-          gpu::block_memory_offset<traits> + sizeof(gpu::full_cluster_memory<traits>);
-    }
   } else {
     code.shared_bytes = traits::has_block_data
                             ? gpu::block_memory_offset<traits> + sizeof(block_data<traits>::state)
@@ -110,8 +104,7 @@ void add_addresses(kernel_descriptor& code, [[maybe_unused]] bool on_gpu) {
     const auto add_kind = [&]<class Request>() {
       request_kind& kind = code.kinds[traits::template kind<Request>];
       kind.one_shot = symbol_of<&gpu::one_shot_kernel<traits, Request>>();
-      if constexpr (traits::cluster_blocks != 0 &&
-                    traits::template runs_on<Request> == scope::grid) {
+      if constexpr (traits::team_fits_cluster && traits::template runs_on<Request> == scope::grid) {
         kind.one_shot_cluster = symbol_of<&gpu::one_shot_kernel<clustered<traits>, Request>>();
       }
     };

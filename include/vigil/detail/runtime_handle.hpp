@@ -30,6 +30,8 @@ class VIGIL_DETAIL_API runtime_handle {
   /// Returns null, and the reason in `refusal`, if no channel can be had.
   [[nodiscard]] client* borrow(waiter& wait, status& refusal) const noexcept;
   void give_back(client& end) const noexcept;
+  /// Whether a request on a client that was borrowed earlier could overtake one that was given up.
+  [[nodiscard]] bool must_borrow() const noexcept;
 
   [[nodiscard]] open_client open_channel() const;
   status stop(std::optional<std::chrono::nanoseconds> timeout) const noexcept;

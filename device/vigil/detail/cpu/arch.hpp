@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vigil/detail/arch/x86_64.hpp>
 #include <vigil/detail/server/lease.hpp>
 
@@ -17,6 +18,19 @@ struct arch {
   static void store_word(std::uint64_t* word, std::uint64_t value) {
     detail::arch::store_word(word, value);
   }
+
+  // One thread has a server's work list to itself.
+  static std::uint32_t load_shared(const std::uint32_t& word) { return word; }
+  static void store_shared(std::uint32_t& word, std::uint32_t value) { word = value; }
+  static void or_shared(std::uint32_t& word, std::uint32_t bits) { word |= bits; }
+  static std::uint32_t increment_shared(std::uint32_t& word, std::uint32_t largest) {
+    return std::exchange(word, word == largest ? 0 : word + 1);
+  }
+  static bool exchange_shared(std::uint32_t& word, std::uint32_t expected, std::uint32_t value) {
+    return std::exchange(word, word == expected ? value : word) == expected;
+  }
+  static void acquire_from_block() {}
+  static void release_to_block() {}
 
   static void acquire_from_host(const cell* slot) { detail::arch::acquire_system(slot); }
   static void release_to_host(const cell* slot) { detail::arch::release_system(slot); }

@@ -4,11 +4,10 @@
 #include <cstdint>
 #include <memory>
 #include <thread>
-#include <vector>
 #include <vigil/detail/cpu/arch.hpp>
 #include <vigil/detail/cpu/team.hpp>
+#include <vigil/detail/server/assignment.hpp>
 #include <vigil/detail/server/block_data.hpp>
-#include <vigil/detail/server/ring_progress.hpp>
 #include <vigil/detail/server/serve.hpp>
 
 namespace vigil::detail::cpu {
@@ -19,7 +18,7 @@ struct one_thread {
   static void sync() {}
 };
 
-/// The host back end's outer loop: one lease on one server.
+/// The host back end's loop: one lease on one server, whose one thread is each lookout in turn.
 template <class Traits>
 class server {
  public:
@@ -35,25 +34,13 @@ class server {
         teams_(threads) {}
 
  private:
-  using image = chunked<typename Traits::state>;
-
-  struct own_ring {
-    std::uint32_t index;
-    ring wire;
-    ring_progress<arch> progress;
-    std::uint32_t cursor;
-  };
+  using state = chunked<typename Traits::state>;
 
   static constexpr std::uint32_t polls_before_sleep = 200;
 
   void serve() {
     lease<arch>::await_predecessor(params_, index_);
-    std::vector<own_ring> rings;
-    for (std::uint32_t i = index_; i < params_.rings.count; i += params_.servers) {
-      const auto progress = ring_progress<arch>::load(params_.rings, i);
-      rings.push_back({i, params_.rings[i], progress, progress.cursor(params_.rings)});
-    }
-    auto* saved = static_cast<image*>(params_.saved_state);
+    auto* saved = static_cast<state*>(params_.saved_state);
     if constexpr (Traits::has_state) state_.copy_from(*saved, 0, 1);
     if constexpr (Traits::has_block_data) {
       if (params_.number == 1) {
@@ -64,18 +51,23 @@ class server {
     // Only now, because under a sanitizer loading the state can outlast a lease.
     lease<arch> current{};
     current.take_over(params_, index_, arch::now());
+    list_.take_over(current.saved(), index_);
+    for (std::uint32_t i = 0; i < rings_; ++i)
+      list_.take_over_ring(params_.rings, i, params_.rings.saved[index_ + i]);
+    if (current.saved().ran_few_jobs) list_.choose_first(current.saved(), waiting_rings());
 
-    for (std::size_t turn = params_.number, idle = 0;; ++turn) {
+    const polling_plan plan{rings_, Traits::lookouts_for(rings_), Traits::copies};
+    for (std::uint32_t polls = 0, idle = 0;; ++polls) {
       if (current.due(arch::nanoseconds())) {
-        for (own_ring& one : rings) one.progress.report(params_.rings, one.wire, one.cursor);
+        for (std::uint32_t i = 0; i < rings_; ++i) list_.report(params_.rings, index_, i);
         if (current.check(params_, index_, arch::now())) break;
       }
-      auto& [index, wire, progress, cursor] = rings[turn % rings.size()];
-      // Taking the copies in turn exercises them as a GPU's lookouts do.
-      if (try_to_serve(wire, cursor, cursor % wire.lookouts) || try_to_serve(wire, cursor, 0)) {
-        cursor = (cursor + 1) & cursor_mask;
-        idle = 0;
-      } else if (++idle < polls_before_sleep || turn % rings.size() != 0) {
+      const std::uint32_t lookout = polls % plan.lookouts;
+      const auto mine = assignment::of(lookout, plan, list_.busy(), polls / plan.lookouts);
+      if (mine.does == assignment::scan_quiet_rings) list_.mark_busy(waiting_rings());
+      if (mine.does == assignment::poll && poll(mine)) idle = 0;
+      if (lookout + 1 < plan.lookouts) continue;
+      if (++idle < polls_before_sleep) {
         std::this_thread::yield();
       } else {
         std::this_thread::sleep_for(std::chrono::microseconds{50});
@@ -83,27 +75,55 @@ class server {
     }
 
     if constexpr (Traits::has_state) saved->copy_from(state_, 0, 1);
-    for (const own_ring& one : rings) one.progress.save(params_.rings, one.index);
+    for (std::uint32_t i = 0; i < rings_; ++i) list_.save_ring(params_.rings, index_, i);
+    list_.save(current.saved());
     current.hand_over(params_, index_, arch::nanoseconds());
   }
 
-  bool try_to_serve(const ring& wire, std::uint32_t cursor, std::uint32_t lookout) {
-    const cell* head = wire.polled(cursor, lookout);
-    const cell_header header = arch::load_cell(head).header;
-    if (header.stamp() != wire.polled_stamp(cursor, lookout)) return false;
+  /// A bit for each ring that has a request.
+  [[nodiscard]] std::uint32_t waiting_rings() const {
+    std::uint32_t found = 0;
+    for (std::uint32_t i = 0; i < rings_; ++i) {
+      const ring wire = params_.rings[index_ + i];
+      const std::uint32_t cursor = list_.gate(i).cursor();
+      if (arch::load_cell(wire.request(cursor)).header.stamp() == wire.stamp(cursor))
+        found |= 1U << i;
+    }
+    return found;
+  }
 
+  /// Returns whether it has served a request.
+  bool poll(const assignment& mine) {
+    const ring wire = list_.wire(params_.rings, index_, mine.ring);
+    const ring_gate gate = list_.gate(mine.ring);
+    if (!mine.may_read(gate)) return false;
+    const std::uint32_t cursor = gate.cursor();
+    const cell* polled = wire.polled(cursor, mine.source(gate));
+    const cell_header seen = arch::load_cell(polled).header;
+    if (seen.stamp() != wire.polled_stamp(cursor, mine.source(gate))) return false;
+    // With one thread, no other has the request or the front.
+    list_.claim(mine.ring, gate);
     arch::acquire_from_host(wire.request(cursor));  // The caller's writes, from client::send.
 
-    const std::uint32_t stamp = wire.stamp(cursor);
-    const bool whole = header.cells() <= wire.poll_pitch
-                           ? receive<arch, one_thread, 1>(head, header, scratch_)
-                           : receive<arch, one_thread, 1>(wire.request(cursor),
-                                                          header.with_stamp(stamp), scratch_);
-    if (!whole) return false;
+    const job claimed{mine.ring, cursor, seen.with_stamp(wire.stamp(cursor)),
+                      wire.reply_to(cursor, seen.lone())};
+    bool is_whole = true;
+    if (!Traits::is_well_formed(seen)) {
+      refuse<arch>(claimed.reply);
+    } else {
+      is_whole = seen.cells() <= wire.poll_pitch
+                     ? receive<arch, one_thread, 1>(polled, seen, scratch_)
+                     : receive<arch, one_thread, 1>(wire.request(cursor), claimed.header, scratch_);
+      if (is_whole) run(claimed);
+    }
+    list_.finish(mine.ring, cursor + (is_whole ? 1 : 0), ring_gate::after(seen));
+    return is_whole;
+  }
 
-    Traits::dispatch(header.kind(), [&]<class Request>() {
+  void run(const job& claimed) {
+    Traits::dispatch(claimed.header.kind(), [&]<class Request>() {
       constexpr scope runs_on = Traits::template runs_on<Request>;
-      const auto run = [this](team_context me, kept_by<typename Traits::handler> kept) {
+      const auto run_member = [this](team_context me, kept_by<typename Traits::handler> kept) {
         const auto& request = scratch_.template request_as<Request>();
         if (first_block_replies<Request> && me.host_rank % grid_team().blocks != 0) {
           // As on a GPU, what the other blocks write is lost.
@@ -114,19 +134,18 @@ class server {
         }
       };
       const auto run_rank = [&](std::uint32_t rank) {
-        run({nullptr, params_.control, &teams_.usual, rank}, {state_.get()});
+        run_member({nullptr, params_.control, &teams_.usual, rank}, {state_.get()});
       };
       if constexpr (runs_on == scope::grid) {
-        run_on_grid(run);
+        run_on_grid(run_member);
       } else if constexpr (runs_on == scope::solo) {
         run_rank(0);
       } else {
         teams_.usual.run(run_rank);
       }
-      send_reply<arch, one_thread, Request>(wire.reply_to(cursor, header.lone()), scratch_);
+      send_reply<arch, one_thread, Request>(claimed.reply, scratch_);
       if constexpr (runs_on == scope::grid) prepare();
     });
-    return true;
   }
 
   [[nodiscard]] cpu_team& grid_team() const {
@@ -154,10 +173,12 @@ class server {
   }
 
   typename Traits::main_scratch scratch_{};
-  image state_{};
+  state state_{};
+  work_list<arch, Traits::max_rings> list_{};
   const lease_params& params_;
   const typename Traits::handler& handler_;
   std::uint32_t index_;
+  std::uint32_t rings_ = Traits::has_one_server ? params_.rings.count : 1;
   cpu_teams& teams_;
 };
 

@@ -8,9 +8,10 @@ namespace vigil::detail {
 
 /// The most cells that a warp reads in one instruction.
 inline constexpr std::uint32_t warp_cells = 32;
-/// The most that a poll carries: 1.5 KiB with copies, and 4 KiB without.
+/// The most that a poll with copies carries: 1.5 KiB.
 inline constexpr std::uint32_t max_copied_cells = 128;
-inline constexpr std::uint32_t max_poll_cells = 344;
+/// The most that one warp reads of a request for a block or a grid: 2.25 KiB.
+inline constexpr std::uint32_t max_polled_cells = 192;
 inline constexpr std::uint32_t max_lookouts = 8;
 
 template <class Message>
@@ -84,20 +85,23 @@ struct handler_traits {
   template <class Request>
   static constexpr scope runs_on = overload_traits<Handler, Request>::runs_on;
 
+  static constexpr std::uint32_t kinds = sizeof...(Requests);
   static constexpr bool has_state = detail::has_state<Handler>;
+  static constexpr bool has_block = ((runs_on<Requests> == scope::block) || ...);
   static constexpr bool has_grid = ((runs_on<Requests> == scope::grid) || ...);
   /// Otherwise each ring has a server of its own.
   static constexpr bool has_one_server = has_state || has_grid;
   static constexpr bool all_on_grid = ((runs_on<Requests> == scope::grid) && ...);
-  /// The team and a block that leads it. A team of the largest size leads itself. 0 if too large.
+  static constexpr std::uint32_t max_rings = has_one_server ? max_rings_of_a_server : 1;
+  /// For a launcher, whose team needs no leader.
+  static constexpr bool team_fits_cluster =
+      has_grid && grid_blocks_of<Handler> - 1 < max_cluster_blocks;
+  /// The team and a block that leads it, or 0 if those are too many for a cluster.
   static constexpr std::uint32_t cluster_blocks =
-      has_grid && grid_blocks_of<Handler> - 1 < max_cluster_blocks - (all_on_grid ? 0 : 1)
-          ? least(grid_blocks_of<Handler> + 1, max_cluster_blocks)
+      team_fits_cluster && grid_blocks_of<Handler> < max_cluster_blocks
+          ? grid_blocks_of<Handler> + 1
           : 0;
-  static constexpr bool fills_cluster =
-      cluster_blocks != 0 && cluster_blocks == grid_blocks_of<Handler>;
   static constexpr bool in_cluster = false;
-  static constexpr bool leads_itself = false;
   static constexpr bool has_early_replies = (first_block_replies<Requests> || ...);
   static constexpr bool has_block_data =
       has_grid && (has_resident<Handler> || has_block_state<Handler>);
@@ -110,7 +114,7 @@ struct handler_traits {
   /// Long polls slow down short requests, which for a wide handler only manage its data. They also
   /// take more registers than a large block has.
   static constexpr std::uint32_t longest_poll =
-      has_block_data && threads <= 512 ? max_poll_cells : max_copied_cells;
+      has_block_data && threads <= 512 ? max_polled_cells : max_copied_cells;
   template <class Request>
   static constexpr bool fits_poll =
       cells_of<Request> <= (has_fixed_size<Request> ? longest_poll : warp_cells);
@@ -135,23 +139,37 @@ struct handler_traits {
   static constexpr bool all_batched = (batched<Requests> && ...);
   static constexpr std::uint64_t batched_kinds =
       ((std::uint64_t{batched<Requests>} << kind_of<Requests, Requests...>) | ...);
-  static constexpr std::uint64_t polled_kinds =
-      ((std::uint64_t{fits_poll<Requests>} << kind_of<Requests, Requests...>) | ...);
-  /// The block is called to these as they are claimed.
-  static constexpr std::uint64_t summoning_kinds =
-      polled_kinds &
-      ((std::uint64_t{runs_on<Requests> == scope::block} << kind_of<Requests, Requests...>) | ...);
+  static constexpr std::uint64_t polled_block_kinds =
+      ((std::uint64_t{runs_on<Requests> == scope::block && fits_poll<Requests>} << kind<Requests>) |
+       ...);
 
-  /// A long head has fewer copies, which the caller must all write.
-  static constexpr std::uint32_t lookouts =
+  /// The whole block reads a longer request. A warp that will run it reads up to 4 KiB itself,
+  /// which is 5% faster, if it has the registers.
+  template <class Request>
+  static constexpr std::uint32_t warp_fetch_cells =
+      runs_on<Request> <= scope::warp && threads <= 512 ? 11 * warp_cells : max_polled_cells;
+  template <class Request>
+  static constexpr bool may_be_long = cells_of<Request> > warp_fetch_cells<Request>;
+
+  /// With the slot. A long poll has fewer, because the caller must write them all.
+  static constexpr std::uint32_t copies =
       poll_cells > max_copied_cells
           ? 1
           : least(poll_cells <= 4 * cells_per_line ? max_lookouts : max_lookouts / 2, threads / 32);
-  /// Whether a lookout may be needed for a block's request while its own read is on the way.
-  static constexpr bool watches_during_reads =
-      lookouts > 1 && ((runs_on<Requests> == scope::block) || ...);
+  /// Whether the block may be called to a request while a lookout's read is on its way. Watching
+  /// for that takes a `block` request from 2.8 to 1.75 µs on an H100.
+  static constexpr bool watches_during_reads = has_block || (may_be_long<Requests> || ...);
 
-  static constexpr ring_shape shape{protocol_version, lookouts, whole_lines(request_cells),
+  static VIGIL_DETAIL_INLINE constexpr std::uint32_t lookouts_for(std::uint32_t rings) {
+    return rings > 1 ? least(max_lookouts, threads / 32) : greatest(copies, 2U);
+  }
+
+  /// Whether the header names one of the request types, with a length that this can have.
+  static VIGIL_DETAIL_INLINE bool is_well_formed(cell_header header) {
+    return ((header.kind() == kind<Requests> && header.cells() - 1 < cells_of<Requests>) || ...);
+  }
+
+  static constexpr ring_shape shape{protocol_version, copies, whole_lines(request_cells),
                                     poll_cells, whole_lines(reply_cells)};
 
   static constexpr std::size_t alignment =
@@ -174,12 +192,6 @@ struct handler_traits {
 template <class Traits>
 struct clustered : Traits {
   static constexpr bool in_cluster = true;
-  /// The lookouts are then in the team's first block, which every request needs.
-  static constexpr bool leads_itself = Traits::fills_cluster;
-  static constexpr std::uint64_t summoning_kinds =
-      leads_itself ? Traits::polled_kinds : Traits::summoning_kinds;
-  static constexpr bool watches_during_reads =
-      Traits::watches_during_reads || (leads_itself && Traits::lookouts > 1);
 };
 
 }  // namespace vigil::detail

@@ -11,8 +11,8 @@ struct instant {
 };
 
 /// The rules of one lease on one server, for both back ends. They read no clock. `due` and
-/// `overdue` are for any thread. The rest is for one thread, of the first lookout, which needs the
-/// server's turn only to hand over.
+/// `overdue` are for any thread. The rest is for one thread, of the first lookout, which must be at
+/// the front of the work list only to hand over.
 template <class Arch>
 class lease {
  public:
@@ -112,13 +112,6 @@ class lease {
     retire(params, server);
   }
 
-  VIGIL_DETAIL_INLINE void move_copies(server_report& report, std::uint32_t offset) {
-    saved_.copy_offset = offset;
-    Arch::store_word(&report.copy_offset, offset);
-  }
-
-  VIGIL_DETAIL_INLINE void note_rings_due(std::uint32_t rings) { saved_.rings_due = rings; }
-
   /// Says whether a read took longer than `read_cycles`, which so follows the median.
   VIGIL_DETAIL_INLINE void note_read(bool was_slower) {
     std::uint32_t& usual = saved_.read_cycles;
@@ -127,7 +120,7 @@ class lease {
   }
 
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint64_t ends_at_ns() const { return ends_at_ns_; }
-  [[nodiscard]] VIGIL_DETAIL_INLINE const saved_lease& saved() const { return saved_; }
+  [[nodiscard]] VIGIL_DETAIL_INLINE saved_lease& saved() { return saved_; }
 
  private:
   static constexpr std::uint32_t assumed_read_cycles = 2200;

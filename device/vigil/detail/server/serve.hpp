@@ -79,6 +79,14 @@ VIGIL_DETAIL_INLINE cell_header reply_header(const Scratch& scratch, std::uint32
              : cell_header::make(stamp, reply_response, cells_for(used_bytes(response)));
 }
 
+/// For one thread, in place of a reply to a request that is not well formed.
+template <class Arch>
+VIGIL_DETAIL_INLINE void refuse(reply_target target) {
+  Arch::store_cell_if(true, target.cells,
+                      {{static_cast<std::uint32_t>(malformed_request)},
+                       cell_header::make(target.stamp, reply_failure, 1)});
+}
+
 /// Sends the response, and leaves the scratch ready for the next request. Nothing is sent unless
 /// `may_send()`, which is asked without a branch.
 template <class Arch, class Threads, class Request, bool Release = !reply_only<Request>,

@@ -179,6 +179,9 @@ class alignas(128) VIGIL_DETAIL_API client {
   /// Before the first request.
   void move_copies(std::size_t offset) { settings_.wire.copies += offset; }
 
+  /// For the pool that this client belongs to.
+  bool is_counted_as_lagging = false;
+
   // For any thread.
   [[nodiscard]] const ring& wire() const { return settings_.wire; }
   [[nodiscard]] std::uint64_t submitted() const {
@@ -234,20 +237,17 @@ class alignas(128) VIGIL_DETAIL_API client {
     if (wipe_is_due(stamp) || wipe_is_due(copy_stamp(sequence))) [[unlikely]] {
       wipe(sequence);
     }
-    const std::uint64_t ahead = sequence - collected_;
-    const bool queued = ahead != 0 && (settings_.batched_kinds >> kind & 1) != 0;
+    const bool queued = sequence != collected_;
     const cell_header header = cell_header::make(
         stamp, kind, cells_for(request.size()),
         (queued ? cell_header::queued_bit : 0) | (lone ? cell_header::lone_bit : 0));
     cell* const slot = wire.request(sequence);
-    // A whole cycle of stamps ahead, a copy would pass for that of an earlier request.
-    const bool slot_only = queued || ahead >= stamp_laps;
-    if (!slot_only) prefetch_slot_and_copies(wire, slot);  // The fence hides behind these misses.
+    if (!queued) prefetch_slot_and_copies(wire, slot);  // The fence hides behind these misses.
 
     // Before the cells, so that whoever sees the handler run also counts it, and keeps its buffers.
     submitted_.store(sequence + 1, std::memory_order_relaxed);
     arch::release_system(slot);  // That and the caller's writes, to the server's acquire.
-    if (slot_only) {
+    if (queued) {
       write_request(slot, request, header);
       arch::prefetch_to_write(wire.request(sequence + prefetch_slots));
     } else {

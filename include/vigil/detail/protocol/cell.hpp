@@ -54,7 +54,9 @@ VIGIL_DETAIL_INLINE constexpr bool wipe_is_due(std::uint32_t stamp) {
   return (stamp / cell_header::one_lap + 1) % (stamp_laps / 2) == 0;
 }
 
-/// A failure carries the handler's error code in its one cell.
+/// A failure has an error code in its one cell: the handler's, or this if the request's kind or
+/// length was none of the runtime's.
+inline constexpr int malformed_request = -0x7fff'ffff - 1;
 enum reply_kind : std::uint8_t { reply_response, reply_failure };
 
 /// The unit that both ends write and read whole. A message has arrived when all its headers match.

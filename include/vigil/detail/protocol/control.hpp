@@ -56,7 +56,6 @@ struct alignas(128) server_report {
   std::uint64_t after_gap;  ///< The lease that ended the last one.
   std::uint64_t longest_gap_ns;
   std::uint64_t clock_khz;
-  std::uint64_t copy_offset;      ///< In cells. The client must add it to `ring::copies`.
   std::uint64_t scratch_overrun;  ///< Set just before the kernel traps for that reason.
 };
 
@@ -65,10 +64,17 @@ struct saved_lease {
   std::uint64_t retired_at_ns;
   std::uint64_t gaps;
   std::uint64_t longest_gap_ns;
-  std::uint32_t read_cycles;  ///< How long a read of mapped memory takes.
-  std::uint32_t copy_offset;
-  std::uint32_t rings_due;  ///< A bit for each ring whose turn had not come in the last round.
+  std::uint32_t read_cycles;        ///< How long a read of mapped memory takes.
+  std::uint32_t busy_rings;         ///< A bit for each.
+  std::uint32_t first_served_ring;  ///< Of the last lease that had to choose.
   bool stopped;
+  bool ran_few_jobs;
+};
+
+/// What one lease leaves to the next of each ring.
+struct saved_ring {
+  std::uint64_t served;
+  std::uint32_t copy_offset;
 };
 
 /// In device memory, one for each server. Whichever lease `progress` names owns `saved`, and the
@@ -85,7 +91,7 @@ struct ring_table {
   std::byte* memory;
   std::uint32_t count;
   std::uint64_t first_sequence;
-  std::uint64_t* saved_counts;  ///< In device memory: each ring's `served`, between leases.
+  saved_ring* saved;  ///< In device memory.
 
   VIGIL_DETAIL_INLINE ring operator[](std::uint32_t index) const {
     return layout.at(memory + index * layout.bytes);

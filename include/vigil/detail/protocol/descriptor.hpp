@@ -43,8 +43,7 @@ struct kernel_descriptor {
   bool fixed_constants;
   /// A bit for each kind whose value-initialised response is not all zero bytes.
   std::uint64_t initialised_kinds;
-  std::size_t shared_bytes;           ///< Dynamic, with the handler's scratch.
-  std::size_t shared_bytes_per_ring;  ///< More of it, for a server without copies.
+  std::size_t shared_bytes;  ///< Dynamic, with the handler's scratch.
   std::size_t handler_bytes;
   std::size_t state_bytes;
   std::size_t grid_bytes;
@@ -53,8 +52,7 @@ struct kernel_descriptor {
   kernel_symbol resident;
   /// The same as one cluster, if the handler's grid is small enough.
   kernel_symbol cluster;
-  std::uint32_t cluster_blocks;  ///< If these are only the team's, there is one lookout.
-  std::size_t cluster_shared_bytes;
+  std::uint32_t cluster_blocks;  ///< The team's, and one that leads it.
   /// Runs one lease of one server. Null unless the handler opts in to the host back end.
   void (*serve_on_host)(const lease_params&, const void* handler, std::uint32_t server, cpu_teams&);
   std::uint32_t kind_count;

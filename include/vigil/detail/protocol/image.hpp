@@ -20,7 +20,7 @@ struct image_parameter {
   char number[16];
   std::uint32_t number_bytes;
   bool is_padded;  ///< Whether a view's item is an array with room beyond its numbers.
-  bool is_view;  ///< Or an array of views. The items are then those that it refers to.
+  bool is_view;    ///< Or an array of views. The items are then those that it refers to.
   bool is_const_view;
 };
 

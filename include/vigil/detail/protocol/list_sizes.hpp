@@ -24,6 +24,7 @@ consteval bool holds_list() {
     return holds_list<std::remove_all_extents_t<T>>();
   } else if constexpr (std::is_class_v<T> && std::is_aggregate_v<T> &&
                        !std::is_trivially_default_constructible_v<T>) {
+    // NOLINTNEXTLINE(readability-simplify-boolean-expr): each place begins with an operator.
     return false VIGIL_DETAIL_FIRST_SIXTEEN_PLACES(VIGIL_DETAIL_OR_HOLDS_LIST);
   } else {
     return is_list<T>;
@@ -44,7 +45,7 @@ consteval bool holds_list() {
 /// structs of up to 16 members.
 template <class T>
 bool lists_fit([[maybe_unused]] const T& value) {
-  if constexpr (!holds_list<T>()) {
+  if constexpr (!holds_list<T>()) {  // NOLINT(bugprone-branch-clone): they differ for other types.
     return true;
   } else if constexpr (requires { T::holds_no_pointers; }) {
     // It may have an anonymous union, and then its members cannot be bound to names.

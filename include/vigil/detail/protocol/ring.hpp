@@ -10,7 +10,8 @@ inline constexpr std::uint32_t protocol_version = 5;
 
 /// A GPU reaches some pages of host memory sooner than others: an H200 half of them, by 0.14 µs to
 /// read and 0.09 to write. So a ring's copies and fixed reply may lie at the start of any of these,
-/// and its server picks the nearest.
+/// and its server picks the nearest. On an H100 that takes 5% off an echo, of which the fixed reply
+/// gives 3%.
 inline constexpr std::uint32_t copy_pages = 4;
 inline constexpr std::uint32_t page_bytes = 4096;
 
@@ -42,10 +43,11 @@ struct reply_target {
 /// The client writes a request, and the server only the reply and `served`. A slot is used again
 /// once the whole reply has arrived.
 ///
-/// The first lookout watches the slots. Each other has one copy of a request's head, on the same
-/// lines every time, which therefore stay in the host's cache. A copy only speeds a request up: the
-/// client may leave it out, or overwrite it before it is read. After the copies come the lines
-/// that take the reply to every lone request, with a copy's stamp.
+/// A poll reads the first `poll_pitch` cells of a request. A request that is sent while none is in
+/// flight also has copies of those, one for each further lookout. They are on the same lines every
+/// time, which therefore stay in the host's cache. A copy only speeds a request up, because one
+/// lookout always reads the slot. After the copies come the fixed lines that take the reply to
+/// every lone request, with a copy's stamp.
 struct ring : ring_shape {
   std::uint32_t slot_mask;  ///< The depth, less one.
   /// Multiplying by it moves the lap of a sequence to its place in a header.
@@ -55,6 +57,8 @@ struct ring : ring_shape {
   cell* replies;
   std::uint64_t* served;  ///< How many requests have finished, as of the server's last check.
 
+  /// Where the server says how many cells it has moved `copies` by, before its first heartbeat.
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint64_t* copy_offset() const { return served + 1; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t depth() const { return slot_mask + 1; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t slot(std::uint64_t sequence) const {
     return static_cast<std::uint32_t>(sequence) & slot_mask;
@@ -82,10 +86,8 @@ struct ring : ring_shape {
   [[nodiscard]] VIGIL_DETAIL_INLINE cell* fixed_reply() const {
     return copies + fixed_reply_offset();
   }
-  [[nodiscard]] VIGIL_DETAIL_INLINE reply_target reply_to(std::uint64_t sequence,
-                                                          bool lone) const {
-    return {lone ? fixed_reply() : reply(sequence),
-            lone ? copy_stamp(sequence) : stamp(sequence)};
+  [[nodiscard]] VIGIL_DETAIL_INLINE reply_target reply_to(std::uint64_t sequence, bool lone) const {
+    return {lone ? fixed_reply() : reply(sequence), lone ? copy_stamp(sequence) : stamp(sequence)};
   }
 };
 

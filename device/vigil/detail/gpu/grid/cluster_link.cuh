@@ -12,8 +12,8 @@ class cluster_link {
   using scratch = typename Traits::main_scratch;
 
   /// `leaders` is where this block would have the leader's scratch.
-  __device__ cluster_link(const lease_params& params, block_prefix& prefix, scratch& leaders)
-      : params_(params), prefix_(prefix), leaders_(leaders) {}
+  __device__ cluster_link(const lease_params& /*params*/, block_prefix& prefix, scratch& leaders)
+      : prefix_(prefix), leaders_(leaders) {}
 
   /// For every thread of the cluster, first of all.
   __device__ __forceinline__ void connect() const {
@@ -33,27 +33,31 @@ class cluster_link {
 
   template <std::uint32_t Cells>
   __device__ __forceinline__ void send_job(grid_job job, std::uint32_t /*jobs*/) const {
-    constexpr std::uint32_t most = (Cells * cell_payload_bytes + 15) / 16;
-    const std::uint32_t chunks =
-        most <= warp_size ? most : (job.header.cells() * cell_payload_bytes + 15) / 16;
-    // Of a short request, one instruction sends several blocks' copies.
-    constexpr std::uint32_t side_by_side = greatest(warp_size / most, 1U);
-    const std::uint32_t copy = lane() / most;
-    const auto* from = reinterpret_cast<const uint4*>(leaders_.request);
+    constexpr std::uint32_t chunks = (Cells * cell_payload_bytes + 15) / 16;
     auto* to = reinterpret_cast<uint4*>(member().scratch.request);
-    job.header = job.header.with_stamp(cell_header::first_stamp);
-    send_header(job, chunks * 16);
-    for (std::uint32_t i = lane() % most; i < chunks && copy < side_by_side; i += warp_size) {
-      const uint4 chunk = from[i];
+    if constexpr (chunks > warp_size) {
+      const auto bytes =
+          static_cast<std::uint32_t>(round_up(job.header.cells() * cell_payload_bytes, 16));
+      if (lane() < blocks)
+        prefix_.job_arrived.send(first_rank + lane(), to, leaders_.request, bytes);
+      send_header(job, bytes);
+    } else {
+      // The copy engine is slower to start. One instruction sends several blocks' copies.
+      constexpr std::uint32_t side_by_side = warp_size / chunks;
+      const std::uint32_t copy = lane() / chunks;
+      const std::uint32_t i = lane() % chunks;
+      send_header(job, chunks * 16);
+      const uint4 chunk = reinterpret_cast<const uint4*>(leaders_.request)[i];
 #pragma unroll
       for (std::uint32_t base = 0; base < blocks; base += side_by_side) {
-        if (base + copy < blocks) prefix_.job_arrived.send(first_rank + base + copy, to + i, chunk);
+        if (copy < side_by_side && base + copy < blocks)
+          prefix_.job_arrived.send(first_rank + base + copy, to + i, chunk);
       }
     }
   }
 
   __device__ __forceinline__ void send_retirement() const {
-    send_header({nullptr, 0, {retire_bits(params_)}}, 0);
+    send_header({nullptr, job_kind::retire, 0, {}}, 0);
   }
   __device__ __forceinline__ void await_team(std::uint32_t jobs) const {
     prefix_.answered.await(jobs - 1);
@@ -81,7 +85,7 @@ class cluster_link {
 
  private:
   static constexpr std::uint32_t blocks = grid_blocks_of<typename Traits::handler>;
-  static constexpr std::uint32_t first_rank = Traits::cluster_blocks - blocks;
+  static constexpr std::uint32_t first_rank = 1;
 
   [[nodiscard]] __device__ member_memory<Traits>& member() const {
     return reinterpret_cast<member_memory<Traits>&>(prefix_);
@@ -96,7 +100,6 @@ class cluster_link {
     prefix_.job_arrived.expect(first_rank + lane(), request_bytes + sizeof job);
   }
 
-  const lease_params& params_;
   block_prefix& prefix_;
   scratch& leaders_;
 };

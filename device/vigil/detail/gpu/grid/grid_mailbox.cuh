@@ -4,7 +4,7 @@
 #include <vigil/detail/gpu/team/collectives.cuh>
 #include <vigil/detail/server/block_data.hpp>
 
-// The memory of a grid team. Block 0 serves the rings and leads, and as a rule is not in the team.
+// The memory of a grid team. Block 0 serves the rings and leads, and is not in the team.
 namespace vigil::detail::gpu {
 
 /// What a block of the team leaves to its successor, besides its `block_data`.
@@ -15,16 +15,31 @@ struct alignas(32) saved_block {
   bool resident_changed;
 };
 
-/// What the leader jobs to the team, as one cell.
+enum class job_kind : std::uint16_t {  // NOLINT(performance-enum-size): it fills a cell.
+  request,
+  long_request,  ///< It lies in the mailbox, because a cluster's own network is too narrow.
+  load,          ///< Run the handler's `load`.
+  retire,        ///< This lease is over.
+};
+
+/// What the leader sends to the team, as one cell.
 struct alignas(16) grid_job {
-  cell* reply_slot;
-  std::uint32_t reply_stamp;
+  cell* reply_cells;
+  job_kind kind;
+  std::uint16_t reply_stamp;  ///< Its upper half, which is all that a stamp has.
   cell_header header;
 
+  static __device__ __forceinline__ grid_job for_request(job_kind kind, cell_header header,
+                                                         reply_target reply) {
+    return {reply.cells, kind, static_cast<std::uint16_t>(reply.stamp >> 16), header};
+  }
+  [[nodiscard]] __device__ __forceinline__ reply_target reply() const {
+    return {reply_cells, std::uint32_t{reply_stamp} << 16};
+  }
   [[nodiscard]] __device__ __forceinline__ cell as_cell() const {
-    const auto address = reinterpret_cast<std::uintptr_t>(reply_slot);
+    const auto address = reinterpret_cast<std::uintptr_t>(reply_cells);
     return {{static_cast<std::uint32_t>(address), static_cast<std::uint32_t>(address >> 32),
-             reply_stamp},
+             std::uint32_t{reply_stamp} << 16 | static_cast<std::uint16_t>(kind)},
             header};
   }
 };
@@ -41,21 +56,25 @@ struct member_memory {
   block_data<Traits> data;
 };
 
-/// Posts are stamped like the laps of a ring with one slot.
+/// Jobs are stamped like the laps of a ring with one slot.
 __device__ __forceinline__ std::uint32_t job_stamp(std::uint32_t jobs) { return copy_stamp(jobs); }
+
+/// The most cells that are sent with a job.
+template <class Traits>
+inline constexpr std::uint32_t job_request_cells = least(Traits::request_cells, max_polled_cells);
 
 /// In device memory.
 template <class Traits>
 struct grid_mailbox {
   /// Leases take turns, so that one's jobs cannot reach the blocks of its predecessor. A job
   /// is followed by its request.
-  alignas(128) cell job_cells[2][round_up(1 + Traits::request_cells, 8)];
+  alignas(128) cell job_cells[2][round_up(1 + job_request_cells<Traits>, 8)];
   // Totals over all leases.
   alignas(128) std::uint32_t blocks_started;
   alignas(128) std::uint32_t blocks_finished;
   alignas(128) std::uint32_t jobs;
   bool loaded;
-  alignas(128) message_scratch<1, Traits::reply_cells, Traits::alignment> reply;
+  alignas(128) typename Traits::main_scratch messages;
   saved_block saved_blocks[max_grid_blocks];
   grid_scratch collectives;
 
@@ -63,13 +82,6 @@ struct grid_mailbox {
     return *static_cast<grid_mailbox*>(memory);
   }
 };
-
-/// In a post's header, in place of a request: run the handler's `load`.
-inline constexpr std::uint32_t load_bit = cell_header::queued_bit;
-/// The header of a post that ends this lease. Neither a stamp nor wiped memory matches it.
-__device__ __forceinline__ std::uint32_t retire_bits(const lease_params& params) {
-  return static_cast<std::uint32_t>(params.number % (1U << 30)) + 1;
-}
 
 /// `launched`, but as a constant where the handler declares it.
 template <class Traits>

@@ -9,39 +9,29 @@ namespace vigil::detail::gpu {
 template <class Traits, class Link>
 class grid_member {
  public:
-  /// The team follows `leaders` other blocks.
-  __device__ grid_member(const lease_params& params, const Link& link, member_memory<Traits>& own,
-                         std::uint32_t leaders)
-      : params_(params), link_(link), own_(own), leaders_(leaders) {}
+  __device__ grid_member(const lease_params& params, const Link& link, member_memory<Traits>& own)
+      : params_(params), link_(link), own_(own) {}
 
-  /// Serves until the leader retires. A leader in this block does its part in `before_job` and
-  /// `after_job(job, jobs)`. The first returns false to the block's other warps, which rely on
-  /// the leader's fence: their own would wait for their polls.
-  template <class Before, class After>
-  __device__ __forceinline__ void serve(const typename Traits::handler& handler, Before before_job,
-                                        After after_job) {
+  /// Serves until the leader retires.
+  __device__ __forceinline__ void serve(const typename Traits::handler& handler) {
     thread_registers registers;
     take_over(registers);
     std::uint32_t exchanges = 0;
     const team_context me =
-        grid_context<Traits>(params_.control, params_.grid_memory, leaders_, exchanges);
+        grid_context<Traits>(params_.control, params_.grid_memory, 1, exchanges);
     for (;;) {
-      if (before_job(jobs_)) {
-        // Unless the leader replied, it has not passed these on.
-        if constexpr (Traits::has_early_replies) {
-          link_.await_others(jobs_);
-          arch::acquire_from_device();  // The other blocks' effects, from the release in run_job.
-        }
-        link_.await_job(jobs_, own_);
-        // The caller's writes, from client::send; and the leader's, from publish_to_team.
-        arch::acquire_from_host();
+      // Unless the leader replied, it has not passed these on.
+      if constexpr (Traits::has_early_replies) {
+        link_.await_others(jobs_);
+        arch::acquire_from_device();  // The other blocks' effects, from the release in run_job.
       }
-      if (Traits::leads_itself && index_ == 0) __syncthreads();
-      const cell_header job = own_.job.header;
-      if (job.bits == retire_bits(params_)) break;
+      link_.await_job(jobs_, own_);
+      // The caller's writes, from client::send; and the leader's, from publish_to_team.
+      arch::acquire_from_host();
+      const grid_job job = own_.job;
+      if (job.kind == job_kind::retire) break;
       ++jobs_;
       run_job(handler, me, job, registers);
-      after_job(job, jobs_);
       prepare_block(handler, me, own_.data.kept(&registers));
     }
     hand_over_block(registers);
@@ -74,36 +64,41 @@ class grid_member {
     if (!Traits::in_cluster) jobs_ = own_.saved.jobs;
   }
 
-  /// Runs the request in this block's scratch, or the handler's `load`. The last warp answers,
-  /// because the first may lead.
+  /// Runs the request in this block's scratch, or the handler's `load`. The last warp answers.
   __device__ __forceinline__ void run_job(const handler_type& handler, const team_context& me,
-                                          cell_header job, thread_registers& registers) {
+                                          const grid_job& job, thread_registers& registers) {
     const bool answers = warp_index() + 1 == Traits::threads / warp_size;
     const auto end_job = [&] {
       check_guard(own_.prefix, params_);
       __syncthreads();
     };
     bool early = false;
-    if (Traits::has_block_data && job.queued()) {
+    if (Traits::has_block_data && job.kind == job_kind::load) {
       if constexpr (Traits::has_block_data) load_block(handler, me, own_.data.kept(&registers));
       resident_changed_ = true;
       end_job();
     } else {
-      Traits::dispatch(job.kind(), [&]<class Request>() {
+      Traits::dispatch(job.header.kind(), [&]<class Request>() {
         if constexpr (Traits::template runs_on<Request> == scope::grid) {
+          if (Traits::template may_be_long<Request> && job.kind == job_kind::long_request) {
+            using bytes = chunked<Request>;
+            reinterpret_cast<bytes&>(own_.scratch.request)
+                .copy_from(reinterpret_cast<const bytes&>(mailbox_.messages.request), threadIdx.x,
+                           Traits::threads);
+            __syncthreads();
+          }
           const auto run = [&](auto& reply, std::uint64_t initialised_kinds) {
             run_handler<Traits>(handler, me, own_.scratch.template request_as<Request>(), reply,
                                 own_.data.kept(&registers), initialised_kinds);
             end_job();
           };
           if constexpr (first_block_replies<Request>) {
-            const grid_job posted = own_.job;
             run(own_.scratch, params_.initialised_kinds);
             if constexpr (cells_of<typename Request::response> > 2 * warp_cells) {
-              reply_if_first<whole_block, Request>(posted);
+              reply_if_first<whole_block, Request>(job);
               __syncthreads();
             } else if (answers) {
-              reply_if_first<whole_warp, Request>(posted);
+              reply_if_first<whole_warp, Request>(job);
             }
             early = true;
           } else {
@@ -124,7 +119,7 @@ class grid_member {
   template <class Threads, class Request>
   __device__ __forceinline__ void reply_if_first(const grid_job& job) const {
     if (index_ == 0) {
-      send_reply<arch, Threads, Request>({job.reply_slot, job.reply_stamp}, own_.scratch);
+      send_reply<arch, Threads, Request>(job.reply(), own_.scratch);
     } else {
       own_.scratch.wipe(Threads::rank(), Threads::size(), sizeof(typename Request::response));
     }
@@ -172,9 +167,8 @@ class grid_member {
   const lease_params& params_;
   const Link& link_;
   member_memory<Traits>& own_;
-  std::uint32_t leaders_;
   grid_mailbox<Traits>& mailbox_ = grid_mailbox<Traits>::of(params_.grid_memory);
-  std::uint32_t index_ = blockIdx.x - leaders_;
+  std::uint32_t index_ = blockIdx.x - 1;
   std::uint32_t jobs_ = 0;
   bool resident_changed_ = false;
 };

@@ -4,7 +4,7 @@
 
 namespace vigil::detail::gpu {
 
-/// Between a grid's leader and its team, through L2. The leader jobs each job as tagged cells, as
+/// Between a grid's leader and its team, through L2. The leader sends each job as stamped cells, as
 /// the host does to it, and counts the blocks as they finish. `jobs` counts the jobs of all leases
 /// up to the latest.
 template <class Traits>
@@ -16,17 +16,19 @@ class l2_link {
       : params_(params), leaders_(leaders) {}
 
   /// The response that all blocks write, unless only the first replies.
-  [[nodiscard]] __device__ auto& shared_reply() const { return mailbox_.reply; }
-  [[nodiscard]] __device__ auto& own_view_of_reply() const { return mailbox_.reply; }
+  [[nodiscard]] __device__ auto& shared_reply() const { return mailbox_.messages; }
+  [[nodiscard]] __device__ auto& own_view_of_reply() const { return mailbox_.messages; }
 
   // For the leading warp.
 
-  /// Posts the request in the leader's scratch. The job's header needs no stamp.
+  /// Sends the request in the leader's scratch. The job's header needs no stamp.
   template <std::uint32_t Cells>
   __device__ __forceinline__ void send_job(grid_job job, std::uint32_t jobs) const {
     constexpr std::uint32_t in_flight = least((Cells + warp_size - 1) / warp_size, 4);
     const cell_header header = job.header = job.header.with_stamp(job_stamp(jobs));
-    arch::store_cell_if(lane() == 0, job_cells(), job.as_cell());
+    // A longer request goes first, or the team's reads of its cells would hold up their writing.
+    const bool is_polled = Cells <= polled_cells || header.cells() <= polled_cells;
+    arch::store_cell_if(is_polled && lane() == 0, job_cells(), job.as_cell());
     for (std::uint32_t base = 0; base < Cells && base < header.cells();
          base += in_flight * warp_size) {
       cell leaving[in_flight];
@@ -40,15 +42,18 @@ class l2_link {
         arch::store_cell_if(i < header.cells(), job_cells() + 1 + i, leaving[k]);
       }
     }
+    arch::store_cell_if(!is_polled && lane() == 0, job_cells(), job.as_cell());
   }
 
   __device__ __forceinline__ void send_retirement() const {
-    arch::store_cell_if(lane() == 0, job_cells(), {{}, {retire_bits(params_)}});
+    arch::store_cell_if(lane() == 0, job_cells(),
+                        grid_job{nullptr, job_kind::retire, 0, {retire_bits()}}.as_cell());
   }
 
   __device__ __forceinline__ void await_team(std::uint32_t jobs) const {
     const std::uint32_t all = jobs * blocks_;
-    while (static_cast<std::int32_t>(load_from_device(mailbox_.blocks_finished) - all) < 0) {
+    while (
+        any_lane(static_cast<std::int32_t>(load_from_device(mailbox_.blocks_finished) - all) < 0)) {
     }
   }
 
@@ -56,7 +61,7 @@ class l2_link {
   __device__ __forceinline__ void end_job(std::uint32_t jobs) const {
     if (!wipe_is_due(job_stamp(jobs))) return;
     for (auto& row : mailbox_.job_cells) {
-      for (std::uint32_t i = lane(); i <= Traits::request_cells; i += warp_size) {
+      for (std::uint32_t i = lane(); i <= job_request_cells<Traits>; i += warp_size) {
         arch::store_cell_if(true, row + i, {});
       }
     }
@@ -66,13 +71,13 @@ class l2_link {
 
   /// For every thread: waits until every block has finished the latest job.
   __device__ __forceinline__ void await_others(std::uint32_t jobs) const {
-    if (threadIdx.x + 1 == Traits::threads) await_team(jobs);
+    if (uniform(warp_index() + 1 == Traits::threads / warp_size)) await_team(jobs);
   }
 
   /// For every thread: puts the job after the latest into `own`, and syncs the block.
   template <class Member>
   __device__ __forceinline__ void await_job(std::uint32_t jobs, Member& own) const {
-    if (threadIdx.x < Traits::request_cells) receive_cells(job_stamp(jobs + 1), own);
+    if (threadIdx.x < job_request_cells<Traits>) receive_cells(job_stamp(jobs + 1), own);
     __syncthreads();
   }
 
@@ -85,9 +90,15 @@ class l2_link {
 
  private:
   /// So many cells are polled. The rest of a longer request takes a second read.
-  static constexpr std::uint32_t polled_cells = least(Traits::request_cells, 128);
+  static constexpr std::uint32_t polled_cells = least(job_request_cells<Traits>, 128);
   static constexpr std::uint32_t cells_of_a_thread =
-      (Traits::request_cells + Traits::threads - 1) / Traits::threads;
+      (job_request_cells<Traits> + Traits::threads - 1) / Traits::threads;
+
+  /// The header of the job that ends this lease. It has no stamp, because the team of a lease that
+  /// is skipped does not know the count of jobs yet. Wiped memory does not match it.
+  [[nodiscard]] __device__ std::uint32_t retire_bits() const {
+    return static_cast<std::uint32_t>(params_.number % (1U << 30)) + 1;
+  }
 
   [[nodiscard]] __device__ cell* job_cells() const {
     return mailbox_.job_cells[params_.number % 2];
@@ -105,7 +116,7 @@ class l2_link {
     do {
       job = arch::load_cell(job_cells());
       seen[0] = arch::load_cell(polled);
-    } while (job.header.stamp() != stamp && job.header.bits != retire_bits(params_));
+    } while (job.header.stamp() != stamp && job.header.bits != retire_bits());
 
     const cell_header first = job.header;
     if (threadIdx.x >= polled_cells) seen[0] = {};

@@ -48,9 +48,9 @@ class one_shot_grid {
       run_handler<Traits>(handler, me, request, own_reply(), kept, params_.initialised_kinds);
       reply(own_reply());
     } else {
-      run_handler<Traits>(handler, me, request, mailbox_.reply, kept, params_.initialised_kinds);
+      run_handler<Traits>(handler, me, request, mailbox_.messages, kept, params_.initialised_kinds);
       collectives<scope::grid>::sync(me);
-      reply(mailbox_.reply);
+      reply(mailbox_.messages);
     }
 
     prepare_block(handler, me, kept);

@@ -14,6 +14,14 @@ __device__ __forceinline__ std::uint32_t warp_index() { return threadIdx.x / war
 /// the compiler tests for divergence before each vote and shuffle there.
 __device__ __forceinline__ bool uniform(bool condition) { return __all_sync(all_lanes, condition); }
 
+/// Whether it holds in any lane.
+__device__ __forceinline__ bool any_lane(bool condition) {
+  return __any_sync(all_lanes, condition);
+}
+__device__ __forceinline__ std::uint32_t of_first_lane(std::uint32_t value) {
+  return __shfl_sync(all_lanes, value, 0);
+}
+
 /// Calls `work(i)` for the indices below `count`. The rounds do not depend on the thread, so with
 /// constant sizes no loop is left.
 template <class Work>
@@ -30,6 +38,9 @@ template <class T>
 __device__ __forceinline__ void compute_now(T*& pointer) {
   asm volatile("" : "+l"(pointer));
 }
+__device__ __forceinline__ void compute_now(std::uint32_t& value) {
+  asm volatile("" : "+r"(value));
+}
 
 __device__ __forceinline__ std::uint32_t shared_address(const void* own) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(own));
@@ -45,38 +56,7 @@ __device__ __forceinline__ T& in_register(T& shared) {
   return *static_cast<T*>(__cvta_shared_to_generic(address));
 }
 
-// For a word of shared memory that other warps use without a barrier. libcu++ would reach it by a
-// generic address, which takes longer, and its prefix is slow to compile.
-__device__ __forceinline__ std::uint32_t load_relaxed(const std::uint32_t& word) {
-  std::uint32_t value;
-  asm volatile("ld.relaxed.cta.shared.u32 %0, [%1];"
-               : "=r"(value)
-               : "r"(shared_address(&word))
-               : "memory");
-  return value;
-}
-__device__ __forceinline__ void store_relaxed(std::uint32_t& word, std::uint32_t value) {
-  asm volatile("st.relaxed.cta.shared.u32 [%0], %1;"
-               :
-               : "r"(shared_address(&word)), "r"(value)
-               : "memory");
-}
-
-/// Replaces `expected` if `wanted`, without a branch. Returns whether it did.
-__device__ __forceinline__ bool exchange_if(bool wanted, std::uint32_t& word,
-                                            std::uint32_t expected, std::uint32_t value) {
-  std::uint32_t found = ~expected;
-  asm volatile(
-      "{.reg .pred wanted; setp.ne.u32 wanted, %4, 0;"
-      " @wanted atom.relaxed.cta.shared.cas.b32 %0, [%1], %2, %3;}"
-      : "+r"(found)
-      : "r"(shared_address(&word)), "r"(expected), "r"(value),
-        "r"(static_cast<std::uint32_t>(wanted))
-      : "memory");
-  return found == expected;
-}
-
-/// The same for a word of device memory, and other blocks.
+/// For a word of device memory that other blocks use without a barrier.
 __device__ __forceinline__ std::uint32_t load_from_device(const std::uint32_t& word) {
   std::uint32_t value;
   asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(value) : "l"(&word) : "memory");
@@ -128,6 +108,52 @@ struct arch {
   static __device__ __forceinline__ void store_device_word(std::uint64_t* target,
                                                            std::uint64_t value) {
     asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
+  }
+
+  // For a word of shared memory that other warps use without a barrier. libcu++ would reach it by a
+  // generic address, which takes longer, and its header is slow to compile.
+  static __device__ __forceinline__ std::uint32_t load_shared(const std::uint32_t& word) {
+    std::uint32_t value;
+    asm volatile("ld.relaxed.cta.shared.u32 %0, [%1];"
+                 : "=r"(value)
+                 : "r"(shared_address(&word))
+                 : "memory");
+    return value;
+  }
+  static __device__ __forceinline__ void store_shared(std::uint32_t& word, std::uint32_t value) {
+    asm volatile("st.relaxed.cta.shared.u32 [%0], %1;"
+                 :
+                 : "r"(shared_address(&word)), "r"(value)
+                 : "memory");
+  }
+  static __device__ __forceinline__ void or_shared(std::uint32_t& word, std::uint32_t bits) {
+    asm volatile("red.relaxed.cta.shared.or.b32 [%0], %1;"
+                 :
+                 : "r"(shared_address(&word)), "r"(bits)
+                 : "memory");
+  }
+
+  /// Returns the old value, and starts again at 0 after `largest`. ptxas would turn a plain
+  /// addition into a dozen instructions that combine those of all lanes.
+  static __device__ __forceinline__ std::uint32_t increment_shared(std::uint32_t& word,
+                                                                   std::uint32_t largest) {
+    std::uint32_t found;
+    asm volatile("atom.relaxed.cta.shared.inc.u32 %0, [%1], %2;"
+                 : "=r"(found)
+                 : "r"(shared_address(&word)), "r"(largest)
+                 : "memory");
+    return found;
+  }
+  /// Replaces `expected`, and returns whether it did.
+  static __device__ __forceinline__ bool exchange_shared(std::uint32_t& word,
+                                                         std::uint32_t expected,
+                                                         std::uint32_t value) {
+    std::uint32_t found;
+    asm volatile("atom.relaxed.cta.shared.cas.b32 %0, [%1], %2, %3;"
+                 : "=r"(found)
+                 : "r"(shared_address(&word)), "r"(expected), "r"(value)
+                 : "memory");
+    return found == expected;
   }
 
 // One-way fences need sm_90, though nvcc 13.0 accepts them silently for older targets.

@@ -74,6 +74,19 @@ class mbarrier {
         "r"(address_in(block, this)) : "memory");
   }
 
+  /// Has the copy engine send a multiple of 16 bytes of this block's shared memory. They were
+  /// written before the thread's last barrier, and must stay until they have arrived.
+  __device__ __forceinline__ void send([[maybe_unused]] std::uint32_t block,
+                                       [[maybe_unused]] void* target,
+                                       [[maybe_unused]] const void* source,
+                                       [[maybe_unused]] std::uint32_t bytes) {
+    VIGIL_DETAIL_CLUSTER_ASM(
+        "fence.proxy.async.shared::cta; "
+        "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], %2, "
+        "[%3];" : : "r"(address_in(block, target)),
+        "r"(shared_address(source)), "r"(bytes), "r"(address_in(block, this)) : "memory");
+  }
+
   /// Phases are counted from 0. It orders nothing, so an acquire of the cluster's scope or a wider
   /// one must follow.
   __device__ __forceinline__ void await([[maybe_unused]] std::uint32_t phase) const {

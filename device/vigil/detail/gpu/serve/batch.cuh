@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vigil/detail/gpu/serve/block_memory.cuh>
+#include <vigil/detail/gpu/serve/ring_scan.cuh>
 
 // While requests are pipelined, the whole block reads many slots at once instead of polling one.
 namespace vigil::detail::gpu {
@@ -30,7 +30,7 @@ struct slot_reads {
 /// Returns how many of the slots, in a row, hold whole requests of the first's kind. With `ahead`,
 /// it begins to read as many after them, which cross the bus while these run.
 template <class Traits>
-__device__ __forceinline__ std::uint32_t fetch_batch(const server<Traits>& self,
+__device__ __forceinline__ std::uint32_t fetch_batch(const server<Traits>& self, const ring& wire,
                                                      std::uint32_t cursor,
                                                      slot_reads<Traits>& reads, bool ahead) {
   constexpr std::uint32_t cells = Traits::batch_request_cells;
@@ -49,14 +49,15 @@ __device__ __forceinline__ std::uint32_t fetch_batch(const server<Traits>& self,
     batch.progress = batch.sent = 0;
   }
   arch::acquire_from_host();  // The caller's writes, from the release in client::send.
-  if (ahead) reads.begin(self.wire, cursor + span, span);
+  if (ahead) reads.begin(wire, cursor + span, span);
   __syncthreads();
 
   if (threadIdx.x < span) {
     const cell_header header = batch.headers[threadIdx.x][0];
-    bool whole = header.stamp() == self.wire.stamp(cursor + threadIdx.x) &&
+    bool whole = header.stamp() == wire.stamp(cursor + threadIdx.x) &&
                  header.kind() == batch.headers[0][0].kind() &&
-                 (Traits::batched_kinds >> header.kind() & 1) != 0;
+                 (Traits::batched_kinds >> header.kind() & 1) != 0 &&
+                 Traits::is_well_formed(header);
 #pragma unroll
     for (std::uint32_t i = 1; i < cells; ++i) {
       if (i < header.cells() && batch.headers[threadIdx.x][i].bits != header.bits) whole = false;
@@ -69,14 +70,16 @@ __device__ __forceinline__ std::uint32_t fetch_batch(const server<Traits>& self,
 
 template <class Traits>
 __device__ __forceinline__ reply_target target_in_batch(const server<Traits>& self,
-                                                        std::uint32_t cursor, std::uint32_t index) {
-  return self.wire.reply_to(cursor + index, self.shared.batch.headers[index][0].lone());
+                                                        const ring& wire, std::uint32_t cursor,
+                                                        std::uint32_t index) {
+  return wire.reply_to(cursor + index, self.shared.batch.headers[index][0].lone());
 }
 
 /// Sends the replies `from` to `to` of the batch, with neighbouring cells in neighbouring threads.
 template <class Threads, class Request, class Traits>
-__device__ __forceinline__ void send_batch(const server<Traits>& self, std::uint32_t cursor,
-                                           std::uint32_t from, std::uint32_t to) {
+__device__ __forceinline__ void send_batch(const server<Traits>& self, const ring& wire,
+                                           std::uint32_t cursor, std::uint32_t from,
+                                           std::uint32_t to) {
   constexpr std::uint32_t cells = cells_of<typename Request::response>;
   const batch_memory<Traits>& batch = self.shared.batch;
   check_guard(self.shared.prefix, self.params);
@@ -87,31 +90,32 @@ __device__ __forceinline__ void send_batch(const server<Traits>& self, std::uint
     cell leaving = batch.scratches[i / cells].reply_cell(i % cells);
     leaving.header = batch.reply_headers[i / cells];
     arch::store_cell_if(i % cells < leaving.header.cells(),
-                        target_in_batch(self, cursor, i / cells).cells + i % cells, leaving);
+                        target_in_batch(self, wire, cursor, i / cells).cells + i % cells, leaving);
   }
 }
 
 template <class Request, class Traits>
-__device__ __forceinline__ void run_side_by_side(const server<Traits>& self, std::uint32_t cursor,
-                                                 std::uint32_t count) {
+__device__ __forceinline__ void run_side_by_side(const server<Traits>& self, const ring& wire,
+                                                 std::uint32_t cursor, std::uint32_t count) {
   batch_memory<Traits>& batch = self.shared.batch;
   if (threadIdx.x < count) {
     auto& scratch = batch.scratches[threadIdx.x];
     self.template run_on_this_thread<Request>(scratch);
     batch.reply_headers[threadIdx.x] =
-        reply_header<Request>(scratch, target_in_batch(self, cursor, threadIdx.x).stamp);
+        reply_header<Request>(scratch, target_in_batch(self, wire, cursor, threadIdx.x).stamp);
   }
   __syncthreads();
-  send_batch<whole_block, Request>(self, cursor, 0, count);
+  send_batch<whole_block, Request>(self, wire, cursor, 0, count);
   __syncthreads();
 }
 
 /// One warp runs the requests while others send whatever has finished: many replies share a
 /// fence, and none waits for a later handler. Returns how many ran before the lease fell due.
 template <class Request, class Traits>
-__device__ __forceinline__ std::uint32_t run_in_order(const server<Traits>& self,
+__device__ __forceinline__ std::uint32_t run_in_order(const server<Traits>& self, const ring& wire,
                                                       std::uint32_t cursor, std::uint32_t count) {
-  // Several, so that a reply need not wait for the fence of those before it.
+  // With several, a reply need not wait for the fence of those before it. At a depth of 8, three
+  // take an H100 from 1.1 to 1.5 million ordered requests a second.
   constexpr std::uint32_t senders = reply_only<Request> ? 1 : 3;
   batch_memory<Traits>& batch = self.shared.batch;
   if (warp_index() == 0) {
@@ -121,15 +125,15 @@ __device__ __forceinline__ std::uint32_t run_in_order(const server<Traits>& self
       last = __any_sync(all_lanes, i + 1 == count || self.shared.lease.due(arch::nanoseconds()));
       if (lane() == 0) {
         batch.reply_headers[i] =
-            reply_header<Request>(batch.scratches[i], target_in_batch(self, cursor, i).stamp);
+            reply_header<Request>(batch.scratches[i], target_in_batch(self, wire, cursor, i).stamp);
         arch::release_to_block();  // The response and effects, to the sender's acquire below.
-        store_relaxed(batch.progress, 2 * (i + 1) + last);
+        arch::store_shared(batch.progress, 2 * (i + 1) + last);
       }
       __syncwarp();
     }
   } else if (warp_index() <= senders) {
     for (std::uint32_t seen = 0; seen % 2 == 0;) {
-      const std::uint32_t progress = __shfl_sync(all_lanes, load_relaxed(batch.progress), 0);
+      const std::uint32_t progress = __shfl_sync(all_lanes, arch::load_shared(batch.progress), 0);
       if (progress == seen) continue;
       seen = progress;
       const std::uint32_t from =
@@ -137,22 +141,25 @@ __device__ __forceinline__ std::uint32_t run_in_order(const server<Traits>& self
       if (from >= seen / 2) continue;
       arch::acquire_from_block();  // The response and effects, from the runner's release above.
       __syncwarp();
-      send_batch<whole_warp, Request>(self, cursor, from, seen / 2);
+      send_batch<whole_warp, Request>(self, wire, cursor, from, seen / 2);
     }
   }
   __syncthreads();
   return batch.progress / 2;
 }
 
-/// Serves batches until the pipeline runs dry or the lease falls due. Returns the new cursor.
+/// Serves one ring's batches until its pipeline runs dry, the lease falls due, or another ring has
+/// a request. Returns the new cursor.
 template <class Traits>
 __device__ __forceinline__ std::uint32_t serve_batches(const server<Traits>& self,
-                                                       std::uint32_t cursor) {
+                                                       std::uint32_t index, std::uint32_t cursor) {
+  const ring wire = self.wire(index);
+  const ring_scan<Traits> others{self, warp_index() == 0 ? ~(1U << index) : 0};
   // A client that refills a drained ring needs a round trip or two to do so.
   constexpr std::uint32_t full_patience = 3;
   constexpr std::uint32_t least_span = 32;
   batch_memory<Traits>& batch = self.shared.batch;
-  const std::uint32_t depth = self.wire.depth();
+  const std::uint32_t depth = wire.depth();
   const std::uint32_t widest = min(batch_memory<Traits>::capacity, depth);
   // For requests that run at once: the client refills the rest of the ring meanwhile.
   const std::uint32_t part = min(widest, max(depth * 5 / 16, least_span));
@@ -160,10 +167,15 @@ __device__ __forceinline__ std::uint32_t serve_batches(const server<Traits>& sel
 
   slot_reads<Traits> reads;
   bool ahead = false;
+  bool is_wanted_elsewhere = false;
   for (std::uint32_t patience = full_patience, span = least_span; patience > 0; --patience) {
-    if (__syncthreads_or(threadIdx.x == 0 && self.shared.lease.due(arch::nanoseconds()))) break;
-    if (reads.span == 0) reads.begin(self.wire, cursor, min(span, most_span));
-    std::uint32_t count = fetch_batch(self, cursor, reads, ahead);
+    if (__syncthreads_or(threadIdx.x == 0 &&
+                         (is_wanted_elsewhere || self.shared.lease.due(arch::nanoseconds()))))
+      break;
+    const cell first_of_other = Traits::has_one_server ? others.read() : cell{};
+    if (reads.span == 0) reads.begin(wire, cursor, min(span, most_span));
+    std::uint32_t count = fetch_batch(self, wire, cursor, reads, ahead);
+    if (Traits::has_one_server) is_wanted_elsewhere = others.mark_busy(first_of_other);
     const bool was_full = count == most_span;
     if (!ahead || !was_full) reads.span = 0;
     ahead = false;
@@ -177,11 +189,11 @@ __device__ __forceinline__ std::uint32_t serve_batches(const server<Traits>& sel
           most_span = part;
           // Not for the others, whose fences would wait for those reads.
           ahead = was_full && depth >= 2 * most_span;
-          run_side_by_side<Request>(self, cursor, count);
+          run_side_by_side<Request>(self, wire, cursor, count);
         } else {
           most_span = widest;
           reads.span = 0;
-          count = run_in_order<Request>(self, cursor, count);
+          count = run_in_order<Request>(self, wire, cursor, count);
         }
       }
     });

@@ -2,28 +2,19 @@
 
 #include <vigil/detail/gpu/grid/grid_mailbox.cuh>
 #include <vigil/detail/handler/handler_traits.hpp>
+#include <vigil/detail/server/assignment.hpp>
 #include <vigil/detail/server/chunked.hpp>
-#include <vigil/detail/server/ring_progress.hpp>
 #include <vigil/detail/server/serve.hpp>
 
 namespace vigil::detail::gpu {
 
-/// Who may act on a ring. A turn word is the cursor of the next request, times four, plus this.
-enum turn_mode : std::uint8_t {
-  turn_open,      ///< The lookout that sees the request may claim it.
-  turn_claimed,   ///< One warp has the ring.
-  turn_summoned,  ///< The whole block has it, and does its `job`.
+/// What the front of the work list calls the whole block to do.
+enum block_call : std::uint8_t {
+  no_call,
+  call_to_run,     ///< Serve its request, which is long or for a `block`.
+  call_to_batch,   ///< Serve the pipelined requests of its ring, from its cursor on.
+  call_to_retire,  ///< End the lease.
 };
-
-__device__ __forceinline__ std::uint32_t make_turn(std::uint32_t cursor, turn_mode mode) {
-  return cursor << 2 | mode;
-}
-__device__ __forceinline__ std::uint32_t cursor_of(std::uint32_t turn) { return turn >> 2; }
-__device__ __forceinline__ std::uint32_t mode_of(std::uint32_t turn) { return turn & 3; }
-
-/// What a block can be summoned for, besides the request that has a given header.
-inline constexpr std::uint32_t job_batches = 0;
-inline constexpr std::uint32_t job_retire = 1;
 
 /// Room for pipelined requests that are fetched together.
 template <class Traits>
@@ -50,43 +41,50 @@ struct batch_memory {
 template <class Traits>
 struct block_memory {
   block_prefix prefix;
-  std::uint32_t turn;
-  std::uint32_t job;
+  std::uint32_t call;
+  job called_for;
+  std::uint32_t is_ending;  ///< Whether the first lookout has found the lease to be over.
+  std::uint32_t front_awaits_check;
   std::uint32_t first_poll_cycles;
   std::uint32_t poll_period_cycles;
-  std::uint32_t unused_turn;  ///< The turn word of a ring that has never been used.
-  std::uint32_t jobs;         ///< To the grid team, as its link counts them.
-  std::uint32_t discarded;
+  std::uint32_t jobs;  ///< That the grid team has been sent, as its link counts them.
   detail::lease<arch> lease;
-  ring_progress<arch> progress;
+  work_list<arch, Traits::max_rings> list;
   typename Traits::main_scratch scratch;
   batch_memory<Traits> batch;
   chunked<typename Traits::state> state;
 };
 
-/// What every part of a server needs at hand. `wire` is the ring of its own number.
+/// What every part of a server needs at hand. Its block's number is also that of its first ring.
 template <class Traits>
 struct server {
   const lease_params& params;
   const typename Traits::handler& handler;
-  ring wire;
   block_memory<Traits>& shared;
 
-  [[nodiscard]] __device__ __forceinline__ bool has_several_rings() const {
-    return Traits::has_one_server && params.rings.count > 1;
+  [[nodiscard]] __device__ __forceinline__ std::uint32_t rings() const {
+    return Traits::has_one_server ? params.rings.count : 1;
+  }
+  [[nodiscard]] __device__ __forceinline__ ring wire(std::uint32_t index) const {
+    return shared.list.wire(params.rings, blockIdx.x, index);
   }
 
-  /// Once the lease has taken over.
-  [[nodiscard]] __device__ __forceinline__ server with_placed_copies() const {
-    server placed = *this;
-    placed.wire.copies += shared.lease.saved().copy_offset;
-    return placed;
+  /// Whether it takes the whole block to fetch the request. For whole warps.
+  template <class Request>
+  static __device__ __forceinline__ bool is_long(cell_header header) {
+    return Traits::template may_be_long<Request> &&
+           (has_fixed_size<Request> ||
+            uniform(header.cells() > Traits::template warp_fetch_cells<Request>));
   }
 
+  /// For the warp at the front of the work list.
   __device__ __forceinline__ void hand_over() const {
+    if (lane() < rings()) shared.list.save_ring(params.rings, blockIdx.x, lane());
+    __syncwarp();
+    if (lane() != 0) return;
     if constexpr (Traits::has_grid && !Traits::in_cluster)
       grid_mailbox<Traits>::of(params.grid_memory).jobs = shared.jobs;
-    if (!has_several_rings()) shared.progress.save(params.rings, blockIdx.x);
+    shared.list.save(shared.lease.saved());
     shared.lease.hand_over(params, blockIdx.x, arch::nanoseconds());
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vigil/detail/gpu/ptx/arch.cuh>
+#include <vigil/detail/gpu/serve/block_memory.cuh>
 
 namespace vigil::detail::gpu {
 
@@ -24,10 +24,12 @@ __device__ __forceinline__ std::uint32_t find_nearest_page(const ring& wire) {
 }
 
 /// For one thread, once it has taken over. The first lease chooses for all.
-__device__ __forceinline__ void place_copies(const lease_params& params, lease<arch>& current,
-                                             std::uint32_t server) {
-  if (params.number != 1) return;
-  current.move_copies(params.reports[server], find_nearest_page(params.rings[server]));
+template <class Traits>
+__device__ __forceinline__ void place_copies(const server<Traits>& self) {
+  if (self.params.number != 1) return;
+  for (std::uint32_t i = 0; i < self.rings(); ++i) {
+    self.shared.list.move_copies(self.params.rings, blockIdx.x, i, find_nearest_page(self.wire(i)));
+  }
   arch::release_to_host(nullptr);  // That, to the host's load of the first heartbeat.
 }
 

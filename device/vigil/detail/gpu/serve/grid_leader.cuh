@@ -4,7 +4,7 @@
 #include <vigil/detail/gpu/grid/l2_link.cuh>
 #include <vigil/detail/gpu/serve/block_memory.cuh>
 
-// What the warp that has a request does for a grid team. `jobs` counts that request too.
+// What the warp at the front of the work list does for a grid team.
 namespace vigil::detail::gpu {
 
 template <class Traits>
@@ -15,29 +15,12 @@ __device__ __forceinline__ link_of<Traits> link_to_team(const server<Traits>& se
   return {self.params, self.shared.prefix, self.shared.scratch};
 }
 
-/// After writing what the team may read. A post saved_blocks no fence of its own, so that this one
+/// After writing what the team may read. A job is sent without a fence of its own, so that this one
 /// can come after a reply, when nobody waits.
 __device__ __forceinline__ void publish_to_team() {
   __syncwarp();
   arch::release_to_device();  // The wiped response and earlier effects, to the acquire in serve.
   __syncwarp();
-}
-
-/// Posts the request in the leader's scratch.
-template <class Request, class Traits>
-__device__ __forceinline__ void begin_on_grid(const lease_params& params,
-                                              const link_of<Traits>& link, cell_header header,
-                                              reply_target reply, std::uint32_t jobs) {
-  constexpr std::uint32_t kind = Traits::template kind<Request>;
-  const bool has_initial_value = has_initialisers<typename Request::response> &&
-                                 !first_block_replies<Request> &&
-                                 (params.initialised_kinds >> kind & 1) != 0;
-  if (has_initial_value && lane() == 0) {
-    initialise<typename Request::response>(link.own_view_of_reply().response);
-  }
-  if (has_initial_value || !Traits::all_on_grid) publish_to_team();
-  link.template send_job<cells_of<Request>>(
-      {reply.cells, reply.stamp, cell_header::make(0, kind, header.cells())}, jobs);
 }
 
 template <class Link>
@@ -47,40 +30,58 @@ __device__ __forceinline__ void await_grid(const Link& link, std::uint32_t jobs)
   __syncwarp();
 }
 
-/// Posts the job that runs the handler's `load`, which is the first of all.
+/// Has the team run the handler's `load`, which is the first job of all.
 template <class Link>
-__device__ __forceinline__ void begin_load(const Link& link) {
-  link.template send_job<1>({nullptr, 0, {load_bit | 1}}, 1);
-}
-
-template <class Link>
-__device__ __forceinline__ void finish_load(const Link& link) {
+__device__ __forceinline__ void load_on_grid(const Link& link) {
+  link.template send_job<1>({nullptr, job_kind::load, 0, cell_header::make(0, 0, 1)}, 1);
   await_grid(link, 1);
   publish_to_team();
 }
 
-/// Waits for the team, and replies unless its first block has.
-template <class Request, class Link>
-__device__ __forceinline__ void finish_on_grid(const Link& link, reply_target reply,
-                                               std::uint32_t jobs) {
+/// Sends the request, waits for the team, and replies unless its first
+/// block has.
+template <class Request, class Traits>
+__device__ __forceinline__ void serve_on_grid(const server<Traits>& self, const job& claimed,
+                                              job_kind sent_as) {
+  constexpr std::uint32_t kind = Traits::template kind<Request>;
+  const link_of<Traits> link = link_to_team(self);
+  const std::uint32_t jobs = self.shared.jobs + 1;
+  const bool has_initial_value = has_initialisers<typename Request::response> &&
+                                 !first_block_replies<Request> &&
+                                 (self.params.initialised_kinds >> kind & 1) != 0;
+  if (has_initial_value && lane() == 0) {
+    initialise<typename Request::response>(link.own_view_of_reply().response);
+  }
+  const bool is_long = sent_as == job_kind::long_request;
+  if (has_initial_value || is_long || !Traits::all_on_grid) publish_to_team();
+  const auto job = grid_job::for_request(
+      sent_as, cell_header::make(0, kind, is_long ? 1 : claimed.header.cells()), claimed.reply);
+  if (is_long) {
+    link.template send_job<1>(job, jobs);
+  } else {
+    link.template send_job<least(cells_of<Request>, max_polled_cells)>(job, jobs);
+  }
+  __syncwarp();
+  if (lane() == 0) self.shared.jobs = jobs;
+
   await_grid(link, jobs);
   if constexpr (!first_block_replies<Request>) {
-    send_reply<arch, whole_warp, Request>(reply, link.own_view_of_reply());
+    send_reply<arch, whole_warp, Request>(claimed.reply, link.own_view_of_reply());
     publish_to_team();
   }
   link.end_job(jobs);
 }
 
-/// Both, for a leader that has a block of its own.
+/// For one warp, once the request is in the scratch, or a grid's long one in the mailbox.
 template <class Request, class Traits>
-__device__ __forceinline__ void serve_on_grid(const server<Traits>& self, cell_header header,
-                                              reply_target reply) {
-  const link_of<Traits> link = link_to_team(self);
-  const std::uint32_t jobs = self.shared.jobs + 1;
-  begin_on_grid<Request, Traits>(self.params, link, header, reply, jobs);
-  __syncwarp();
-  if (lane() == 0) self.shared.jobs = jobs;
-  finish_on_grid<Request>(link, reply, jobs);
+__device__ __forceinline__ void serve_from_warp(const server<Traits>& self, const job& claimed,
+                                                [[maybe_unused]] job_kind sent_as) {
+  if constexpr (Traits::template runs_on<Request> == scope::grid) {
+    serve_on_grid<Request>(self, claimed, sent_as);
+  } else {
+    self.template run<Request>(self.shared.scratch);
+    self.template reply<whole_warp, Request>(claimed.reply);
+  }
 }
 
 }  // namespace vigil::detail::gpu

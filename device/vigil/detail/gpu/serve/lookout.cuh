@@ -1,192 +1,256 @@
 #pragma once
 
-#include <vigil/detail/gpu/serve/grid_leader.cuh>
-#include <vigil/detail/gpu/serve/polled_cells.cuh>
-#include <vigil/detail/gpu/serve/turn.cuh>
+#include <vigil/detail/gpu/serve/front.cuh>
+#include <vigil/detail/gpu/serve/ring_scan.cuh>
+#include <vigil/detail/gpu/serve/time_slot.cuh>
 
-// A read of host memory takes a microsecond. So several warps, the lookouts, each poll their own
-// copy of the next request in their own time slot, and the first to see it claims and serves it.
-// The first lookout also checks the lease.
 namespace vigil::detail::gpu {
 
-/// Every release fence on the GPU waits for the polls in flight, so a ring that has never been
-/// used polls only once in this time.
-inline constexpr std::uint32_t unused_period_ns = 8000;
-
-/// Keeps a lookout's polls evenly spaced from the others'.
-class time_slot {
+/// One warp of a server: it polls, claims, runs and replies. A read of host memory takes a
+/// microsecond, so several lookouts read at once, and go on while another runs its request. The
+/// first also checks the lease.
+///
+/// Every branch is on a vote or a shuffle. Otherwise the compiler would test for divergence before
+/// each of those, which costs a request 0.05 µs.
+template <class Traits>
+class lookout {
  public:
-  __device__ time_slot(std::uint32_t first, std::uint32_t period) : next_(first), period_(period) {}
+  __device__ explicit lookout(const server<Traits>& self) : self_(self) {}
 
-  [[nodiscard]] __device__ bool has_come() const { return next_ - arch::short_cycles() > period_; }
-
-  /// A lookout that is only a little late for its next slot keeps it.
-  __device__ void advance() {
-    const std::uint32_t passed = arch::short_cycles() - next_;
-    next_ += passed < period_ + period_ / 4 ? period_ : passed - passed % period_ + period_;
-  }
-
- private:
-  std::uint32_t next_;
-  std::uint32_t period_;
-};
-
-/// Where a request's reply may go, worked out while the poll is on its way.
-class reply_targets {
- public:
-  __device__ __forceinline__ reply_targets(const ring& wire, std::uint32_t cursor)
-      : lone_(wire.reply_to(cursor, true)), in_slot_(wire.reply_to(cursor, false)) {
-    compute_now(lone_.cells);
-    compute_now(in_slot_.cells);
-  }
-
-  [[nodiscard]] __device__ __forceinline__ reply_target of(cell_header header) const {
-    return {header.lone() ? lone_.cells : in_slot_.cells,
-            header.lone() ? lone_.stamp : in_slot_.stamp};
-  }
-
- private:
-  reply_target lone_;
-  reply_target in_slot_;
-};
-
-enum class poll_result : std::uint8_t { nothing, served, summoned };
-
-/// For the warp that has claimed a request.
-template <class Request, class Traits>
-__device__ __forceinline__ poll_result serve_claimed(const server<Traits>& self,
-                                                     std::uint32_t cursor, cell_header header,
-                                                     const polled_cells<Traits>& head,
-                                                     reply_target reply) {
-  constexpr scope runs_on = Traits::template runs_on<Request>;
-  auto& scratch = self.shared.scratch;
-  if (!head.template unpack<Request>(header, self.wire.request(cursor), scratch)) {
-    pass_turn(self, cursor, turn_open);
-    return poll_result::nothing;
-  }
-
-  if constexpr (runs_on == scope::block || Traits::leads_itself) {
-    // The barrier at which the block meets orders the rest.
-    self.shared.job = header.bits;
-    if (!Traits::template fits_poll<Request>)
-      store_relaxed(self.shared.turn, make_turn(cursor, turn_summoned));
-    return poll_result::summoned;
-  } else {
-    __syncwarp();
-    if constexpr (runs_on == scope::grid) {
-      serve_on_grid<Request>(self, header, reply);
-    } else {
-      self.template run<Request>(scratch);
-      self.template reply<whole_warp, Request>(reply);
+  /// Returns when the whole block is called, and whether this lookout has called it. It keeps its
+  /// place on the work list, and its read if that is still on its way.
+  __device__ __forceinline__ bool serve() {
+    for (task own;;) {
+      if (is_called()) return false;
+      if (!lease_allows_work()) continue;
+      const step next = is_listed() ? reach_front() : look(own);
+      if (next == step::run) {
+        if (at_front().run_request(read_)) return true;
+      } else if (next == step::answer_call) {
+        return false;
+      }
     }
-    pass_turn(self, cursor + 1, header.queued() ? turn_summoned : turn_open, job_batches);
-    return poll_result::served;
   }
-}
 
-/// A warp that looks at a read waits for it, and would keep a summoned block waiting. So it watches
-/// the turn until the read should be back and no other has the request.
-template <class Traits>
-__device__ __forceinline__ bool summoned_during_read(const server<Traits>& self,
-                                                     std::uint32_t began, std::uint32_t usual) {
-  const std::uint32_t wait = usual - usual / 6;
-  for (;;) {
-    const std::uint32_t mode = mode_of(load_relaxed(self.shared.turn));
-    if (__any_sync(all_lanes, mode == turn_summoned)) return true;
-    if (__any_sync(all_lanes, mode == turn_open && arch::short_cycles() - began >= wait))
-      return false;
+ private:
+  // NOLINTNEXTLINE(performance-enum-size): a narrower type takes more instructions.
+  enum class step : std::uint32_t { go_on, run, answer_call };
+
+  /// What follows from an assignment. It takes too many registers to keep while the block works.
+  struct task {
+    bool is_lasting = false;
+    assignment mine;
+    ring wire{};
+    time_slot slot;
+  };
+
+  static constexpr std::uint32_t unlisted = work_list<arch, Traits::max_rings>::unlisted;
+  /// Every release fence on the GPU waits for the polls in flight. So quiet rings are read only
+  /// once in this time while a request runs, and on a server that has never had one.
+  static constexpr std::uint32_t slow_scan_ns = 8000;
+
+  [[nodiscard]] __device__ block_memory<Traits>& shared() const { return self_.shared; }
+  [[nodiscard]] __device__ auto& list() const { return self_.shared.list; }
+  [[nodiscard]] __device__ __forceinline__ front<Traits> at_front() const { return {self_, job_}; }
+
+  [[nodiscard]] __device__ __forceinline__ bool is_called() const {
+    return any_lane(arch::load_shared(shared().call) != no_call);
   }
-}
+  [[nodiscard]] __device__ __forceinline__ bool is_listed() const {
+    return any_lane(place_ != unlisted);
+  }
+  [[nodiscard]] __device__ __forceinline__ bool is_front() const {
+    return any_lane(list().front() == place_);
+  }
+  [[nodiscard]] __device__ __forceinline__ bool is_ending() const {
+    return any_lane(arch::load_shared(shared().is_ending) != 0);
+  }
+  [[nodiscard]] __device__ __forceinline__ bool is_reading() const {
+    return Traits::watches_during_reads && uniform(is_reading_);
+  }
 
-/// Serves the request if it is in what this lookout has read, and no other has it.
-template <class Traits>
-__device__ __forceinline__ poll_result poll(const server<Traits>& self, std::uint32_t turn,
-                                            const polled_cells<Traits>& head,
-                                            std::uint32_t& arrived_at) {
-  const std::uint32_t cursor = cursor_of(turn);
-  const std::uint32_t awaited_stamp = self.wire.polled_stamp(cursor, warp_index());
-  const reply_targets replies{self.wire, cursor};
+  /// While a read is on its way, this is the task that it was for.
+  __device__ __forceinline__ task next_task() {
+    if (!is_reading()) busy_ = of_first_lane(list().busy());
+    const polling_plan plan{self_.rings(), Traits::lookouts_for(self_.rings()), Traits::copies};
+    const auto mine = assignment::of(of_first_lane(warp_index()), plan, busy_, round_);
+    return {!mine.rotates, mine, self_.wire(mine.ring),
+            time_slot{shared().first_poll_cycles, shared().poll_period_cycles, mine}};
+  }
 
-  const cell_header seen = head.header();
-  const bool whole = head.is_whole(seen, awaited_stamp);
-  arrived_at = arch::short_cycles();
-  const turn_mode mode =
-      (Traits::summoning_kinds >> seen.kind() & 1) != 0 ? turn_summoned : turn_claimed;
-  if (!__any_sync(all_lanes,
-                  exchange_if(whole && lane() == 0, self.shared.turn, turn, turn | mode)))
-    return poll_result::nothing;
+  /// Does this lookout's task once.
+  __device__ __forceinline__ step look(task& own) {
+    // A warp cannot answer a second call while a read is on its way, so listed jobs come first.
+    if (Traits::has_block && Traits::has_one_server && !is_reading() &&
+        any_lane(list().length() != 0))
+      return step::go_on;
+    if (uniform(!own.is_lasting || (!is_reading() && list().busy() != busy_))) own = next_task();
+    const assignment& mine = own.mine;
+    if (uniform(mine.does == assignment::poll)) return poll(own.wire, mine, own.slot);
+    const auto now = static_cast<std::uint32_t>(arch::nanoseconds());
+    const bool may_scan =
+        (busy_ != 0 && list().length() == 0) || now - scanned_at_ns_ >= slow_scan_ns;
+    if (is_reading() || uniform(mine.does == assignment::scan_quiet_rings && may_scan)) {
+      scanned_at_ns_ = now;
+      return scan();
+    }
+    // A warp that spins slows down the others' use of shared memory.
+    if (!Traits::watches_during_reads || busy_ == 0) __nanosleep(busy_ == 0 ? 1000 : 200);
+    return step::go_on;
+  }
 
-  const cell_header header = seen.with_stamp(self.wire.stamp(cursor));
-  // The caller's writes, from client::send; and the scratch, from pass_turn.
-  arch::acquire_from_host();
-  __syncwarp();
-  poll_result result{};
-  Traits::dispatch(header.kind(), [&]<class Request>() {
-    result = serve_claimed<Request>(self, cursor, header, head, replies.of(header));
-  });
-  return result;
-}
+  /// Reads once, and claims the request if it is there.
+  __device__ __forceinline__ step poll(const ring& wire, const assignment& mine, time_slot& slot) {
+    const bool resumes = is_reading();
+    if (!resumes) gate_ = {of_first_lane(list().gate(mine.ring).bits)};
+    const std::uint32_t cursor = gate_.cursor();
+    // All that does not depend on the read is worked out before it, while there is time.
+    const cell* own = polled_cells<Traits>::own_cell(wire.polled(cursor, mine.source(gate_)));
+    std::uint32_t stamp = wire.polled_stamp(cursor, mine.source(gate_));
+    compute_now(own);
+    compute_now(stamp);
+    const reply_targets replies{wire, cursor};
+    const std::uint32_t usual = shared().lease.saved().read_cycles;
+    if (!resumes) {
+      if (!await_time_slot(mine, slot)) return after_miss();
+      began_ = arch::short_cycles();
+      read_ = polled_cells<Traits>{own};
+    }
+    if (is_called_during_read(mine.ring, usual)) return step::answer_call;
 
-/// A lookout's loop. Returns when the block is summoned, which may be before `head` has arrived,
-/// and whether this warp has summoned it.
-template <class Traits>
-__device__ __forceinline__ bool poll_until_summoned(const server<Traits>& self,
-                                                    polled_cells<Traits>& head) {
-  constexpr bool staggered = Traits::lookouts > 1;
-  block_memory<Traits>& shared = self.shared;
-  const bool first = uniform(warp_index() == 0);
-  const std::uint32_t period = shared.poll_period_cycles;
-  time_slot slot{shared.first_poll_cycles + warp_index() * period / Traits::lookouts, period};
-  if (Traits::watches_during_reads) slot.advance();
+    ++round_;
+    const cell_header seen = read_.header();
+    const std::uint32_t first_place = list().front();
+    job_ = {mine.ring, cursor, seen.with_stamp(replies.slot_stamp()), replies.of(seen)};
+    // A request that is not well formed has to take the slower way, through `reach_front`.
+    const std::uint32_t runs_at = Traits::is_well_formed(seen) ? first_place : unlisted - 1;
+    const bool is_whole = read_.is_whole(seen, stamp);
+    const bool was_slow = arch::short_cycles() - began_ > usual;
+    std::uint32_t place = unlisted;
+    if (is_whole && lane() == 0) {
+      place = list().claim(mine.ring, gate_);
+      // Before the others, who see the gate close, turn to something else.
+      if (place == runs_at && (Traits::polled_block_kinds >> seen.kind() & 1) != 0)
+        arch::store_shared(shared().call, call_to_run);
+    }
+    if (any_lane(place == runs_at)) return step::run;
+    place_ = place;
+    if (is_first_ && !resumes) shared().lease.note_read(any_lane(was_slow));
+    return after_miss();
+  }
 
-  std::uint32_t polled_turn = turn_claimed;
-  for (bool just_replied = true;;) {
-    const std::uint32_t turn = __shfl_sync(all_lanes, load_relaxed(shared.turn), 0);
-    if (mode_of(turn) == turn_summoned) return false;
-    const bool open = mode_of(turn) == turn_open;
-    // Asked after reading the turn, so that no request begins once the lease has run out.
+  [[nodiscard]] __device__ __forceinline__ step after_miss() const {
+    return Traits::watches_during_reads && is_called() ? step::answer_call : step::go_on;
+  }
+
+  /// Returns whether this lookout may read now.
+  __device__ __forceinline__ bool await_time_slot(const assignment& mine, time_slot& slot) {
+    // The first poll leaves at once, so that a ring which the lease has chosen does come first.
+    if (round_ != 0) slot.skip_missed();
+    // The gate is watched to the last moment: a poll that leaves after a claim delays its fence.
+    bool is_unchanged = true;
+    for (bool waiting = true; waiting;) {
+      const bool is_early = !slot.has_come() && !gate_.is(ring_gate::in_slot);
+      is_unchanged = (list().gate(mine.ring).bits == gate_.bits) &
+                     (arch::load_shared(shared().call) == no_call);
+      waiting = uniform(is_early && is_unchanged);
+    }
+    if (!uniform(is_unchanged)) return false;
+    if (!gate_.is(ring_gate::in_slot)) slot.advance();
+    if (uniform(mine.may_read(gate_))) return true;
+    ++round_;
+    return false;
+  }
+
+  /// A warp that looks at a read waits for it, and would keep a called block waiting. So it first
+  /// watches until the read should be back, and longer if another has just claimed the request.
+  __device__ __forceinline__ bool is_called_during_read(std::uint32_t ring, std::uint32_t usual) {
+    bool is_wanted = false;
+    for (bool watching = Traits::watches_during_reads; watching;) {
+      const bool is_claimed = list().gate(ring).bits == gate_.closing().bits;
+      is_wanted = arch::load_shared(shared().call) != no_call;
+      const std::uint32_t limit = is_claimed ? 2 * usual : usual - usual / 6;
+      watching = uniform(!is_wanted & (arch::short_cycles() - began_ < limit));
+    }
+    return is_reading_ = Traits::watches_during_reads && any_lane(is_wanted);
+  }
+
+  __device__ __forceinline__ step scan() {
+    const ring_scan<Traits> quiet{self_, ~busy_};
+    if (!is_reading()) {
+      began_ = arch::short_cycles();
+      read_.first() = quiet.read();
+    }
+    if (is_called_during_read(0, shared().lease.saved().read_cycles)) return step::answer_call;
+    quiet.mark_busy(read_.first());
+    return step::go_on;
+  }
+
+  /// No request may begin while the lease is overdue, until the first lookout has checked it.
+  __device__ __forceinline__ bool lease_allows_work() {
     const std::uint64_t now = arch::nanoseconds();
-    if (open && __any_sync(all_lanes, first ? shared.lease.due(now) : shared.lease.overdue(now))) {
-      if (first && review_lease(self, turn, just_replied)) return true;
-      continue;
+    if (!any_lane(is_first_ ? shared().lease.due(now) : shared().lease.overdue(now))) return true;
+    if (is_ending()) return is_listed();
+    if (!is_first_) {
+      if (is_front()) arch::store_shared(shared().front_awaits_check, 1);
+      return false;
     }
-    const bool unused = uniform(turn == shared.unused_turn);
-    const cell* copy =
-        polled_cells<Traits>::own_cell(self.wire.polled(cursor_of(turn), warp_index()));
-    compute_now(copy);
-
-    // Pipelined requests that come one by one overwrite each other's copies, so the next may be
-    // waiting where only the first lookout looks.
-    const bool hurried = !Traits::all_batched && uniform(first && open && turn != polled_turn);
-    // The turn is watched to the last moment: a poll that leaves after a claim delays its fence.
-    std::uint32_t latest = turn;
-    for (bool waiting = staggered && !hurried; waiting;) {
-      const bool early = !slot.has_come();
-      latest = load_relaxed(shared.turn);
-      waiting = __all_sync(all_lanes, early && latest == turn);
-    }
-    if (__any_sync(all_lanes, mode_of(latest) == turn_summoned)) return false;
-    if (__any_sync(all_lanes, latest != turn)) continue;
-
-    if (open && (!unused || first)) {
-      const std::uint32_t began = arch::short_cycles();
-      head = polled_cells<Traits>{copy};
-      const std::uint32_t usual = shared.lease.saved().read_cycles;
-      if (Traits::watches_during_reads && summoned_during_read(self, began, usual)) return false;
-      std::uint32_t arrived_at = 0;
-      const poll_result result = poll(self, turn, head, arrived_at);
-      if (result == poll_result::summoned) return true;
-      latest = Traits::watches_during_reads ? load_relaxed(shared.turn) : turn;
-      if (__any_sync(all_lanes, mode_of(latest) == turn_summoned)) return false;
-      just_replied = result == poll_result::served;
-      polled_turn = turn;
-      // After another lookout's request, the time is that of its handler.
-      if (!just_replied && latest == turn && threadIdx.x == 0)
-        shared.lease.note_read(arrived_at - began > usual);
-    }
-    if (unused) __nanosleep(first ? unused_period_ns : unused_period_ns / 8);
-    if (staggered && !hurried) slot.advance();
+    // No check begins during a request, so that other servers see a slow handler hold up the lease.
+    const bool is_between_jobs = list().length() == 0 || list().front() == place_ ||
+                                 arch::load_shared(shared().front_awaits_check) != 0;
+    if (!any_lane(is_between_jobs)) return !any_lane(shared().lease.overdue(now));
+    check_lease();
+    return true;
   }
-}
+
+  /// For the first lookout, while the others serve. At the lease's end it stays on the work list.
+  __device__ __forceinline__ void check_lease() {
+    const std::uint32_t first_place = of_first_lane(list().front());
+    if (lane() < self_.rings()) list().report(self_.params.rings, blockIdx.x, lane());
+    __syncwarp();
+    if (!any_lane(lane() == 0 && shared().lease.check(self_.params, blockIdx.x, arch::now())))
+      return;
+    if (!is_listed()) {
+      is_reading_ = false;
+      // A handover is best hidden behind a reply's way to the host and the next request's way back.
+      while (Traits::copies > 1 &&
+             uniform(list().front() == first_place && arch::load_shared(shared().call) == no_call &&
+                     !shared().lease.overdue(arch::nanoseconds()))) {
+      }
+      if (lane() == 0) place_ = list().join();
+    }
+    arch::store_shared(shared().is_ending, 1);
+  }
+
+  /// Looks once whether the listed job may run. One that is not well formed, or that the lease's
+  /// end overtakes, ends here.
+  __device__ __forceinline__ step reach_front() {
+    if (!is_front()) return step::go_on;
+    arch::store_shared(shared().front_awaits_check, 0);
+    place_ = unlisted;
+    if (!is_ending()) {
+      if (uniform(Traits::is_well_formed(job_.header))) return step::run;
+      at_front().refuse_request();
+    } else if (is_first_) {
+      at_front().retire();
+    } else {
+      at_front().skip();
+    }
+    return step::go_on;
+  }
+
+  const server<Traits>& self_;
+  const bool is_first_ = uniform(warp_index() == 0);
+  std::uint32_t place_ = unlisted;  ///< In the first lane, while its job waits.
+  std::uint32_t busy_ = 0;          ///< The rings that its assignment was made for.
+  std::uint32_t round_ = 0;
+  std::uint32_t scanned_at_ns_ = 0;
+  // The latest read, and the job that it found.
+  bool is_reading_ = false;
+  std::uint32_t began_ = 0;
+  ring_gate gate_{};
+  job job_{};
+  polled_cells<Traits> read_{};
+};
 
 }  // namespace vigil::detail::gpu

@@ -23,30 +23,8 @@ class polled_cells {
     }
   }
 
-  /// Sets it aside in shared memory.
-  __device__ __forceinline__ void keep(cell* kept) const {
-#pragma unroll
-    for (std::uint32_t k = 0; k < count; ++k) {
-      if (index(k) < Traits::poll_cells) kept[index(k)] = cells_[k];
-    }
-  }
-
-  /// Uses the read, which keeps its registers from other work until now: that would wait for it.
-  __device__ __forceinline__ void discard(std::uint32_t& sink) const {
-    std::uint32_t mixed = 0;
-#pragma unroll
-    for (const cell& one : cells_)
-      mixed ^= one.words[0] ^ one.words[1] ^ one.words[2] ^ one.header.bits;
-    store_relaxed(sink, mixed);
-  }
-
-  static __device__ __forceinline__ polled_cells from_kept(const cell* kept) {
-    polled_cells head;
-#pragma unroll
-    for (std::uint32_t k = 0; k < count; ++k)
-      head.cells_[k] = kept[min(index(k), Traits::poll_cells - 1)];
-    return head;
-  }
+  /// For a `ring_scan`, whose read may outlast a call of the block as a poll's does.
+  [[nodiscard]] __device__ cell& first() { return cells_[0]; }
 
   [[nodiscard]] __device__ __forceinline__ cell_header header() const {
     return {__shfl_sync(all_lanes, cells_[0].header.bits, 0)};
@@ -57,7 +35,7 @@ class polled_cells {
     bool arrived = true;
 #pragma unroll
     for (std::uint32_t k = 0; k < count; ++k) {
-      // The client writes whole lines, so a one-line head need not wait for the length.
+      // The client writes whole lines, so a poll of one line need not wait for the length.
       const bool needed = Traits::poll_cells == cells_per_line || index(k) == 0 ||
                           (index(k) < seen.cells() && (k == 0 || index(k) < Traits::poll_cells));
       arrived &= !needed || cells_[k].header.stamp() == stamp;
@@ -65,14 +43,14 @@ class polled_cells {
     return __all_sync(all_lanes, arrived);
   }
 
-  /// Copies the request to the scratch, from the slot if it is longer than a head. Returns false if
+  /// Copies the request to the scratch, from the slot if it is longer than a poll. Returns false if
   /// the rest has not arrived.
   template <class Request, class Scratch>
   __device__ __forceinline__ bool unpack(cell_header seen, const cell* slot,
                                          Scratch& scratch) const {
-    // Enough for 4 KiB in one round of reads, where the registers allow.
     constexpr std::uint32_t in_flight =
-        least((cells_of<Request> + warp_size - 1) / warp_size, Traits::threads <= 512 ? 11 : 6);
+        (least(cells_of<Request>, Traits::template warp_fetch_cells<Request>) + warp_size - 1) /
+        warp_size;
     if (!Traits::template fits_poll<Request> && seen.cells() > Traits::poll_cells) {
       return receive<arch, whole_warp, in_flight>(slot, seen, scratch);
     }
@@ -91,6 +69,29 @@ class polled_cells {
   }
 
   cell cells_[count];
+};
+
+/// Where a request's reply may go, worked out while the poll is on its way.
+class reply_targets {
+ public:
+  __device__ __forceinline__ reply_targets(const ring& wire, std::uint32_t cursor)
+      : fixed_(wire.reply_to(cursor, true)), in_slot_(wire.reply_to(cursor, false)) {
+    compute_now(fixed_.cells);
+    compute_now(in_slot_.cells);
+    compute_now(fixed_.stamp);
+    compute_now(in_slot_.stamp);
+  }
+
+  [[nodiscard]] __device__ std::uint32_t slot_stamp() const { return in_slot_.stamp; }
+
+  [[nodiscard]] __device__ __forceinline__ reply_target of(cell_header header) const {
+    return {header.lone() ? fixed_.cells : in_slot_.cells,
+            header.lone() ? fixed_.stamp : in_slot_.stamp};
+  }
+
+ private:
+  reply_target fixed_;
+  reply_target in_slot_;
 };
 
 }  // namespace vigil::detail::gpu

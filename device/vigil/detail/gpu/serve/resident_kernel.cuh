@@ -2,10 +2,8 @@
 
 #include <vigil/detail/gpu/grid/grid_member.cuh>
 #include <vigil/detail/gpu/serve/batch.cuh>
-#include <vigil/detail/gpu/serve/block_memory.cuh>
-#include <vigil/detail/gpu/serve/full_cluster.cuh>
+#include <vigil/detail/gpu/serve/copy_placement.cuh>
 #include <vigil/detail/gpu/serve/lookout.cuh>
-#include <vigil/detail/gpu/serve/shared_server.cuh>
 
 namespace vigil::detail::gpu {
 
@@ -49,12 +47,35 @@ __device__ __forceinline__ bool assemble_team(const server<Traits>& self) {
   if (!__syncthreads_and(whole)) return false;
   if (Traits::has_block_data && warp_index() == 0 && self.shared.jobs == 0 &&
       (Traits::in_cluster ? self.params.number == 1 : !mailbox.loaded)) {
-    begin_load(link);
-    finish_load(link);
+    load_on_grid(link);
     self.shared.jobs = 1;
     mailbox.loaded = true;
   }
   return true;
+}
+
+/// For the first warp, once its first lane has awaited the predecessor.
+template <class Traits>
+__device__ __forceinline__ void take_over(const server<Traits>& self) {
+  block_memory<Traits>& shared = self.shared;
+  __syncwarp();
+  // This read is on its way together with the lease's.
+  const saved_ring own = self.params.rings.saved[blockIdx.x + min(lane(), self.rings() - 1)];
+  if (lane() == 0) shared.lease.take_over(self.params, blockIdx.x, arch::now());
+  if (lane() < self.rings()) shared.list.take_over_ring(self.params.rings, lane(), own);
+  __syncwarp();
+  const bool must_choose = self.rings() > 1 && shared.lease.saved().ran_few_jobs;
+  const ring_scan<Traits> all{self, must_choose ? all_lanes : 0};
+  const std::uint32_t waiting = Traits::has_one_server ? all.waiting(all.read()) : 0;
+  if (lane() != 0) return;
+  shared.list.take_over(shared.lease.saved(), blockIdx.x);
+  shared.list.choose_first(shared.lease.saved(), waiting);
+  place_copies(self);
+  shared.call = no_call;
+  shared.is_ending = shared.front_awaits_check = 0;
+  // Time for a read and the work around it, even on a page that is not the nearest.
+  shared.poll_period_cycles = shared.lease.saved().read_cycles * 11 / 8;
+  shared.first_poll_cycles = arch::short_cycles();
 }
 
 template <class Traits>
@@ -64,7 +85,7 @@ __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
 
   if (threadIdx.x == 0 && !Traits::has_grid)
     lease<arch>::await_predecessor(self.params, blockIdx.x);
-  if (threadIdx.x == 0 && !self.has_several_rings()) take_over_ring(self);
+  if (uniform(warp_index() == 0)) take_over(self);
   __syncthreads();
   // Only now, so that at most two leases are resident.
   arch::admit_successor();
@@ -84,58 +105,69 @@ __device__ __forceinline__ void end_lease(const server<Traits>& self) {
     __syncthreads();
   }
   // Without state, a lookout has done this already.
-  if (threadIdx.x == 0 && (Traits::has_state || self.has_several_rings())) self.hand_over();
+  if (Traits::has_state && uniform(warp_index() == 0)) self.hand_over();
 }
 
-/// Does what the block was summoned for. Returns the new cursor.
-template <class Traits>
-__device__ __forceinline__ std::uint32_t do_job(const server<Traits>& self, std::uint32_t job,
-                                                std::uint32_t cursor) {
-  if constexpr (Traits::batched_kinds != 0) {
-    if (job == job_batches) return serve_batches(self, cursor);
-  }
-  const cell_header header{job};
-  Traits::dispatch(header.kind(), [&]<class Request>() {
-    if constexpr (Traits::template runs_on<Request> == scope::block) {
-      reply_target reply = self.wire.reply_to(cursor, header.lone());
-      compute_now(reply.cells);
-      self.template run<Request>(self.shared.scratch);
-      if constexpr (cells_of<typename Request::response> > warp_cells) {
-        self.template reply<whole_block, Request>(reply);
-      } else {
-        __syncthreads();
-        if (uniform(warp_index() == 0)) self.template reply<whole_warp, Request>(reply);
-      }
+/// For every thread. Returns false if the rest of a long request has not been written yet.
+template <class Request, class Traits>
+__device__ __forceinline__ bool serve_from_block(const server<Traits>& self, const job& claimed,
+                                                 bool has_called) {
+  constexpr scope runs_on = Traits::template runs_on<Request>;
+  if (self.template is_long<Request>(claimed.header)) {
+    constexpr std::uint32_t in_flight = least((cells_of<Request> - 1) / Traits::threads + 1, 6U);
+    const cell* slot = self.wire(claimed.ring).request(claimed.cursor);
+    auto& target = runs_on == scope::grid
+                       ? grid_mailbox<Traits>::of(self.params.grid_memory).messages
+                       : self.shared.scratch;
+    if (!__syncthreads_and(receive<arch, whole_block, in_flight>(slot, claimed.header, target)))
+      return false;
+    if constexpr (runs_on != scope::block) {
+      if (has_called) serve_from_warp<Request>(self, claimed, job_kind::long_request);
     }
-  });
-  return cursor + 1;
-}
-
-template <class Traits>
-__device__ __forceinline__ void serve_one_ring(const server<Traits>& self) {
-  block_memory<Traits>& shared = self.shared;
-  for (;;) {
-    polled_cells<Traits> last_read{};
-    if (uniform(warp_index() < Traits::lookouts)) poll_until_summoned(self, last_read);
-    __syncthreads();
-    const std::uint32_t job = __shfl_sync(all_lanes, shared.job, 0);
-    if (job == job_retire) break;
-
-    const std::uint32_t cursor = do_job(self, job, cursor_of(shared.turn));
-    if (Traits::watches_during_reads) last_read.discard(shared.discarded);
-    __syncthreads();
-    if (threadIdx.x == 0) shared.turn = make_turn(cursor, turn_open);
-    __syncthreads();
   }
+  if constexpr (runs_on == scope::block) {
+    self.template run<Request>(self.shared.scratch);
+    if constexpr (cells_of<typename Request::response> > warp_cells) {
+      self.template reply<whole_block, Request>(claimed.reply);
+    } else {
+      __syncthreads();
+      if (has_called) self.template reply<whole_warp, Request>(claimed.reply);
+    }
+  }
+  return true;
 }
 
+/// The server's one loop. Its lookouts serve what a warp can, and call the block for the rest.
 template <class Traits>
 __device__ __forceinline__ void serve_lease(const server<Traits>& self) {
+  block_memory<Traits>& shared = self.shared;
   begin_lease(self);
-  if (!self.has_several_rings()) {
-    serve_one_ring(self.with_placed_copies());
-  } else if constexpr (Traits::has_one_server) {
-    serve_several_rings(self);
+  for (lookout<Traits> own{self};;) {
+    // The warp that has called has no read on its way, which a fence would wait for.
+    const bool has_called =
+        uniform(warp_index() < Traits::lookouts_for(self.rings())) && own.serve();
+    __syncthreads();
+    const job claimed = shared.called_for;
+    const std::uint32_t call = of_first_lane(shared.call);
+    const std::uint32_t kind = Traits::kinds > 1 ? of_first_lane(claimed.header.kind()) : 0;
+    if (call == call_to_retire) break;
+
+    std::uint32_t next = claimed.cursor + 1;
+    if (call == call_to_run) {
+      Traits::dispatch(kind, [&]<class Request>() {
+        if (!serve_from_block<Request>(self, claimed, has_called)) next = claimed.cursor;
+      });
+    } else if constexpr (Traits::batched_kinds != 0) {
+      next = serve_batches(self, claimed.ring, next);
+    }
+    __syncthreads();
+    if (has_called && lane() == 0) {
+      shared.list.finish(
+          claimed.ring, next,
+          call == call_to_run ? ring_gate::after(claimed.header) : ring_gate::in_copies);
+      shared.call = no_call;
+    }
+    __syncthreads();
   }
   end_lease(self);
 }
@@ -147,9 +179,8 @@ __device__ __forceinline__ void follow_leader(const server<Traits>& self) {
     atomicAdd(&grid_mailbox<Traits>::of(self.params.grid_memory).blocks_started, 1);
   }
   const link_of<Traits> link = link_to_team(self);
-  grid_member<Traits, link_of<Traits>>{self.params, link,
-                                       reinterpret_cast<member_memory<Traits>&>(self.shared), 1}
-      .serve(self.handler, [](std::uint32_t) { return true; }, [](cell_header, std::uint32_t) {});
+  auto& own = reinterpret_cast<member_memory<Traits>&>(self.shared);
+  grid_member<Traits, link_of<Traits>>{self.params, link, own}.serve(self.handler);
 }
 
 /// Each block is a server; a grid team's blocks come after those.
@@ -161,7 +192,7 @@ __device__ __forceinline__ void serve_or_follow(const lease_params& params,
   if (threadIdx.x == 0) shared.prefix.guard = intact_guard;
   if (is_server && threadIdx.x == 0) lease<arch>::announce(params, blockIdx.x);
   if (is_server) shared.scratch.wipe(threadIdx.x, Traits::threads);
-  const server<Traits> self{params, handler, params.rings[blockIdx.x], shared};
+  const server<Traits> self{params, handler, shared};
   if constexpr (Traits::in_cluster) link_to_team(self).connect();
 
   if constexpr (!Traits::has_grid) {  // NOLINT(bugprone-branch-clone): the others need a grid.
@@ -179,11 +210,7 @@ template <class Traits>
 __device__ __forceinline__ void run_lease(const lease_params& params,
                                           const typename Traits::handler& handler) {
   if (params.number == 0) return;
-  if constexpr (Traits::leads_itself) {
-    serve_as_full_cluster<Traits>(params, handler);
-  } else {
-    serve_or_follow<Traits>(params, handler);
-  }
+  serve_or_follow<Traits>(params, handler);
   arch::await_predecessor_grid();
 }
 
