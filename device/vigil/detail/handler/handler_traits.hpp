@@ -164,9 +164,11 @@ struct handler_traits {
     return rings > 1 ? least(max_lookouts, threads / 32) : greatest(copies, 2U);
   }
 
-  /// Whether the header names one of the request types, with a length that this can have.
+  /// Whether the header names one of the request types, with a length that the scratch holds. To
+  /// compare it with that type's own length would cost every request time for each type.
   static VIGIL_DETAIL_INLINE bool is_well_formed(cell_header header) {
-    return ((header.kind() == kind<Requests> && header.cells() - 1 < cells_of<Requests>) || ...);
+    const bool is_known = header.kind() < kinds;
+    return is_known & (header.cells() - 1 < request_cells);
   }
 
   static constexpr ring_shape shape{protocol_version, copies, whole_lines(request_cells),

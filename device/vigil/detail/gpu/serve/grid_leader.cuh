@@ -38,8 +38,7 @@ __device__ __forceinline__ void load_on_grid(const Link& link) {
   publish_to_team();
 }
 
-/// Sends the request, waits for the team, and replies unless its first
-/// block has.
+/// Sends the request, waits for the team, and replies unless its first block has.
 template <class Request, class Traits>
 __device__ __forceinline__ void serve_on_grid(const server<Traits>& self, const job& claimed,
                                               job_kind sent_as) {
@@ -54,8 +53,8 @@ __device__ __forceinline__ void serve_on_grid(const server<Traits>& self, const 
   }
   const bool is_long = sent_as == job_kind::long_request;
   if (has_initial_value || is_long || !Traits::all_on_grid) publish_to_team();
-  const auto job = grid_job::for_request(
-      sent_as, cell_header::make(0, kind, is_long ? 1 : claimed.header.cells()), claimed.reply);
+  const std::uint32_t cells = is_long ? 1 : min(claimed.header.cells(), cells_of<Request>);
+  const auto job = grid_job::for_request(sent_as, cell_header::make(0, kind, cells), claimed.reply);
   if (is_long) {
     link.template send_job<1>(job, jobs);
   } else {
