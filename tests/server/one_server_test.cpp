@@ -84,7 +84,7 @@ TEST_CASE("each channel of one server keeps its order, for every team and length
 
 TEST_CASE("one thread's calls keep their order after timeouts", "[host][gpu]") {
   const vigil::device device = where();
-  auto server = start_mixed(device, 3, {.timeout = 60s});
+  auto server = start_mixed(device, 3, {.channels = 8, .timeout = 60s});
   auto counter = vigil::buffer<std::uint32_t>::on_device(device, 1);
   for (std::uint32_t round = 1; round <= 5; ++round) {
     // Several wait behind the first, and a call on another channel would overtake them.
