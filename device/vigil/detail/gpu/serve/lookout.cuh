@@ -11,7 +11,7 @@ namespace vigil::detail::gpu {
 /// first also checks the lease.
 ///
 /// Every branch is on a vote or a shuffle. Otherwise the compiler would test for divergence before
-/// each of those, which costs a request 0.05 µs.
+/// each of those, on every request's way.
 template <class Traits>
 class lookout {
  public:
