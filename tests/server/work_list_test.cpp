@@ -1,6 +1,8 @@
 // The work list and the lookouts' assignments, stepped on one thread.
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <random>
@@ -14,15 +16,17 @@ namespace test::stepped_list {
 using namespace vigil::detail;
 using list_type = work_list<cpu::arch, 32>;
 
-struct three_rings {
-  explicit three_rings(std::uint64_t first_sequence = 0)
-      : table{layout, memory.data(), 3, first_sequence, saved.data()} {
+template <std::uint32_t Rings>
+struct stepped_server {
+  explicit stepped_server(std::uint64_t first_sequence = 0)
+      : table{layout, memory.data(), Rings, first_sequence, saved.data()} {
     take_over();
   }
 
   void take_over() {
     list.take_over(lease, 0);
-    for (std::uint32_t ring = 0; ring < 3; ++ring) list.take_over_ring(table, ring, saved[ring]);
+    for (std::uint32_t ring = 0; ring < Rings; ++ring)
+      list.take_over_ring(table, ring, saved[ring]);
   }
 
   std::uint32_t claim(std::uint32_t ring) { return list.claim(ring, list.gate(ring)); }
@@ -31,12 +35,14 @@ struct three_rings {
   }
 
   ring_layout layout = ring_layout::of({protocol_version, 2, 4, 4, 4}, 4);
-  std::vector<std::byte> memory{3 * layout.bytes};
-  std::array<saved_ring, 3> saved{};
+  std::vector<std::byte> memory{Rings * layout.bytes};
+  std::array<saved_ring, Rings> saved{};
   saved_lease lease{};
   ring_table table;
   list_type list{};
 };
+
+using three_rings = stepped_server<3>;
 
 TEST_CASE("jobs reach the front in the order of their claims", "[host]") {
   three_rings server;
@@ -99,17 +105,34 @@ TEST_CASE("a ring becomes quiet when only others are used", "[host]") {
   CHECK(server.list.busy() == 0b110);
 }
 
-TEST_CASE("rings take turns to come first in leases that run one job each", "[host]") {
-  three_rings server;
-  for (const std::uint32_t ring : {2, 0, 2}) {
-    server.list.choose_first(server.lease, 0b101);
-    CHECK(server.list.busy() == 1U << ring);
-    server.claim(ring);
-    server.finish(ring);
+TEST_CASE("short leases serve every waiting ring within two rounds", "[host]") {
+  const std::uint32_t jobs_per_lease = GENERATE(1, 2, 3, 7, 10, 20, 31, 40);
+  const std::uint32_t waiting = GENERATE(~0U, 0xAAAAAAAAU, 0x80000101U, 0xFFU);
+  CAPTURE(jobs_per_lease, waiting);
+  const polling_plan plan{32, 8, 8};
+  stepped_server<32> server;
+  std::array<std::uint32_t, 32> served_as{};
+  std::uint32_t jobs = 0;
+  std::uint32_t longest_wait = 0;
+  for (int lease = 0; lease < 200; ++lease) {
+    if (server.lease.ran_few_jobs) server.list.choose_first(server.lease, waiting);
+    for (std::uint32_t polls = 0, last = jobs + jobs_per_lease; jobs < last; ++polls) {
+      const auto mine =
+          assignment::of(polls % plan.lookouts, plan, server.list.busy(), polls / plan.lookouts);
+      if (mine.does == assignment::scan_quiet_rings) server.list.mark_busy(waiting);
+      if (mine.does != assignment::poll || mine.copy != 0 || (waiting >> mine.ring & 1) == 0)
+        continue;
+      server.claim(mine.ring);
+      server.finish(mine.ring);
+      served_as[mine.ring] = ++jobs;
+    }
     server.list.save(server.lease);
-    CHECK(server.lease.ran_few_jobs);
     server.take_over();
+    for (std::uint32_t ring = 0; ring < 32; ++ring) {
+      if ((waiting >> ring & 1) != 0) longest_wait = std::max(longest_wait, jobs - served_as[ring]);
+    }
   }
+  CHECK(longest_wait <= 2U * std::popcount(waiting));
 }
 
 TEST_CASE("some lookout reads every ring's slot, and no two read one copy", "[host]") {

@@ -71,14 +71,12 @@ class work_list {
     gates_[ring] = ring_gate::of(unfinished_[ring], ring_gate::in_copies).bits;
   }
 
-  /// After a lease that `ran_few_jobs`, with the rings that have a request. Its handlers may be so
-  /// slow that only the first to be found is served, so the rings take turns to be that one.
+  /// After a lease that `ran_few_jobs`, with the rings that have a request. Handlers may be so slow
+  /// that a lease cannot serve them all, so it begins with those that earlier leases have left out.
   VIGIL_DETAIL_INLINE void choose_first(saved_lease& saved, std::uint32_t waiting) {
     if (waiting == 0) return;
-    do {
-      saved.first_served_ring = (saved.first_served_ring + 1) % MaxRings;
-    } while ((waiting >> saved.first_served_ring & 1) == 0);
-    busy_ = 1U << saved.first_served_ring;
+    if ((waiting & ~saved.served_rings) == 0) saved.served_rings = 0;
+    busy_ = waiting & ~saved.served_rings;
   }
 
   /// Tells the host how many of the ring's requests have finished.
@@ -93,6 +91,7 @@ class work_list {
 
   VIGIL_DETAIL_INLINE void save(saved_lease& saved) const {
     saved.busy_rings = busy();
+    if constexpr (MaxRings > 1) saved.served_rings |= used_;
     saved.ran_few_jobs = jobs_ != 0 && jobs_ < jobs_until_quiet;
   }
   VIGIL_DETAIL_INLINE void save_ring(const ring_table& rings, std::uint32_t first,

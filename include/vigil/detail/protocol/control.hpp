@@ -64,9 +64,9 @@ struct saved_lease {
   std::uint64_t retired_at_ns;
   std::uint64_t gaps;
   std::uint64_t longest_gap_ns;
-  std::uint32_t read_cycles;        ///< How long a read of mapped memory takes.
-  std::uint32_t busy_rings;         ///< A bit for each.
-  std::uint32_t first_served_ring;  ///< Of the last lease that had to choose.
+  std::uint32_t read_cycles;   ///< How long a read of mapped memory takes.
+  std::uint32_t busy_rings;    ///< A bit for each.
+  std::uint32_t served_rings;  ///< A bit for each that has been served since all waiting ones were.
   bool stopped;
   bool ran_few_jobs;
 };

@@ -145,7 +145,7 @@ class lookout {
 
   /// Returns whether this lookout may read now.
   __device__ __forceinline__ bool await_time_slot(const assignment& mine, time_slot& slot) {
-    // The first poll leaves at once, so that a ring which the lease has chosen does come first.
+    // The first poll leaves at once, so that the rings which the lease has chosen come first.
     if (round_ != 0) slot.skip_missed();
     // The gate is watched to the last moment: a poll that leaves after a claim delays its fence.
     bool is_unchanged = true;
