@@ -51,7 +51,15 @@ bool client::discard_late_replies() {
   while (in_flight() != 0) {
     if (oldest_is_awaited() || !discard_oldest()) return false;
   }
+  count_as_lagging_in(nullptr);
   return true;
+}
+
+void client::count_as_lagging_in(std::atomic<unsigned>* count) {
+  if (count == lagging_count_) return;
+  if (count != nullptr) ++*count;
+  if (lagging_count_ != nullptr) --*lagging_count_;
+  lagging_count_ = count;
 }
 
 void client::wipe(std::uint64_t sequence) const {

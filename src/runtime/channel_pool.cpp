@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <tuple>
-#include <utility>
 
 #include "os/deadline.hpp"
 #include "runtime/settings.hpp"
@@ -141,7 +140,7 @@ client* channel_pool::take_lagging() {
 
 void channel_pool::put_back(client& end) {
   const bool lags = !end.settle();
-  note_lagging(end, lags);
+  end.count_as_lagging_in(lags ? &lagging_count_ : nullptr);
   // Every list has room for all clients, so the push cannot fail.
   (lags ? lagging_ : own_list()).bounded_push(&end);
 }
@@ -151,18 +150,15 @@ client* channel_pool::take_to_open(waiter& wait, status& refusal) {
   client* end = take_free();
   if (end == nullptr) end = take(wait, refusal);
   if (end == nullptr) return nullptr;
-  note_lagging(*end, false);
+  // Once it is open, later calls could overtake its abandoned requests on another client.
+  if (keeps_order_ && clients_.size() > 1 && !wait.until([&] { return end->settle(); })) {
+    put_back(*end);
+    refusal = status::timed_out;
+    return nullptr;
+  }
+  end->count_as_lagging_in(nullptr);
   ++open;
   return end;
-}
-
-void channel_pool::note_lagging(client& end, bool lags) {
-  if (std::exchange(end.is_counted_as_lagging, lags) == lags) return;
-  if (lags) {
-    ++lagging_count_;
-  } else {
-    --lagging_count_;
-  }
 }
 
 }  // namespace vigil::detail

@@ -34,7 +34,8 @@ class channel_pool {
   /// Returns null, and the reason in `refusal`, if no client can be had in time.
   [[nodiscard]] client* take(waiter& wait, status& refusal);
   void put_back(client& end);
-  /// The same for a `channel`, whose requests have an order of their own.
+  /// The same for a `channel`, whose requests have an order of their own. The refusal is
+  /// `timed_out` if the only client left still lags.
   [[nodiscard]] client* take_to_open(waiter& wait, status& refusal);
   /// Whether a call must ask `take` for its client, to run after requests that were given up.
   [[nodiscard]] bool must_catch_up() const { return lagging_count_ != 0 && keeps_order_; }
@@ -56,7 +57,6 @@ class channel_pool {
   [[nodiscard]] client* take_free();
   [[nodiscard]] bool has_free() const;
   [[nodiscard]] client* take_lagging();
-  void note_lagging(client& end, bool lags);
 
   std::deque<client> clients_;
   std::vector<std::unique_ptr<free_list>> free_lists_;

@@ -46,6 +46,11 @@ open_client runtime_handle::open_channel() const {
     fail("cannot open a channel: all {} are in use; close one, or raise options::channels",
          core.pool().clients().size());
   }
+  if (end == nullptr && refusal == status::timed_out) {
+    fail(
+        "cannot open a channel: the only one left still has requests that were given up; try again "
+        "once they have run, or raise options::channels");
+  }
   if (end == nullptr) fail("cannot open a channel: the runtime has {}", to_string(refusal));
   return {end, {core_}};
 }

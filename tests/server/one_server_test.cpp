@@ -41,6 +41,14 @@ std::size_t send_burst(mixed_channel& own, counter_view counter, std::uint32_t& 
   return requests.size() - right;
 }
 
+/// Leaves calls in flight, which a call on another channel would overtake.
+void give_up_calls(const mixed_runtime& server, counter_view counter, int count) {
+  for (int i = 0; i < count; ++i) {
+    const status ending = server.call(SoloSum{counter, 5'000'000, {}}, 0ns).status();
+    REQUIRE((ending == status::timed_out || ending == status::ok));
+  }
+}
+
 }  // namespace
 
 TEST_CASE("each channel of one server keeps its order, for every team and length", "[host][gpu]") {
@@ -87,14 +95,67 @@ TEST_CASE("one thread's calls keep their order after timeouts", "[host][gpu]") {
   auto server = start_mixed(device, 3, {.channels = 8, .timeout = 60s});
   auto counter = vigil::buffer<std::uint32_t>::on_device(device, 1);
   for (std::uint32_t round = 1; round <= 5; ++round) {
-    // Several wait behind the first, and a call on another channel would overtake them.
-    for (int i = 0; i < 4; ++i) {
-      const status ending = server.call(SoloSum{counter.view(), 5'000'000, {}}, 0ns).status();
-      REQUIRE((ending == status::timed_out || ending == status::ok));
-    }
+    give_up_calls(server, counter.view(), 4);
     const auto unrelated = server.open_channel();
     REQUIRE(server.call(GridSum{counter.view(), 0, {}})->count == 5 * round);
   }
+}
+
+TEST_CASE("opening the channel of calls that timed out keeps their order", "[host][gpu]") {
+  const vigil::device device = where();
+  auto server = start_mixed(device, 3, {.channels = 2, .timeout = 60s});
+  auto counter = vigil::buffer<std::uint32_t>::on_device(device, 1);
+  auto first = server.open_channel();
+  give_up_calls(server, counter.view(), 8);
+  const auto second = server.open_channel();
+  first = {};
+  CHECK(server.call(SoloSum{counter.view(), 0, {}})->count == 9);
+}
+
+TEST_CASE("a channel whose calls stay in flight is not opened, and not lost", "[host][gpu]") {
+  const vigil::device device = where();
+  auto server = start_mixed(device, 3, {.channels = 2, .timeout = 60s, .setup_timeout = 1s});
+  auto counter = vigil::buffer<std::uint32_t>::on_device(device, 1);
+  const auto first = server.open_channel();
+  REQUIRE(server.call(SoloSum{counter.view(), 3'000'000'000, {}}, 0ns).status() ==
+          status::timed_out);
+  CHECK_THROWS_WITH(server.open_channel(), ContainsSubstring("requests that were given up"));
+  CHECK(server.call(SoloSum{counter.view(), 0, {}})->count == 2);
+}
+
+TEST_CASE("call_all after a timeout keeps the order and leaves other channels usable",
+          "[host][gpu]") {
+  const vigil::device device = where();
+  auto server = start_mixed(device, 3, {.timeout = 10s});
+  auto counter = vigil::buffer<std::uint32_t>::on_device(device, 1);
+  give_up_calls(server, counter.view(), 4);
+  const std::array requests{SoloSum{counter.view(), 0, {}}};
+  const auto call_again = [&](const auto& done) {
+    CHECK(done->count == 5);
+    CHECK(server.call(requests[0]).status() == status::ok);
+  };
+  CHECK(server.call_all(requests, call_again) == status::ok);
+}
+
+TEST_CASE("pipelining channels do not hold up a later one", "[host][gpu]") {
+  const vigil::device device = where();
+  constexpr std::uint32_t backlog = 120;
+  auto server = start_mixed(device, 3, {.channels = 32, .depth = 128, .timeout = 60s});
+  auto counter = vigil::buffer<std::uint32_t>::on_device(device, 1);
+  std::vector<mixed_channel> open(32);
+  for (auto& own : open) own = server.open_channel();
+  // The first is slow, so that all the others are waiting when it ends.
+  REQUIRE(open[0].submit(BlockSum{counter.view(), 20'000'000, {}}) == status::ok);
+  const BlockSum quick{counter.view(), 0, {}};
+  for (int i = 0; i < 10; ++i) REQUIRE(open.back().submit(quick) == status::ok);
+  for (std::uint32_t i = 0; i < 2 * backlog; ++i) REQUIRE(open[i % 2].submit(quick) == status::ok);
+  std::uint32_t last = 0;
+  const auto note = [&](const auto& done) {
+    if constexpr (requires { done->count; }) last = done->count;
+  };
+  REQUIRE(open.back().drain(note) == status::ok);
+  CHECK((last >= 10 && last < backlog));
+  CHECK(server.stop() == status::ok);
 }
 
 TEST_CASE("handlers that outlast each lease starve no channel", "[host][gpu]") {

@@ -179,8 +179,8 @@ class alignas(128) VIGIL_DETAIL_API client {
   /// Before the first request.
   void move_copies(std::size_t offset) { settings_.wire.copies += offset; }
 
-  /// For the pool that this client belongs to.
-  bool is_counted_as_lagging = false;
+  /// Adds one to `count` until this client has settled, whoever has it by then. Null ends that now.
+  void count_as_lagging_in(std::atomic<unsigned>* count);
 
   // For any thread.
   [[nodiscard]] const ring& wire() const { return settings_.wire; }
@@ -271,6 +271,7 @@ class alignas(128) VIGIL_DETAIL_API client {
   /// Apart from the copies, because only a lone request knows that no reply is due there.
   std::uint64_t fixed_reply_wiped_at_;
   std::atomic<std::uint64_t> timeouts_{0};
+  std::atomic<unsigned>* lagging_count_ = nullptr;
 };
 
 }  // namespace vigil::detail
