@@ -135,7 +135,10 @@ class lookout {
     }
     if (any_lane(place == runs_at)) return step::run;
     place_ = place;
-    if (is_first_ && !resumes) shared().lease.note_read(any_lane(was_slow));
+    // A lookout that has watched another's request has timed that handler, and not its own read.
+    if (is_first_ && !resumes &&
+        !(Traits::watches_during_reads && any_lane(list().gate(mine.ring).bits != gate_.bits)))
+      shared().lease.note_read(any_lane(was_slow));
     return after_miss();
   }
 
