@@ -67,7 +67,8 @@ class cluster_link {
   // For a block of the team.
 
   __device__ __forceinline__ void await_others(std::uint32_t jobs) const {
-    if (jobs != 0) prefix_.finished.await(jobs - 1);
+    // Before the first job this returns at once, so a count that has wrapped needs no special case.
+    prefix_.finished.await(jobs - 1);
   }
   template <class Member>
   __device__ __forceinline__ void await_job(std::uint32_t jobs, Member& /*own*/) const {
