@@ -98,7 +98,8 @@ TEST_CASE("the destructor raises the stop and runs what was accepted", "[host][g
 
 TEST_CASE("the destructor gives up on accepted requests at its timeout", "[host][gpu]") {
   auto warm = start(where());  // So that the short timeout need not cover CUDA's start.
-  auto server = start(where(), {.setup_timeout = 1s});
+  // Small rings are made within that timeout even under a sanitizer on a busy machine.
+  auto server = start(where(), {.channels = 1, .depth = 2, .setup_timeout = 1s});
   gate held{where()};
   auto lane = server.open_channel();
   REQUIRE(lane.submit(held.request()) == status::ok);
@@ -108,7 +109,7 @@ TEST_CASE("the destructor gives up on accepted requests at its timeout", "[host]
 
 TEST_CASE("the destructor stops a backlog that is too long for its timeout", "[host][gpu]") {
   auto warm = start(where());
-  auto server = start(where(), {.setup_timeout = 2s});
+  auto server = start(where(), {.channels = 1, .depth = 64, .setup_timeout = 2s});
   auto lane = server.open_channel();
   for (int i = 0; i < 64; ++i) REQUIRE(lane.submit(Spin{50'000'000}) == status::ok);
   server = {};

@@ -114,8 +114,10 @@ TEST_CASE("opening the channel of calls that timed out keeps their order", "[hos
 
 TEST_CASE("a channel whose calls stay in flight is not opened, and not lost", "[host][gpu]") {
   const vigil::device device = where();
-  auto server = start_mixed(device, 3, {.channels = 2, .timeout = 60s, .setup_timeout = 1s});
+  // This comes first, so that the short timeout need not cover CUDA's start.
   auto counter = vigil::buffer<std::uint32_t>::on_device(device, 1);
+  auto server =
+      start_mixed(device, 3, {.channels = 2, .depth = 2, .timeout = 60s, .setup_timeout = 1s});
   const auto first = server.open_channel();
   REQUIRE(server.call(SoloSum{counter.view(), 3'000'000'000, {}}, 0ns).status() ==
           status::timed_out);
