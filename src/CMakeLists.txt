@@ -29,7 +29,7 @@ add_library(vigil::measure ALIAS vigil_measure)
 
 target_sources(vigil PRIVATE
   os/thread.cpp
-  client/client.cpp client/messages.cpp client/waiter.cpp
+  client/client.cpp client/latest_requests.cpp client/messages.cpp client/waiter.cpp
   cuda/calls.cpp cuda/context.cpp cuda/device.cpp cuda/driver.cpp cuda/holds.cpp cuda/worker.cpp
   memory/allocation.cpp memory/copy_stage.cpp memory/memory_block.cpp memory/pool.cpp
   memory/reclaimer.cpp memory/view.cpp
@@ -37,7 +37,7 @@ target_sources(vigil PRIVATE
   backend/kernel.cpp backend/sm_budget.cpp backend/thread_team.cpp
   runtime/channel_pool.cpp runtime/in_flight_report.cpp runtime/keeper.cpp runtime/launch_watch.cpp
   runtime/launcher_core.cpp runtime/registry.cpp runtime/runtime_core.cpp runtime/runtime_handle.cpp
-  runtime/runtime_memory.cpp runtime/settings.cpp runtime/start.cpp
+  runtime/runtime_memory.cpp runtime/settings.cpp runtime/start.cpp runtime/stream_states.cpp
   image/checksum.cpp image/image.cpp image/loading.cpp
   c/buffers.cpp c/calls.cpp c/errors.cpp c/runtimes.cpp)
 
@@ -60,7 +60,9 @@ target_link_libraries(vigil
 
 # Left as warnings, calls across execution spaces make nvcc drop a handler's body.
 target_compile_options(vigil INTERFACE
-  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--expt-relaxed-constexpr;--diag-error=20011,20013,20014,20015>")
+  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--expt-relaxed-constexpr;--diag-error=20011,20013,20014,20015>"
+  # Vigil multicasts only on the GPUs that do it fast.
+  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-Xptxas=--suppress-async-bulk-multicast-advisory-warning>")
 include(../cmake/CudaStandard.cmake)
 vigil_require_cuda_20(vigil)
 include(../cmake/AddImage.cmake)

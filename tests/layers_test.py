@@ -20,7 +20,7 @@ LIBRARY += ["src/image", "src/c"]
 # What each folder may include, besides itself.
 ALLOWED = {
     **{layer: HOST[:i] for i, layer in enumerate(HOST)},
-    HANDLER: [PROTOCOL[1], f"{API}/request.hpp"],
+    HANDLER: [PROTOCOL[1], f"{API}/request.hpp", f"{API}/dense_vectors.hpp"],
     SERVER: [PROTOCOL[1], HANDLER],
     **{layer: [PROTOCOL[1], HANDLER, SERVER, *GPU[:i]] for i, layer in enumerate(GPU)},
     CPU: [*PROTOCOL, HANDLER, SERVER],

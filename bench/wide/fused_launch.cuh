@@ -135,7 +135,7 @@ class fused_launch {
     cluster.id = cudaLaunchAttributeClusterDimension;
     cluster.val.clusterDim = {blocks, 1, 1};
     const cudaLaunchConfig_t config{
-        blocks,       traits::threads, sizeof(vigil::detail::block_data<traits>::state),
+        blocks,       traits::threads, sizeof(vigil::detail::gpu::one_shot_memory<traits>),
         queue_.get(), &cluster,        as_cluster_ ? 1U : 0U};
     const void* arguments[] = {&params_, &handler_, last_argument};
     check(cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments)));

@@ -118,6 +118,7 @@ struct image_of {
     char notes[NotesBytes]{};
     default_handler object{};
     typename traits::state state{};
+    typename traits::stream_state stream{};
 
     template <class AddParameters>
     VIGIL_DETAIL_INLINE constexpr contents(const char* names, const char (&text)[NotesBytes],
@@ -130,6 +131,8 @@ struct image_of {
       header.handler_offset = round_up(sizeof header + NotesBytes, alignof(decltype(object)));
       header.state_offset =
           round_up(header.handler_offset + sizeof object, alignof(decltype(state)));
+      header.stream_state_offset =
+          round_up(header.state_offset + sizeof state, alignof(decltype(stream)));
       header.has_default_handler = std::is_default_constructible_v<Handler>;
       header.has_gpu_code = has_gpu_code;
       header.has_host_code = has_host_code;

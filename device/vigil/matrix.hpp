@@ -41,7 +41,8 @@ class items_in_memory {
     }
   }
 
-  [[nodiscard]] VIGIL_DETAIL_INLINE matrix_product<Layout> begin_product(
+  template <bool Several>
+  [[nodiscard]] VIGIL_DETAIL_INLINE matrix_product<Layout, Several> begin_product(
       std::uint32_t threads) const {
     return {items_, threads};
   }
@@ -92,28 +93,27 @@ class basic_matrix {
   /// `x`, and again before `take`, which may therefore overwrite `x`.
   template <class Take>
   VIGIL_DETAIL_INLINE void multiply(grid team, const dense_vector<T, Columns>& x, Take take) const {
-    auto job = items_.begin_product(threads_of(team));
-    if (has_rows(team)) job.prefetch();
-    team.block().sync();
-    if (has_rows(team)) job.multiply(x.items);
-    team.block().sync();
-    finish(team, job, take, std::make_index_sequence<Stack>{});
+    multiply_each<false>(team, {x.items}, ignoring_vector(take));
+  }
+
+  /// The same for each of one or more vectors, with `take(vector, row, sum)`. That may overwrite
+  /// its own vector of `x`. Each sum is bit for bit what it would be for that vector alone.
+  template <class Take>
+  VIGIL_DETAIL_INLINE void multiply(grid team, vector_span<const T, Columns> x, Take take) const {
+    multiply_each<true>(team, items_of(x), take);
   }
 
   /// Like `team.all_gather(x)` and then `multiply`, but it fetches the weights while it waits.
   template <class Take>
   VIGIL_DETAIL_INLINE void gather_and_multiply(grid team, dense_vector<T, Columns>& x,
                                                Take take) const {
-    auto job = items_.begin_product(threads_of(team));
-    team.gather(
-        x,
-        [&] {
-          if (has_rows(team)) job.prefetch();
-        },
-        [&](const T* whole) {
-          if (has_rows(team)) job.multiply(whole);
-        });
-    finish(team, job, take, std::make_index_sequence<Stack>{});
+    gather_and_multiply_each<false>(team, {x.items}, ignoring_vector(take));
+  }
+
+  template <class Take>
+  VIGIL_DETAIL_INLINE void gather_and_multiply(grid team, vector_span<T, Columns> x,
+                                               Take take) const {
+    gather_and_multiply_each<true>(team, items_of(x), take);
   }
 
  private:
@@ -142,14 +142,72 @@ class basic_matrix {
     return {first, first + least(block_rows, Rows - first)};
   }
 
-  template <class Product, class Take, std::size_t... Level>
-  static VIGIL_DETAIL_INLINE void finish(grid team, const Product& job, Take& take,
-                                         std::index_sequence<Level...>) {
+  template <class Take>
+  static VIGIL_DETAIL_INLINE auto ignoring_vector(Take& take) {
+    return
+        [&take](std::uint32_t /*vector*/, std::uint32_t row, auto... sums) { take(row, sums...); };
+  }
+
+  template <bool Several, class Take>
+  VIGIL_DETAIL_INLINE void multiply_each(grid team, strided<const T> x, Take take) const {
+    auto job = items_.template begin_product<Several>(threads_of(team));
+    if (has_rows(team)) job.prefetch();
+    multiply_from(team, job, x, 0);
+    finish<Several>(team, job, x, take);
+  }
+
+  template <bool Several, class Take>
+  VIGIL_DETAIL_INLINE void gather_and_multiply_each(grid team, strided<T> x, Take take) const {
+    auto job = items_.template begin_product<Several>(threads_of(team));
+    team.gather<Columns, Several>(
+        x,
+        [&] {
+          if (has_rows(team)) job.prefetch();
+        },
+        [&](strided<const T> whole) {
+          if (has_rows(team)) job.multiply(whole.from(0, job.capacity));
+        });
+    finish<Several>(team, job, x.read_only(), take);
+  }
+
+  /// As many vectors as the product has room for.
+  template <class Product>
+  static VIGIL_DETAIL_INLINE void multiply_from(grid team, Product& job, strided<const T> x,
+                                                std::uint32_t first) {
+    team.block().sync();
+    if (has_rows(team)) job.multiply(x.from(first, Product::capacity));
+    team.block().sync();
+  }
+
+  /// Once the first vectors have been multiplied. `take` is called from one place only, so that the
+  /// compiler rounds it alike for every vector.
+  template <bool Several, class Product, class Take>
+  static VIGIL_DETAIL_INLINE void finish(grid team, Product& job, strided<const T> x, Take& take) {
     const index_range own = own_rows(team);
-    const block threads = team.block();
-    for (std::uint32_t base = 0; base < block_rows; base += threads_of(team)) {
-      const std::uint32_t row = base + threads.rank();
-      if (row < own.last - own.first) take(own.first + row, job.total(Level * block_rows + row)...);
+    const std::uint32_t threads = threads_of(team);
+    const std::uint32_t rank = team.block().rank();
+    const auto take_item = [&]<std::size_t... Level>(std::uint32_t first, std::uint32_t vector,
+                                                     std::uint32_t row,
+                                                     std::index_sequence<Level...>) {
+      if (row < own.last - own.first)
+        take(vector, own.first + row, job.total(vector - first, Level * block_rows + row)...);
+    };
+    constexpr std::make_index_sequence<Stack> levels{};
+    if constexpr (!Several) {
+      for (std::uint32_t base = 0; base < block_rows; base += threads)
+        take_item(0, 0, base + rank, levels);
+    } else {
+      for (std::uint32_t first = 0;;) {
+        const std::uint32_t end = least(first + Product::capacity, x.count);
+        // An item's thread does not depend on how many vectors are multiplied at a time.
+        const std::uint32_t skipped = first * block_rows;
+        std::uint32_t item = skipped + (rank + threads - skipped % threads) % threads;
+        VIGIL_DETAIL_NO_UNROLL
+        for (; item < end * block_rows; item += threads)
+          take_item(first, item / block_rows, item % block_rows, levels);
+        if ((first = end) == x.count) break;
+        multiply_from(team, job, x, first);
+      }
     }
   }
 

@@ -30,14 +30,24 @@ kernel_descriptor describe(device where) {
   return code;
 }
 
+/// A handler's value-initialised states, which may be too large for the stack.
+template <class Handler, class... Requests>
+struct initial_states {
+  using traits = handler_traits<Handler, Requests...>;
+  std::unique_ptr<typename traits::state> state = std::make_unique<typename traits::state>();
+  std::unique_ptr<typename traits::stream_state> stream =
+      std::make_unique<typename traits::stream_state>();
+};
+
 template <class... Requests, class Handler>
 runtime<Requests...> start_with(device where, const Handler& handler, const options& settings,
                                 const overrides& fakes) {
   if constexpr (check_handler<Handler, Requests...>()) {
-    const auto state = std::make_unique<typename state_of<Handler>::type>();
-    return runtime<Requests...>{start_runtime(
-        {describe<true, Handler, Requests...>(where), std::addressof(handler), state.get()}, where,
-        settings, fakes)};
+    const initial_states<Handler, Requests...> initial;
+    return runtime<Requests...>{
+        start_runtime({describe<true, Handler, Requests...>(where), std::addressof(handler),
+                       initial.state.get(), initial.stream.get()},
+                      where, settings, fakes)};
   } else {
     return {};
   }
@@ -54,16 +64,16 @@ template <class... Requests, class Handler>
   return detail::start_with<Requests...>(where, handler, settings, {});
 }
 
-/// Prepares to run the same handler by ordinary launches. Of the options, `grid_blocks`, the
-/// timeouts, `wait` and `cores` apply. Throws `vigil::error`, as it does for the host back end.
+/// Prepares to run the same handler by ordinary launches. Of the options, `grid_blocks`, `streams`,
+/// the timeouts, `wait` and `cores` apply. Throws `vigil::error`, as it does for the host back end.
 template <class... Requests, class Handler>
 [[nodiscard]] auto make_launcher(device where, const Handler& handler,
                                  const options& settings = {}) {
   if constexpr (detail::check_handler<Handler, Requests...>()) {
-    const auto state = std::make_unique<typename detail::state_of<Handler>::type>();
+    const detail::initial_states<Handler, Requests...> initial;
     return launcher<Requests...>{
         detail::start_launcher({detail::describe<false, Handler, Requests...>(where),
-                                std::addressof(handler), state.get()},
+                                std::addressof(handler), initial.state.get(), initial.stream.get()},
                                where, settings)};
   } else {
     return launcher<Requests...>{nullptr};

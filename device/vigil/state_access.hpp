@@ -7,7 +7,7 @@
 namespace vigil {
 
 /// A handler that also serves `read_state`, `write_state` and `reset_state`, for its `state` or its
-/// `block_state`.
+/// `block_state`, and `read_stream`, `write_stream` and `reset_stream` for its `stream_state`.
 template <class Handler>
 struct with_state_access : Handler {
   using Handler::operator();
@@ -16,6 +16,9 @@ struct with_state_access : Handler {
   using team_for =
       std::conditional_t<std::is_same_v<State, typename detail::state_of<Handler>::type>, block,
                          grid>;
+
+  /// Any other team than the handler's own would slow down its requests.
+  using stream_team = std::conditional_t<detail::grid_blocks_of<Handler> != 0, grid, warp>;
 
   VIGIL_HOST_DEVICE constexpr with_state_access()
     requires std::is_default_constructible_v<Handler>
@@ -37,11 +40,27 @@ struct with_state_access : Handler {
   template <class State>
   VIGIL_HOST_DEVICE void operator()(team_for<State> team, const reset_state<State>&, done&,
                                     std::type_identity_t<State>& own) const {
-    const block threads = team.block();
-    auto* bytes = reinterpret_cast<std::byte*>(&own);
-    for (std::size_t i = threads.rank(); i < sizeof own; i += threads.size()) bytes[i] = {};
-    threads.sync();
-    if (threads.rank() == 0) detail::initialise<State>(bytes);
+    reset(team.block(), own);
+  }
+
+  template <class State>
+  VIGIL_HOST_DEVICE void operator()(stream_team team, const read_stream<State>& request, done&,
+                                    std::type_identity_t<State>& own) const {
+    if (request.into.size() != 1) return team.fail(1);
+    copy(team, request.into[0], own);
+  }
+
+  template <class State>
+  VIGIL_HOST_DEVICE void operator()(stream_team team, const write_stream<State>& request, done&,
+                                    std::type_identity_t<State>& own) const {
+    if (request.from.size() != 1) return team.fail(1);
+    copy(team, own, request.from[0]);
+  }
+
+  template <class State>
+  VIGIL_HOST_DEVICE void operator()(stream_team team, const reset_stream<State>&, done&,
+                                    std::type_identity_t<State>& own) const {
+    reset(team, own);
   }
 
  private:
@@ -59,8 +78,18 @@ struct with_state_access : Handler {
     return nullptr;
   }
 
-  template <class State>
-  static VIGIL_HOST_DEVICE void copy(block threads, State& target, const State& source) {
+  template <class Team, class State>
+  static VIGIL_HOST_DEVICE void reset(Team threads, State& own) {
+    auto* bytes = reinterpret_cast<std::byte*>(&own);
+    for (std::size_t i = threads.rank(); i < sizeof own; i += threads.size()) bytes[i] = {};
+    if constexpr (detail::has_initialisers<State>) {
+      threads.sync();
+      if (threads.rank() == 0) detail::initialise<State>(bytes);
+    }
+  }
+
+  template <class Team, class State>
+  static VIGIL_HOST_DEVICE void copy(Team threads, State& target, const State& source) {
     if constexpr (alignof(State) % 4 == 0) {
       auto* to = reinterpret_cast<detail::word*>(&target);
       const auto* from = reinterpret_cast<const detail::word*>(&source);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <vigil/combine.hpp>
-#include <vigil/dense_vector.hpp>
+#include <vigil/dense_vectors.hpp>
+#include <vigil/detail/server/chunked.hpp>
 #ifdef __CUDACC__
-#include <vigil/detail/gpu/team/exchange.cuh>
+#include <vigil/detail/gpu/team/all_gather.cuh>
+#include <vigil/detail/gpu/team/all_reduce.cuh>
 #endif
 #ifndef __CUDACC_RTC__
 #include <vigil/detail/cpu/arch.hpp>
@@ -14,7 +16,22 @@ namespace vigil {
 namespace detail {
 template <class, std::uint32_t, std::uint32_t, std::uint32_t, std::uint32_t, bool>
 class basic_matrix;
+
+#ifdef __CUDA_ARCH__
+using team_arch = gpu::arch;
+#else
+using team_arch = cpu::arch;
+#endif
+
+VIGIL_DETAIL_INLINE void note_failure(std::uint64_t* failure, int error_code) {
+  team_arch::store_word(failure, failure_flag | static_cast<std::uint32_t>(error_code));
 }
+
+template <class T, std::size_t Size>
+VIGIL_DETAIL_INLINE strided<T> items_of(vector_span<T, Size> vectors) {
+  return {vectors[0].items, vectors.size(), vectors.pitch() / std::uint32_t{sizeof(T)}};
+}
+}  // namespace detail
 
 /// The indices from `first` up to, but not including, `last`.
 struct index_range {
@@ -27,11 +44,10 @@ struct index_range {
 template <detail::scope Scope>
 class team {
   using scope = detail::scope;
+  using arch = detail::team_arch;
 #ifdef __CUDA_ARCH__
-  using arch = detail::gpu::arch;
   using collectives = detail::gpu::collectives<Scope>;
 #else
-  using arch = detail::cpu::arch;
   using collectives = detail::cpu::collectives<Scope>;
 #endif
   static constexpr bool alone = Scope == scope::solo;
@@ -80,10 +96,28 @@ class team {
       return collectives::exclusive_sum(me_, value);
   }
 
+  /// Copies `from(i)` to `to(i)` for the indices below `count`, with many reads in flight. Both
+  /// return references to one type that is aligned as a `dense_vector` is. It does not sync.
+  template <class To, class From>
+  VIGIL_DETAIL_INLINE void copy_each(std::uint32_t count, To to, From from) const {
+    using detail::chunk;
+    using T = std::remove_reference_t<decltype(to(count))>;
+    static_assert(std::is_same_v<const T&, const std::remove_reference_t<decltype(from(count))>&> &&
+                      std::is_trivially_copyable_v<T> && alignof(T) >= alignof(chunk),
+                  "vigil: copy_each takes references to one type, aligned to 16 bytes or more");
+    constexpr std::uint32_t each = sizeof(T) / sizeof(chunk);
+    detail::copy_chunks(
+        count * each, rank(), size(),
+        [&](std::uint32_t i) { return reinterpret_cast<chunk*>(&to(i / each)) + i % each; },
+        [&](std::uint32_t i) {
+          return reinterpret_cast<const chunk*>(&from(i / each)) + i % each;
+        });
+  }
+
   /// Answers this request with `status::failed` once the handler returns. Any thread may call it;
-  /// if several do, one of their codes is reported.
+  /// if several do, one of their codes is reported. In a batch it fails every request.
   VIGIL_DETAIL_INLINE void fail(int error_code) const {
-    arch::store_word(me_.failure, detail::failure_flag | static_cast<std::uint32_t>(error_code));
+    detail::note_failure(me_.failure, error_code);
   }
 
   /// Whether the runtime is stopping. It reads the host's memory at most every 100 µs.
@@ -142,7 +176,15 @@ class team {
   VIGIL_DETAIL_INLINE void all_gather(dense_vector<T, Size>& own, Work meanwhile = {}) const
     requires(Scope == scope::grid)
   {
-    gather(own, meanwhile, detail::no_work{});
+    gather<Size, false>(detail::strided<T>{own.items}, meanwhile, detail::no_work{});
+  }
+
+  /// The same for each of one or more vectors. They lie at the same place in every block.
+  template <class T, std::size_t Size, class Work = detail::no_work>
+  VIGIL_DETAIL_INLINE void all_gather(vector_span<T, Size> own, Work meanwhile = {}) const
+    requires(Scope == scope::grid)
+  {
+    gather<Size, true>(detail::items_of(own), meanwhile, detail::no_work{});
   }
 
   /// Like `reduce`, and faster, because it makes no other write visible between blocks.
@@ -158,21 +200,45 @@ class team {
 #endif
   }
 
+  /// For each of `vectors` vectors of `count` items, it combines `item(vector, index)`, asking each
+  /// block for its `share(count)`. Then it calls `take(vector, total)` in one thread of every
+  /// block, and syncs the block. The order of combining depends on neither `vectors` nor `vector`.
+  template <class Item, class Take, class Combine = sum>
+  VIGIL_DETAIL_INLINE void all_reduce_each(std::uint32_t vectors, std::uint32_t count, Item item,
+                                           Take take, Combine combine = {}) const
+    requires(Scope == scope::grid)
+  {
+    using T = std::decay_t<decltype(item(vectors, count))>;
+    check_collective<T>();
+    const index_range own = share(count);
+    const std::uint32_t each = detail::share_size(count, blocks());
+    if (each == 0) return block().sync();
+#ifdef __CUDA_ARCH__
+    detail::gpu::all_reduce_each<T>(
+#else
+    collectives::template all_reduce_each<T>(
+#endif
+        me_, vectors, own.last - own.first, (count + each - 1) / each,
+        [&](std::uint32_t vector, std::uint32_t i) -> T { return item(vector, own.first + i); },
+        take, combine);
+  }
+
  private:
   template <class, std::uint32_t, std::uint32_t, std::uint32_t, std::uint32_t, bool>
   friend class detail::basic_matrix;
 
-  template <class T, std::size_t Size, class Work, class Use>
-  VIGIL_DETAIL_INLINE void gather(dense_vector<T, Size>& own, Work meanwhile, Use use) const {
+  /// `Several` says whether there may be more than one vector.
+  template <std::size_t Size, bool Several, class T, class Work, class Use>
+  VIGIL_DETAIL_INLINE void gather(detail::strided<T> own, Work meanwhile, Use use) const {
     static_assert(std::is_trivially_copyable_v<T> && (sizeof(T) == 2 || sizeof(T) == 4) &&
-                      sizeof own <= detail::max_gather_bytes,
+                      Size * sizeof(T) <= detail::max_gather_bytes,
                   "vigil: all_gather takes up to 32 KiB of items that have 2 or 4 bytes");
 #ifdef __CUDA_ARCH__
-    detail::gpu::all_gather<T, Size>(me_, own.items, meanwhile, use);
+    detail::gpu::all_gather<Size, Several>(me_, own, meanwhile, use);
 #else
     meanwhile();
-    collectives::all_gather(me_, own.items, Size);
-    use(own.items);
+    collectives::all_gather(me_, own, Size);
+    use(own.read_only());
 #endif
   }
 

@@ -15,8 +15,7 @@ inline constexpr std::chrono::nanoseconds no_timeout = std::chrono::nanoseconds:
 using optional_timeout = std::optional<std::chrono::nanoseconds>;
 
 struct options {
-  /// 1 to 128; unset, 4. A handler with `state` or a `grid` request serves one request at a time,
-  /// from 1 to 32 channels.
+  /// 1 to 128; unset, 4. A handler with `state`, streams or a `grid` request has 1 to 32.
   std::optional<unsigned> channels{};
   /// Requests in flight on one channel: a power of two up to 65,536.
   unsigned depth = 256;
@@ -47,6 +46,11 @@ struct options {
   bool await_successor = false;
   /// After this long without a request the kernel ends, and the next request starts it again.
   std::optional<std::chrono::nanoseconds> park_after{};
+  /// How many streams there are, if a request begins with a `stream_id`: 1 to 65,536.
+  std::optional<unsigned> streams{};
+  /// How many teams run batches at the same time: 1 to 32. Unset: as many as fit half of the GPU,
+  /// up to 4, if all batches are `reply_only` and the handler has no `block_state`; otherwise 1.
+  std::optional<unsigned> replicas{};
 };
 
 }  // namespace vigil

@@ -22,4 +22,12 @@ template <class Request>
   requires requires { Request::first_block_replies; }
 inline constexpr bool first_block_replies<Request> = Request::first_block_replies;
 
+/// A request type may declare `static constexpr bool latest_only = true;`. Sending such a request
+/// then ends the earlier ones of its type and stream that still wait on its channel, as `skipped`.
+template <class Request>
+inline constexpr bool latest_only = false;
+template <class Request>
+  requires requires { Request::latest_only; }
+inline constexpr bool latest_only<Request> = Request::latest_only;
+
 }  // namespace vigil

@@ -17,6 +17,8 @@ struct stats {
   std::uint64_t gaps_in_driver = 0;  ///< Another thread's CUDA call held up the keeper's launch.
   std::uint64_t gaps_without_keeper = 0;  ///< The keeper got no CPU.
   std::uint64_t gaps_without_room = 0;    ///< Other work kept the next lease from starting.
+
+  unsigned replicas = 0;  ///< The teams that run batches; 0 if the handler takes none.
 };
 
 }  // namespace vigil

@@ -5,6 +5,7 @@
 #include <vigil/buffer.hpp>
 #include <vigil/channel.hpp>
 #include <vigil/dense_vector.hpp>
+#include <vigil/dense_vectors.hpp>
 #include <vigil/device.hpp>
 #include <vigil/error.hpp>
 #include <vigil/host_device.hpp>
@@ -15,4 +16,5 @@
 #include <vigil/result.hpp>
 #include <vigil/runtime.hpp>
 #include <vigil/state_requests.hpp>
+#include <vigil/stream_id.hpp>
 #include <vigil/view.hpp>

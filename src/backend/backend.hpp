@@ -30,6 +30,8 @@ class backend {
   /// Queues a lease behind the earlier ones. Throws `vigil::error`.
   virtual queued_as launch(const lease_params& params) = 0;
   virtual activity query() = 0;
+  /// How many grid teams a lease has.
+  [[nodiscard]] virtual unsigned replicas() const { return 1; }
   /// For any one thread, during a launch: returns at once, unless the driver is pinning memory.
   virtual void query_pointer() const {}
 };

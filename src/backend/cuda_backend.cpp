@@ -17,10 +17,11 @@ struct placement {
   kernel_symbol kernel;
   launch_shape shape;
   bool overlap;
-  double cluster_sms = 0;  ///< A cluster's share of the GPU, with the SMs that none can use.
+  double cluster_sms = 0;  ///< Its clusters' share of the GPU, with the SMs that none can use.
+  unsigned replicas = 1;
 };
 
-placement place(device gpu, const handler_copy& handler, const options& settings) {
+placement place_one_team(device gpu, const handler_copy& handler, const options& settings) {
   const kernel_descriptor& code = handler.code;
   const unsigned team = handler.has_grid() ? grid_team_blocks(gpu, code, settings) : 0;
   const unsigned rings = settings.channels.value_or(1);
@@ -31,13 +32,37 @@ placement place(device gpu, const handler_copy& handler, const options& settings
   const bool overlap =
       settings.overlap.value_or(team == 0 || is_small) && is_built_for_sm_90(code.resident);
 
-  const launch_shape cluster{code.cluster_blocks, code.threads, code.shared_bytes, true, own_sms};
+  const launch_shape cluster{code.cluster_blocks, code.threads, code.shared_bytes,
+                             code.cluster_blocks, own_sms};
   const int clusters = clusters_that_fit(gpu, code.cluster, cluster);
   if (clusters > 0) return {code.cluster, cluster, overlap, 1.0 * usable_sms(gpu) / clusters};
-  return {code.resident, {blocks, code.threads, code.shared_bytes, false, own_sms}, overlap};
+  return {code.resident, {blocks, code.threads, code.shared_bytes, 0, own_sms}, overlap};
 }
 
-std::string_view option_for_blocks(const handler_copy& handler) {
+/// With their successors they take at most half of the SMs that other runtimes have left.
+unsigned default_replicas(device gpu, const handler_copy& handler, const placement& one) {
+  constexpr unsigned most = 4;
+  const auto has_effects = [](const request_kind& kind) {
+    return kind.takes_batch && !kind.reply_only;
+  };
+  if (!handler.has_batches() || handler.code.has_block_state ||
+      std::ranges::any_of(handler.kinds(), has_effects))
+    return 1;
+  const double free = sm_budget::free_sms(context::of_caller(gpu)) / (one.overlap ? 2 : 1);
+  const double fit = free / std::max(2.0 * one.shape.blocks, one.cluster_sms);
+  return std::clamp(static_cast<unsigned>(fit), 1U, most);
+}
+
+placement place(device gpu, const handler_copy& handler, const options& settings) {
+  placement all = place_one_team(gpu, handler, settings);
+  all.replicas = settings.replicas.value_or(default_replicas(gpu, handler, all));
+  all.shape.blocks *= all.replicas;
+  all.cluster_sms *= all.replicas;
+  return all;
+}
+
+std::string_view option_for_blocks(const handler_copy& handler, const placement& where) {
+  if (where.replicas > 1) return "options::replicas";
   return handler.has_grid() ? "grid_blocks" : "options::channels";
 }
 
@@ -46,9 +71,10 @@ class cuda_backend final : public backend {
   cuda_backend(device gpu, const handler_copy& handler, const placement& where)
       : home_(context::of_caller(gpu)),
         handler_(handler),
-        kernel_(gpu, where.kernel, where.shape, option_for_blocks(handler)),
+        replicas_(where.replicas),
+        kernel_(gpu, where.kernel, where.shape, option_for_blocks(handler, where)),
         budget_(home_, std::max(kernel_.sms(), where.cluster_sms), where.shape, where.overlap,
-                option_for_blocks(handler)) {
+                option_for_blocks(handler, where)) {
     if (kernel_.constant_bytes() != 0 && !handler.code.fixed_constants) {
       fail(
           "the handler's file has {} bytes of __constant__ data, and a resident kernel does not "
@@ -80,6 +106,8 @@ class cuda_backend final : public backend {
     return overlap ? queued_as::overlapping : queued_as::plain;
   }
 
+  [[nodiscard]] unsigned replicas() const override { return replicas_; }
+
   void query_pointer() const override {
     try {
       const context_scope active{home_};
@@ -101,6 +129,7 @@ class cuda_backend final : public backend {
  private:
   context home_;
   const handler_copy& handler_;
+  unsigned replicas_;
   loaded_kernel kernel_;
   sm_budget budget_;
   std::uint64_t skipped_ = 0;

@@ -16,8 +16,8 @@ namespace vigil::detail {
 struct handler_copy {
   explicit handler_copy(const handler_ref& given)
       : code(checked(given.code)),
-        initial_state(static_cast<const std::byte*>(given.initial_state),
-                      static_cast<const std::byte*>(given.initial_state) + code.state_bytes) {
+        initial_state(copy_of(given.initial_state, code.state_bytes)),
+        initial_stream_state(copy_of(given.initial_stream_state, code.stream_state_bytes)) {
     std::memcpy(storage.data(), given.object, code.handler_bytes);
   }
 
@@ -30,14 +30,28 @@ struct handler_copy {
   [[nodiscard]] bool has_grid() const {
     return std::ranges::count(kinds(), scope::grid, &request_kind::team) > 0;
   }
+  [[nodiscard]] bool has_batches() const {
+    return std::ranges::any_of(kinds(), &request_kind::takes_batch);
+  }
+  [[nodiscard]] bool has_streams() const {
+    return std::ranges::any_of(kinds(), &request_kind::names_stream);
+  }
   /// Whether one server has all the rings, in place of one for each.
-  [[nodiscard]] bool has_one_server() const { return has_grid() || !initial_state.empty(); }
+  [[nodiscard]] bool has_one_server() const {
+    return has_grid() || has_streams() || !initial_state.empty();
+  }
 
   alignas(256) std::array<std::byte, max_handler_bytes> storage{};
   kernel_descriptor code;
   std::vector<std::byte> initial_state;
+  std::vector<std::byte> initial_stream_state;
 
  private:
+  static std::vector<std::byte> copy_of(const void* object, std::size_t bytes) {
+    const auto* first = static_cast<const std::byte*>(object);
+    return {first, first + bytes};
+  }
+
   static kernel_descriptor checked(const kernel_descriptor& given) {
     if (given.shape.version != protocol_version) {
       fail(

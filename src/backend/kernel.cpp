@@ -90,8 +90,8 @@ loaded_kernel::loaded_kernel(device gpu, const kernel_symbol& symbol, launch_sha
   if (shared_bytes > shared_limit) {
     fail(
         "the handler needs {} bytes of shared memory for its state, scratch and messages, and a "
-        "block of "
-        "this GPU has {}; move {} bytes to a vigil::buffer, or spread `resident` over more blocks",
+        "block of this GPU has {}; move {} bytes to a vigil::buffer, spread `resident` over more "
+        "blocks, or lower `max_batch`",
         shared_bytes, shared_limit, shared_bytes - shared_limit);
   }
   const std::size_t most_dynamic = allow_all_shared_memory(gpu, kernel_);
@@ -115,8 +115,8 @@ void loaded_kernel::launch(launch_mode mode, cudaStream_t stream,
                            std::array<const void*, 3> arguments) const {
   std::array<cudaLaunchAttribute, 2> extras{};
   unsigned count = 0;
-  if (shape_.is_cluster) extras[count++] = cluster_of(shape_.blocks);
-  if (mode == launch_mode::cooperative && !shape_.is_cluster) {
+  if (shape_.cluster_blocks != 0) extras[count++] = cluster_of(shape_.cluster_blocks);
+  if (mode == launch_mode::cooperative && shape_.cluster_blocks == 0) {
     extras[count].id = cudaLaunchAttributeCooperative;
     extras[count++].val.cooperative = 1;
   } else if (mode == launch_mode::overlapping) {

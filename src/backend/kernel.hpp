@@ -16,7 +16,7 @@ struct launch_shape {
   unsigned blocks;
   unsigned threads;
   std::size_t shared_bytes;
-  bool is_cluster = false;
+  unsigned cluster_blocks = 0;  ///< Zero if they are in no cluster.
   bool own_sms = false;  ///< Take all of an SM's shared memory, so that no other block fits there.
 };
 

@@ -58,7 +58,7 @@ sm_budget::sm_budget(const context& home, double sms_of_a_lease, const launch_sh
           "the kernel needs the room of {:.1f} SMs{}, and this process's other runtimes take "
           "{:.1f} "
           "of the {} that it can use; stop one, {}or lower {}",
-          sms_of_a_lease, shape.is_cluster ? ", as a cluster cannot use them all" : "",
+          sms_of_a_lease, shape.cluster_blocks != 0 ? ", as a cluster cannot use them all" : "",
           static_cast<double>(taken) / parts_of_an_sm, sms,
           owns_sms_ ? "set options::own_sms to false, " : "", option);
     }
@@ -69,6 +69,12 @@ sm_budget::sm_budget(const context& home, double sms_of_a_lease, const launch_sh
                 room_among(of_gpu_, attribute(home.where, cudaDevAttrMultiProcessorCount))});
   wants_overlap_ = overlap && 2 * lease_ <= room;
   add(1);
+}
+
+double sm_budget::free_sms(const context& home) {
+  const totals& others = process_local<std::map<unsigned long long, totals>>()[home.id];
+  const auto taken = static_cast<double>(others.leases.spread + others.successors.spread);
+  return std::max(usable_sms(home.where) - taken / parts_of_an_sm, 0.0);
 }
 
 sm_budget::~sm_budget() { add(-1); }

@@ -19,6 +19,9 @@ class sm_budget {
   sm_budget& operator=(const sm_budget&) = delete;
   ~sm_budget();
 
+  /// The SMs of the context that no runtime's lease or successor takes. `home` is current.
+  static double free_sms(const context& home);
+
   /// Whether the next lease may overlap. That takes room for the successors of all runtimes that
   /// want it, or one's successor would take the place of another's only lease. It takes no lock.
   [[nodiscard]] bool overlaps() const;

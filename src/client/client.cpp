@@ -16,9 +16,10 @@ void unpark(std::atomic<phase>& runtime_phase) {
   if (runtime_phase.compare_exchange_strong(expected, phase::running)) futex_wake(runtime_phase);
 }
 
-client::client(const client_settings& settings)
+client::client(const client_settings& settings, latest_requests latest)
     : settings_(settings),
       pending_(settings.wire.depth()),
+      latest_(std::move(latest)),
       submitted_(settings.first_sequence),
       collected_(settings.first_sequence),
       fixed_reply_wiped_at_(settings.first_sequence) {}

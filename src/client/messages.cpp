@@ -1,4 +1,5 @@
 #include <vigil/detail/client/status.hpp>
+#include <vigil/detail/protocol/cell.hpp>
 #include <vigil/list.hpp>
 
 #include "os/fail.hpp"
@@ -13,6 +14,7 @@ std::string_view to_string(status value) noexcept {
     case status::stopped: return "stopped";
     case status::faulted: return "faulted";
     case status::failed: return "failed";
+    case status::skipped: return "skipped";
   }
   return "invalid";
 }
@@ -28,7 +30,11 @@ void detail::throw_no_value(outcome reason) {
           "no response (timed_out): the request may still run; allow a longer timeout, or see "
           "what runtime::stop reports");
     case status::faulted: fail("no response (faulted): runtime::fault() names the cause");
+    case status::skipped:
+      fail("no response (skipped): a later request of the same type and stream has replaced it");
     case status::failed:
+      if (reason.error_code == stream_out_of_range)
+        fail("no response (failed): the request's stream_id is not below options::streams");
       fail("no response (failed): the handler reported error code {}", reason.error_code);
     default: fail("no response (stopped): the runtime is not running, or the channel is closed");
   }

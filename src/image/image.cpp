@@ -158,13 +158,14 @@ runtime_handle image::start(device where, std::string_view handler, const option
                    : "add `static constexpr bool runs_on_host = true;` to the handler");
   }
   const std::string_view state = part(header_->state_offset, code.state_bytes);
+  const std::string_view stream = part(header_->stream_state_offset, code.stream_state_bytes);
   if (is_cubin_) {
     add_cubin_addresses(code, bytes_);
   } else {
     load_shared_object(bytes_, name_)(code, where.is_cuda());
   }
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `code` has their sizes.
-  return start_runtime({code, handler.data(), state.data()}, where, settings, {});
+  return start_runtime({code, handler.data(), state.data(), stream.data()}, where, settings, {});
 }
 
 }  // namespace vigil::detail

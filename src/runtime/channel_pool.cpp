@@ -19,11 +19,15 @@ channel_pool::channel_pool(const ring_table& rings, std::span<const request_kind
       never_used_(rings.count),
       lagging_(rings.count),
       keeps_order_(keeps_order) {
-  std::uint64_t batched = 0;
-  for (std::size_t i = 0; i < kinds.size(); ++i) batched |= std::uint64_t{kinds[i].batched} << i;
+  std::uint64_t run_kinds = 0;
+  for (std::size_t i = 0; i < kinds.size(); ++i) {
+    const request_kind& kind = kinds[i];
+    run_kinds |= std::uint64_t{(kind.in_bulk || kind.takes_batch) && !kind.latest_only} << i;
+  }
   for (std::uint32_t i = 0; i < rings.count; ++i) {
-    clients_.emplace_back(client_settings{rings[i], rings.first_sequence, batched, &runtime_phase,
-                                          settings.timeout, settings.wait});
+    clients_.emplace_back(client_settings{rings[i], rings.first_sequence, run_kinds, &runtime_phase,
+                                          settings.timeout, settings.wait},
+                          latest_requests{kinds, settings.streams.value_or(0)});
     free_lists_.push_back(std::make_unique<free_list>(rings.count));
   }
   // Channel 0 goes on top: it is the one that is polled at full rate from the start.

@@ -19,14 +19,16 @@ launcher_core::launcher_core(device gpu, handler_copy handler, const options& se
       control_(gpu, memory_kind::mapped, sizeof(control_block)),
       state_(gpu, memory_kind::device, handler_.initial_state.size()),
       grid_memory_(gpu, memory_kind::device, handler_.code.grid_bytes),
-      block_data_(gpu, memory_kind::device, handler_.code.block_data_bytes) {
+      block_data_(gpu, memory_kind::device, handler_.code.block_data_bytes),
+      streams_(gpu, handler_, settings) {
   state_.upload(handler_.initial_state.data(), handler_.initial_state.size());
   for (const request_kind& kind : handler_.kinds()) {
     launch_shape shape{
         kind.team == scope::grid ? grid_team_blocks(gpu, handler_.code, settings) : 1,
-        kind.team >= scope::block ? handler_.code.threads : 32, handler_.code.shared_bytes, true};
-    shape.is_cluster = clusters_that_fit(gpu, kind.one_shot_cluster, shape) > 0;
-    kernels_.emplace_back(gpu, shape.is_cluster ? kind.one_shot_cluster : kind.one_shot, shape,
+        kind.team >= scope::block ? handler_.code.threads : 32, handler_.code.shared_bytes};
+    const bool is_cluster = clusters_that_fit(gpu, kind.one_shot_cluster, shape) > 0;
+    shape.cluster_blocks = is_cluster ? shape.blocks : 0;
+    kernels_.emplace_back(gpu, is_cluster ? kind.one_shot_cluster : kind.one_shot, shape,
                           "options::grid_blocks");
   }
   reclaimer::instance().add_user(*this);
@@ -95,7 +97,8 @@ bool launcher_core::advance(std::uint32_t kind, bool may_block) {
                                  grid_memory_.data(),
                                  block_data_.data(),
                                  handler_.code.initialised_kinds,
-                                 loaded_};
+                                 loaded_,
+                                 streams_.table()};
       const bool on_grid = handler_.kinds()[kind].team == scope::grid;
       kernels_[kind].launch(on_grid ? launch_mode::cooperative : launch_mode::plain, stream_.get(),
                             {&params, handler_.storage.data(), request_.data()});

@@ -9,6 +9,7 @@
 #include "backend/kernel.hpp"
 #include "cuda/calls.hpp"
 #include "memory/reclaimer.hpp"
+#include "runtime/stream_states.hpp"
 
 namespace vigil::detail {
 
@@ -50,6 +51,7 @@ class launcher_core final : memory_user {
   allocation state_;
   allocation grid_memory_;
   allocation block_data_;
+  stream_states streams_;
   stream_handle stream_ = make_stream();
 
   // Counts of calls. Whoever runs the one between `ended_` and `begun_` owns the rest.

@@ -21,7 +21,7 @@ runtime_core::runtime_core(device where, handler_copy handler, const options& se
       settings_(settings),
       backend_(where.is_cuda() ? make_cuda_backend(where, handler_, settings)
                                : make_host_backend(handler_)),
-      memory_(where, handler_, settings, fakes.first_sequence),
+      memory_(where, handler_, settings, backend_->replicas(), fakes.first_sequence),
       control_(memory_.control().control, where.is_cuda()),
       pool_(memory_.params().rings, handler_.kinds(), phase_, settings, handler_.has_one_server()),
       display_watchdog_(fakes.display_watchdog ||
@@ -127,6 +127,7 @@ void runtime_core::end_hold() {
 
 vigil::stats runtime_core::stats() const {
   vigil::stats total;
+  total.replicas = handler_.has_batches() ? memory_.params().replicas : 0;
   for (const client& end : pool_.clients()) {
     total.requests += end.accepted();
     total.timeouts += end.timeouts();

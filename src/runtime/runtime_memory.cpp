@@ -27,7 +27,10 @@ T* region(const allocation& memory, std::size_t offset) {
 
 }  // namespace
 runtime_memory::runtime_memory(device where, const handler_copy& handler, const options& settings,
-                               std::uint64_t first_sequence) {
+                               unsigned replicas, std::uint64_t first_sequence)
+    : streams_(where, handler, settings) {
+  params_.streams = streams_.table();
+  params_.replicas = replicas;
   params_.length_ns = static_cast<std::uint64_t>(std::chrono::nanoseconds{settings.lease}.count());
   params_.overtime = settings.overtime;
   params_.initialised_kinds = handler.code.initialised_kinds;
@@ -53,7 +56,8 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   const std::size_t state = local.add(handler.initial_state.size());
   const std::size_t handovers = local.add(params_.servers * sizeof(handover));
   const std::size_t counts = local.add(rings.count * sizeof(saved_ring));
-  const std::size_t grid = local.add(handler.code.grid_bytes);
+  const std::size_t grid = local.add(replicas * handler.code.grid_bytes);
+  const std::size_t queue = local.add(handler.code.queue_bytes);
   const std::size_t blocks = local.add(handler.code.block_data_bytes);
   on_device_ = allocation{where, memory_kind::device, local.bytes()};
   on_device_.upload(handler.initial_state.data(), handler.initial_state.size());
@@ -61,6 +65,7 @@ runtime_memory::runtime_memory(device where, const handler_copy& handler, const 
   params_.handovers = region<handover>(on_device_, handovers);
   rings.saved = region<saved_ring>(on_device_, counts);
   params_.grid_memory = region<void>(on_device_, grid);
+  params_.queue_memory = region<void>(on_device_, queue);
   params_.block_data = region<void>(on_device_, blocks);
 }
 

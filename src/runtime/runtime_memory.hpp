@@ -4,6 +4,7 @@
 #include <vigil/detail/allocation.hpp>
 
 #include "backend/handler_copy.hpp"
+#include "runtime/stream_states.hpp"
 
 namespace vigil::detail {
 
@@ -11,7 +12,7 @@ namespace vigil::detail {
 class runtime_memory {
  public:
   runtime_memory(device where, const handler_copy& handler, const options& settings,
-                 std::uint64_t first_sequence);
+                 unsigned replicas, std::uint64_t first_sequence);
 
   /// The parameters of every lease, but for its number.
   [[nodiscard]] const lease_params& params() const { return params_; }
@@ -26,6 +27,7 @@ class runtime_memory {
   [[nodiscard]] std::uint64_t reported(std::uint32_t server, report_field field) const;
 
  private:
+  stream_states streams_;
   allocation mapped_;
   allocation on_device_;
   control_block* control_;

@@ -21,6 +21,16 @@ void check_common_options(device where, const handler_copy& handler, const optio
     fail("options::grid_blocks is {}, but the handler declares {}; leave it unset",
          given.grid_blocks.value_or(0), declared);
   }
+  if (handler.has_streams() && !given.streams) {
+    fail("a request has a stream_id, so set options::streams to the number of streams");
+  }
+  if (given.streams && !handler.has_streams()) {
+    fail("options::streams is {}, but no request begins with a stream_id; leave it unset",
+         *given.streams);
+  }
+  if (given.streams && *given.streams - 1 >= max_streams) {
+    fail("options::streams is {}; choose 1 to {}", *given.streams, max_streams);
+  }
   if (given.timeout <= 0ns || given.setup_timeout <= 0ns) {
     fail("options::timeout and options::setup_timeout must be positive");
   }
@@ -46,8 +56,8 @@ options checked_options(device where, const handler_copy& handler, options given
   const unsigned channels = given.channels.value_or(default_channels);
   if (handler.has_one_server() && (channels < 1 || channels > max_rings_of_a_server)) {
     fail(
-        "options::channels is {}; a handler with state or a grid request has at least 1 and at "
-        "most {}",
+        "options::channels is {}; a handler with state, streams or a grid request has at least 1 "
+        "and at most {}",
         channels, max_rings_of_a_server);
   }
   if (channels < 1 || channels > max_channels) {
@@ -59,6 +69,19 @@ options checked_options(device where, const handler_copy& handler, options given
   if (given.grid_blocks && (*given.grid_blocks == 0 || !handler.has_grid())) {
     fail("options::grid_blocks is {}{}; leave it unset", *given.grid_blocks,
          handler.has_grid() ? "" : ", but no request runs on a vigil::grid");
+  }
+  const unsigned replicas = given.replicas.value_or(1);
+  if (replicas - 1 >= max_replicas) {
+    fail("options::replicas is {}; choose 1 to {}", replicas, max_replicas);
+  }
+  if (replicas > 1 && !handler.has_batches()) {
+    fail("options::replicas is {}, but no overload takes a vigil::batch; leave it unset", replicas);
+  }
+  if (replicas > 1 && handler.code.has_block_state) {
+    fail(
+        "options::replicas is {}, but each replica would have a block_state of its own; keep "
+        "temporaries in a `workspace`, and what lasts in a `stream_state`",
+        replicas);
   }
   // Two leases must stay well below a display watchdog's two seconds.
   if (given.lease < 200us || given.lease > 500ms) {

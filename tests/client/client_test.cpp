@@ -26,11 +26,11 @@ constexpr std::uint32_t pitch = 2 * cells_per_line;
 constexpr std::uint32_t lookouts = 3;
 
 struct bare_channel {
-  bare_channel(std::uint32_t depth, bool batched)
+  bare_channel(std::uint32_t depth, bool in_bulk)
       : layout(ring_layout::of({protocol_version, lookouts, pitch, pitch, pitch}, depth)),
         wire(layout.at(static_cast<std::byte*>(mmap(nullptr, layout.bytes, PROT_READ | PROT_WRITE,
                                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)))),
-        end{{wire, 0, batched ? 1U : 0U, &state, {}, {}}} {}
+        end{{wire, 0, in_bulk ? 1U : 0U, &state, {}, {}}} {}
   bare_channel(const bare_channel&) = delete;
   bare_channel& operator=(const bare_channel&) = delete;
   ~bare_channel() { munmap(wire.requests, layout.bytes); }

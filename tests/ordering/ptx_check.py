@@ -22,9 +22,9 @@ CLUSTER_ACQUIRE = "fence.acquire.sync_restrict::shared::cluster.cluster"
 # Every fence of the kernel: its function, what must come before it there, and what after.
 FENCES = [
     ("run_request", ANY, "acquire.sys", WARP_BARRIER),
-    ("fetch_batch", r"st\.", "acquire.sys", BARRIER),
+    ("fetch_bulk", r"st\.", "acquire.sys", BARRIER),
     ("send_reply", r"bar\.", "release.sys", STORE_CELL),
-    ("send_batch", ANY, "release.sys", STORE_CELL),
+    ("send_bulk", ANY, "release.sys", STORE_CELL),
     ("finish", STORE_FLAG, "release.cta", STORE_FLAG),
     ("retire", ANY, "acquire.cta", WARP_BARRIER),
     ("place_copies", STORE_WORD, "release.sys", ANY),

@@ -29,6 +29,9 @@ VIGIL_DETAIL_INLINE constexpr kernel_descriptor describe_sizes() {
       traits::has_block_data ? saved_registers_offset<traits>(code.grid_blocks) : 0;
   code.handler_bytes = sizeof(Handler);
   code.state_bytes = traits::has_state ? sizeof(typename traits::state) : 0;
+  code.stream_state_bytes =
+      traits::has_streams && has_stream_state<Handler> ? sizeof(typename traits::stream_state) : 0;
+  code.has_block_state = has_block_state<Handler>;
   const auto add_kind = [&]<class Request>() {
     code.initialised_kinds |= std::uint64_t{has_initialisers<typename Request::response>}
                               << code.kind_count;
@@ -37,7 +40,11 @@ VIGIL_DETAIL_INLINE constexpr kernel_descriptor describe_sizes() {
     kind.response_bytes = sizeof(typename Request::response);
     kind.team = traits::template runs_on<Request>;
     kind.first_block_replies = first_block_replies<Request>;
-    kind.batched = traits::template batched<Request>;
+    kind.in_bulk = traits::template in_bulk<Request>;
+    kind.takes_batch = traits::template takes_batch<Request>;
+    kind.reply_only = reply_only<Request>;
+    kind.names_stream = names_stream<Request>;
+    kind.latest_only = latest_only<Request>;
   };
   (add_kind.template operator()<Requests>(), ...);
 
@@ -47,11 +54,12 @@ VIGIL_DETAIL_INLINE constexpr kernel_descriptor describe_sizes() {
     code.shared_bytes = gpu::block_memory_offset<traits> +
                         greatest(sizeof(gpu::block_memory<traits>),
                                  traits::has_grid ? sizeof(gpu::member_memory<traits>) : 0);
+    code.queue_bytes = traits::has_batches ? sizeof(gpu::queued_requests<traits>) : 0;
     code.cluster_blocks = traits::cluster_blocks;
   } else {
-    code.shared_bytes = traits::has_block_data
-                            ? gpu::block_memory_offset<traits> + sizeof(block_data<traits>::state)
-                            : traits::scratch_bytes;
+    code.shared_bytes = code.grid_blocks != 0 ? gpu::block_memory_offset<traits> +
+                                                    sizeof(gpu::one_shot_memory<traits>)
+                                              : traits::scratch_bytes;
   }
 #endif
   return code;

@@ -13,6 +13,7 @@ struct handler_ref {
   const kernel_descriptor& code;
   const void* object;
   const void* initial_state;
+  const void* initial_stream_state;
 };
 
 /// Conditions that tests cannot bring about otherwise.

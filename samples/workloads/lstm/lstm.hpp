@@ -35,6 +35,25 @@ struct Step {
   static constexpr bool first_block_replies = true;
 };
 
+/// A step of one symbol's network.
+template <class Model>
+struct Tick {
+  vigil::stream_id symbol;
+  vigil::dense_vector<__half, Model::inputs> input;
+  using response = float;
+  static constexpr bool reply_only = true;
+  static constexpr bool first_block_replies = true;
+};
+
+/// What a symbol's network remembers. The cells are in groups of `Group` units.
+template <class Model, unsigned Group = 16>
+struct Memory {
+  vigil::dense_vector<__half, Model::units> outputs[Model::layers];
+  struct Cells {
+    vigil::dense_vector<float, Group> of_layer[Model::layers];
+  } cells[Model::units / Group];
+};
+
 /// Takes effect between two steps, and keeps the memory.
 template <class Model>
 struct SwapModel {

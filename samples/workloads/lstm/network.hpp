@@ -1,21 +1,11 @@
 #pragma once
 
-#include <cmath>
 #include <vigil/matrix.hpp>
 
+#include "activations.hpp"
 #include "lstm.hpp"
 
 namespace lstm {
-
-VIGIL_HOST_DEVICE inline float sigmoid(float x) {
-#ifdef __CUDA_ARCH__
-  return __fdividef(1, 1 + __expf(-x));
-#else
-  return 1 / (1 + expf(-x));
-#endif
-}
-
-VIGIL_HOST_DEVICE inline float tanh(float x) { return 2 * sigmoid(2 * x) - 1; }
 
 template <class Model, unsigned Blocks>
 struct Network {

@@ -1,14 +1,16 @@
 #pragma once
 
 #include <cmath>
+#include <vigil/batch.hpp>
 #include <vigil/matrix.hpp>
 
 #include "mlp.hpp"
 
 namespace mlp {
 
+/// The network's weights on chip, and the request that swaps them.
 template <unsigned Units, unsigned Blocks>
-struct Policy {
+struct Weights {
   static constexpr bool runs_on_host = true;
   static constexpr unsigned grid_blocks = Blocks;
   vigil::view<const Model<Units>> initial_model;
@@ -22,26 +24,10 @@ struct Policy {
   struct registers {
     vigil::register_matrix<__half, Units, Units, Blocks> second, third;
   };
-  using block_state = vigil::dense_vector<__half, Units>;
-
-  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Observation& observation, Action& out,
-                                    const resident& net, block_state& x,
-                                    const registers& hidden) const {
-    const auto relu = [&](unsigned layer) {
-      return
-          [&, layer](unsigned row, float sum) { x[row] = fmaxf(sum + net.biases[layer][row], 0); };
-    };
-    // Each block computes its own rows of a layer, and gathers the others' for the next.
-    net.first.multiply(team, observation.values, relu(0));
-    hidden.second.gather_and_multiply(team, x, relu(1));
-    hidden.third.gather_and_multiply(team, x, relu(2));
-    net.last.gather_and_multiply(
-        team, x, [&](unsigned row, float sum) { out[row] = sum + net.biases[3][row]; });
-  }
 
   VIGIL_HOST_DEVICE void operator()(vigil::grid team, const SwapModel<Units>& swap, vigil::done&,
                                     resident& net, registers& hidden) const {
-    Policy{swap.model}.load(team, net, hidden);
+    Weights{swap.model}.load(team, net, hidden);
   }
 
   VIGIL_HOST_DEVICE void load(vigil::grid team, resident& net, registers& hidden) const {
@@ -56,6 +42,57 @@ struct Policy {
     load_layer(hidden.second, net.biases[1], model.hidden[0]);
     load_layer(hidden.third, net.biases[2], model.hidden[1]);
     load_layer(net.last, net.biases[3], model.last);
+  }
+};
+
+/// Serves one observation at a time.
+template <unsigned Units, unsigned Blocks>
+struct Policy : Weights<Units, Blocks> {
+  using Weights<Units, Blocks>::operator();
+  using typename Weights<Units, Blocks>::resident;
+  using typename Weights<Units, Blocks>::registers;
+  using workspace = vigil::dense_vector<__half, Units>;
+
+  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Observation& observation, Action& out,
+                                    const resident& net, const registers& hidden,
+                                    workspace& x) const {
+    const auto relu = [&](unsigned layer) {
+      return
+          [&, layer](unsigned row, float sum) { x[row] = fmaxf(sum + net.biases[layer][row], 0); };
+    };
+    // Each block computes its own rows of a layer, and gathers the others' for the next.
+    net.first.multiply(team, observation.values, relu(0));
+    hidden.second.gather_and_multiply(team, x, relu(1));
+    hidden.third.gather_and_multiply(team, x, relu(2));
+    net.last.gather_and_multiply(
+        team, x, [&](unsigned row, float sum) { out[row] = sum + net.biases[3][row]; });
+  }
+};
+
+/// Serves all the observations that are waiting in one pass, and gives the same answers.
+template <unsigned Units, unsigned Blocks, unsigned MaxBatch = 32>
+struct BatchPolicy : Weights<Units, Blocks> {
+  using Weights<Units, Blocks>::operator();
+  using typename Weights<Units, Blocks>::resident;
+  using typename Weights<Units, Blocks>::registers;
+  static constexpr unsigned max_batch = MaxBatch;
+  using workspace = vigil::dense_vectors<__half, Units, max_batch>;
+
+  VIGIL_HOST_DEVICE void operator()(vigil::grid team, vigil::batch<Observation> batch,
+                                    const resident& net, const registers& hidden,
+                                    workspace& room) const {
+    const auto x = room.first(batch.size());
+    const auto relu = [&](unsigned layer) {
+      return [&, layer](unsigned i, unsigned row, float sum) {
+        x[i][row] = fmaxf(sum + net.biases[layer][row], 0);
+      };
+    };
+    net.first.multiply(team, batch.each(&Observation::values), relu(0));
+    hidden.second.gather_and_multiply(team, x, relu(1));
+    hidden.third.gather_and_multiply(team, x, relu(2));
+    net.last.gather_and_multiply(team, x, [&](unsigned i, unsigned row, float sum) {
+      batch.response(i)[row] = sum + net.biases[3][row];
+    });
   }
 };
 

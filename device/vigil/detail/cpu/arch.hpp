@@ -6,6 +6,12 @@
 
 namespace vigil::detail::cpu {
 
+struct one_thread {
+  static std::uint32_t rank() { return 0; }
+  static std::uint32_t size() { return 1; }
+  static void sync() {}
+};
+
 /// The host back end's accesses, under the names that the GPU's have.
 struct arch {
   static cell load_cell(const cell* source) { return detail::arch::load_cell(source); }
@@ -23,6 +29,13 @@ struct arch {
   static std::uint32_t load_shared(const std::uint32_t& word) { return word; }
   static void store_shared(std::uint32_t& word, std::uint32_t value) { word = value; }
   static void or_shared(std::uint32_t& word, std::uint32_t bits) { word |= bits; }
+  static void and_shared(std::uint32_t& word, std::uint32_t bits) { word &= bits; }
+  static std::uint32_t fetch_or_shared(std::uint32_t& word, std::uint32_t bits) {
+    return std::exchange(word, word | bits);
+  }
+  static std::uint32_t fetch_add_shared(std::uint32_t& word, std::uint32_t more) {
+    return std::exchange(word, word + more);
+  }
   static std::uint32_t increment_shared(std::uint32_t& word, std::uint32_t largest) {
     return std::exchange(word, word == largest ? 0 : word + 1);
   }

@@ -20,15 +20,34 @@ struct collectives {
   }
 
   template <class T>
-  static void all_gather(const team_context& me, T* own, std::uint32_t count) {
+  static void all_gather(const team_context& me, strided<T> own, std::uint32_t count) {
     auto& parts = team_of(me).parts;
-    std::memcpy(parts[rank(me)].data(), static_cast<void*>(&own), sizeof(T*));
+    std::memcpy(parts[rank(me)].data(), &own, sizeof own);
     sync(me);
     const std::uint32_t each = share_size(count, blocks(me));
     for (std::uint32_t i = 0; i < count; ++i) {
-      const T* theirs = nullptr;
-      std::memcpy(static_cast<void*>(&theirs), parts[i / each].data(), sizeof(T*));
-      if (i / each != block_index(me)) own[i] = theirs[i];
+      if (i / each == block_index(me)) continue;
+      strided<T> theirs{};
+      std::memcpy(static_cast<void*>(&theirs), parts[i / each].data(), sizeof theirs);
+      for (std::uint32_t vector = 0; vector < own.count; ++vector)
+        own[vector][i] = theirs[vector][i];
+    }
+    sync(me);
+  }
+
+  /// This block has `items` of each vector, and the first `sharing` blocks have any.
+  template <class T, class Item, class Take, class Combine>
+  static void all_reduce_each(const team_context& me, std::uint32_t vectors, std::uint32_t items,
+                              std::uint32_t sharing, Item item, Take take, Combine combine) {
+    // Without declared blocks, the threads are one block, and so each has the whole share.
+    const bool takes = blocks(me) > 1 || rank(me) == 0;
+    sync(me);
+    for (std::uint32_t vector = 0; vector < vectors; ++vector) {
+      T own{};
+      for (std::uint32_t i = 0; takes && i < items; ++i)
+        own = i == 0 ? item(vector, i) : static_cast<T>(combine(own, item(vector, i)));
+      const T total = fold(me, own, sharing, combine);
+      if (takes) take(vector, total);
     }
     sync(me);
   }

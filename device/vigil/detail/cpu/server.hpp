@@ -4,19 +4,14 @@
 #include <cstdint>
 #include <memory>
 #include <thread>
-#include <vigil/detail/cpu/arch.hpp>
+#include <vector>
+#include <vigil/detail/cpu/batch_collector.hpp>
 #include <vigil/detail/cpu/team.hpp>
 #include <vigil/detail/server/assignment.hpp>
 #include <vigil/detail/server/block_data.hpp>
-#include <vigil/detail/server/serve.hpp>
+#include <vigil/detail/server/serve_batch.hpp>
 
 namespace vigil::detail::cpu {
-
-struct one_thread {
-  static std::uint32_t rank() { return 0; }
-  static std::uint32_t size() { return 1; }
-  static void sync() {}
-};
 
 /// The host back end's loop: one lease on one server, whose one thread is each lookout in turn.
 template <class Traits>
@@ -101,6 +96,9 @@ class server {
     const cell* polled = wire.polled(cursor, mine.source(gate));
     const cell_header seen = arch::load_cell(polled).header;
     if (seen.stamp() != wire.polled_stamp(cursor, mine.source(gate))) return false;
+    if constexpr (Traits::has_batches) {
+      if ((Traits::batch_kinds >> seen.kind() & 1) != 0 && serve_batch(mine.ring)) return true;
+    }
     // With one thread, no other has the request or the front.
     list_.claim(mine.ring, gate);
     arch::acquire_from_host(wire.request(cursor));  // The caller's writes, from client::send.
@@ -109,43 +107,84 @@ class server {
                       wire.reply_to(cursor, seen.lone())};
     bool is_whole = true;
     if (!Traits::is_well_formed(seen)) {
-      refuse<arch>(claimed.reply);
+      refuse<arch>(claimed.reply, refusal_of<Traits>(seen));
     } else {
       is_whole = seen.cells() <= wire.poll_pitch
                      ? receive<arch, one_thread, 1>(polled, seen, scratch_)
                      : receive<arch, one_thread, 1>(wire.request(cursor), claimed.header, scratch_);
-      if (is_whole) run(claimed);
+      if (is_whole) is_whole = run(claimed);
     }
     list_.finish(mine.ring, cursor + (is_whole ? 1 : 0), ring_gate::after(seen));
     return is_whole;
   }
 
-  void run(const job& claimed) {
-    Traits::dispatch(claimed.header.kind(), [&]<class Request>() {
-      constexpr scope runs_on = Traits::template runs_on<Request>;
-      const auto run_member = [this](team_context me, kept_by<typename Traits::handler> kept) {
-        const auto& request = scratch_.template request_as<Request>();
-        if (first_block_replies<Request> && me.host_rank % grid_team().blocks != 0) {
-          // As on a GPU, what the other blocks write is lost.
-          const auto ignored = std::make_unique<typename Traits::main_scratch>();
-          run_handler<Traits>(handler_, me, request, *ignored, kept, params_.initialised_kinds);
-        } else {
-          run_handler<Traits>(handler_, me, request, scratch_, kept, params_.initialised_kinds);
-        }
-      };
-      const auto run_rank = [&](std::uint32_t rank) {
-        run_member({nullptr, params_.control, &teams_.usual, rank}, {state_.get()});
-      };
-      if constexpr (runs_on == scope::grid) {
-        run_on_grid(run_member);
-      } else if constexpr (runs_on == scope::solo) {
-        run_rank(0);
-      } else {
-        teams_.usual.run(run_rank);
+  /// Runs the requests that wait for a batch, beginning with that ring's. Returns false if its next
+  /// request is not one of them.
+  bool serve_batch(std::uint32_t first_ring) {
+    batch_collector<Traits>& batch = *batch_;
+    if (!batch.collect(params_, list_, first_ring)) return false;
+    Traits::dispatch(batch.kind(), [&]<class Request>() {
+      if constexpr (Traits::template takes_batch<Request>) {
+        run_on_grid([&](team_context me, kept_by<typename Traits::handler> kept) {
+          with_own_if_ignored<Request>(me, responses_, [&](auto& responses) {
+            run_batch<Traits, Request>(handler_, me, batch.requests(), batch.size(), responses,
+                                       kept, params_.initialised_kinds, params_.streams);
+          });
+        });
+        send_replies<arch, one_thread, Request>(responses_, batch.size(),
+                                                [&](std::uint32_t i) { return batch.target(i); });
+        wipe_responses<one_thread, Request>(responses_, batch.size());
       }
-      send_reply<arch, one_thread, Request>(claimed.reply, scratch_);
-      if constexpr (runs_on == scope::grid) prepare();
     });
+    prepare();
+    batch.release(list_);
+    return true;
+  }
+
+  /// Returns false for a request that has been completed only since `serve_batch` looked at it.
+  bool run(const job& claimed) {
+    bool has_run = true;
+    Traits::dispatch(claimed.header.kind(), [&]<class Request>() {
+      if constexpr (!Traits::template takes_batch<Request>) {
+        run_alone<Request>(claimed);
+      } else if (names_stream<Request> && stream_of(scratch_.request) >= params_.streams.count) {
+        refuse<arch>(claimed.reply, refusal::no_such_stream);
+      } else {
+        has_run = false;
+      }
+    });
+    return has_run;
+  }
+
+  template <class Request>
+  void run_alone(const job& claimed) {
+    constexpr scope runs_on = Traits::template runs_on<Request>;
+    const auto run_member = [this](team_context me, kept_by<typename Traits::handler> kept) {
+      with_own_if_ignored<Request>(me, scratch_, [&](auto& reply) {
+        run_handler<Traits>(handler_, me, scratch_.template request_as<Request>(), reply, kept,
+                            params_.initialised_kinds, params_.streams);
+      });
+    };
+    const auto run_rank = [&](std::uint32_t rank) {
+      run_member({nullptr, params_.control, &teams_.usual, rank}, {state_.get()});
+    };
+    if constexpr (runs_on == scope::grid) {
+      run_on_grid(run_member);
+    } else if constexpr (runs_on == scope::solo) {
+      run_rank(0);
+    } else {
+      teams_.usual.run(run_rank);
+    }
+    send_reply<arch, one_thread, Request>(claimed.reply, scratch_);
+    if constexpr (runs_on == scope::grid) prepare();
+  }
+
+  /// As on a GPU, what the other blocks write is lost if the first block replies.
+  template <class Request, class Replies, class Work>
+  void with_own_if_ignored(const team_context& me, Replies& sent, Work work) const {
+    const bool is_ignored = first_block_replies<Request> && me.host_rank % grid_team().blocks != 0;
+    const auto ignored = is_ignored ? std::make_unique<Replies>() : nullptr;
+    work(is_ignored ? *ignored : sent);
   }
 
   [[nodiscard]] cpu_team& grid_team() const {
@@ -162,7 +201,8 @@ class server {
         kept = static_cast<block_data<Traits>*>(params_.block_data)[rank].kept(
             reinterpret_cast<typename Traits::registers*>(
                 saved_registers_of<Traits>(params_.block_data, rank)));
-      work(team_context{nullptr, params_.control, &grid, rank}, kept);
+      work(team_context{nullptr, params_.control, &grid, rank},
+           with_workspace(kept, workspaces_[rank % grid.blocks]));
     });
   }
 
@@ -173,6 +213,11 @@ class server {
   }
 
   typename Traits::main_scratch scratch_{};
+  typename Traits::responses responses_{};
+  std::unique_ptr<batch_collector<Traits>> batch_ =
+      Traits::has_batches ? std::make_unique<batch_collector<Traits>>() : nullptr;
+  std::vector<chunked<typename Traits::workspace>> workspaces_{
+      greatest(grid_blocks_of<typename Traits::handler>, 1U)};
   state state_{};
   work_list<arch, Traits::max_rings> list_{};
   const lease_params& params_;

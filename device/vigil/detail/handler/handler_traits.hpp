@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vigil/detail/handler/message_scratch.hpp>
+#include <vigil/detail/handler/batch_layout.hpp>
 #include <vigil/detail/handler/overload_traits.hpp>
 #include <vigil/request.hpp>
 
@@ -13,9 +13,6 @@ inline constexpr std::uint32_t max_copied_cells = 128;
 /// The most that one warp reads of a request for a block or a grid: 2.25 KiB.
 inline constexpr std::uint32_t max_polled_cells = 192;
 inline constexpr std::uint32_t max_lookouts = 8;
-
-template <class Message>
-inline constexpr std::uint32_t cells_of = cells_for(sizeof(Message));
 
 template <class Handler>
 consteval void check_wide_members() {
@@ -47,6 +44,37 @@ consteval void check_wide_members() {
       "vigil: `prepare` keeps its results in Handler::block_state, which this handler lacks");
 }
 
+/// For the members that count only once an overload or a request type uses them.
+template <class Handler, class... Requests>
+consteval void check_batches_and_streams() {
+  using stream_state = typename stream_state_of<Handler>::type;
+  using workspace = typename workspace_of<Handler>::type;
+  using block_state = typename block_state_of<Handler>::type;
+  if constexpr ((overload_traits<Handler, Requests>::takes_batch || ...)) {
+    static_assert(max_batch_of<Handler> <= largest_batch,
+                  "vigil: Handler::max_batch is limited to 256");
+    static_assert(grid_blocks_of<Handler> > 0 && block_threads_of<Handler> >= 128,
+                  "vigil: a handler that takes a batch declares `static constexpr unsigned "
+                  "grid_blocks`, and has at least 128 block_threads");
+  }
+  if constexpr ((overload_traits<Handler, Requests>::template takes<workspace_part> || ...)) {
+    static_assert(std::is_trivially_copyable_v<workspace> && grid_blocks_of<Handler> > 0,
+                  "vigil: Handler::workspace must be trivially copyable, and needs `static "
+                  "constexpr unsigned grid_blocks`");
+  }
+  if constexpr ((names_stream<Requests> || ...)) {
+    static_assert(
+        std::is_trivially_copyable_v<stream_state> && std::is_default_constructible_v<stream_state>,
+        "vigil: Handler::stream_state must be trivially copyable and default constructible");
+    static_assert(!std::is_same_v<stream_state, typename state_of<Handler>::type> &&
+                      !std::is_same_v<stream_state, typename resident_of<Handler>::type> &&
+                      !std::is_same_v<stream_state, block_state> &&
+                      !std::is_same_v<stream_state, workspace>,
+                  "vigil: make Handler::stream_state a struct of its own, so that an overload's "
+                  "parameter says which data it takes");
+  }
+}
+
 template <class Handler, class... Requests>
 consteval bool check_handler() {
   using state = typename state_of<Handler>::type;
@@ -67,6 +95,7 @@ consteval bool check_handler() {
   static_assert(threads >= 64 && threads <= 1024 && threads % 32 == 0,
                 "vigil: Handler::block_threads must be a multiple of 32 from 64 to 1024");
   if constexpr (sizeof...(Requests) >= 1 && (check_request<Requests>() && ...)) {
+    check_batches_and_streams<Handler, Requests...>();
     return std::is_trivially_copyable_v<Handler> &&
            (overload_traits<Handler, Requests>::check() && ...);
   }
@@ -85,12 +114,27 @@ struct handler_traits {
   template <class Request>
   static constexpr scope runs_on = overload_traits<Handler, Request>::runs_on;
 
+  template <class Request>
+  static constexpr bool takes_batch = overload_traits<Handler, Request>::takes_batch;
+  /// Whether a grid's first block sends the reply, and not its leader.
+  template <class Request>
+  static constexpr bool team_replies = first_block_replies<Request> || takes_batch<Request>;
+
+  static constexpr bool has_batches = (takes_batch<Requests> || ...);
+  static constexpr bool has_streams = (names_stream<Requests> || ...);
+  using workspace =
+      std::conditional_t<(overload_traits<Handler, Requests>::template takes<workspace_part> ||
+                          ...),
+                         typename workspace_of<Handler>::type, no_workspace>;
+  using stream_state =
+      std::conditional_t<has_streams, typename stream_state_of<Handler>::type, no_stream_state>;
+
   static constexpr std::uint32_t kinds = sizeof...(Requests);
   static constexpr bool has_state = detail::has_state<Handler>;
   static constexpr bool has_block = ((runs_on<Requests> == scope::block) || ...);
   static constexpr bool has_grid = ((runs_on<Requests> == scope::grid) || ...);
   /// Otherwise each ring has a server of its own.
-  static constexpr bool has_one_server = has_state || has_grid;
+  static constexpr bool has_one_server = has_state || has_grid || has_streams;
   static constexpr bool all_on_grid = ((runs_on<Requests> == scope::grid) && ...);
   static constexpr std::uint32_t max_rings = has_one_server ? max_rings_of_a_server : 1;
   /// For a launcher, whose team needs no leader.
@@ -102,7 +146,7 @@ struct handler_traits {
           ? grid_blocks_of<Handler> + 1
           : 0;
   static constexpr bool in_cluster = false;
-  static constexpr bool has_early_replies = (first_block_replies<Requests> || ...);
+  static constexpr bool has_early_replies = (team_replies<Requests> || ...);
   static constexpr bool has_block_data =
       has_grid && (has_resident<Handler> || has_block_state<Handler>);
   static constexpr std::uint32_t threads = block_threads_of<Handler>;
@@ -120,28 +164,40 @@ struct handler_traits {
       cells_of<Request> <= (has_fixed_size<Request> ? longest_poll : warp_cells);
   /// Pipelined requests of this type are fetched many at a time.
   template <class Request>
-  static constexpr bool batched =
+  static constexpr bool in_bulk =
       runs_on<Request> <= scope::warp && cells_of<Request> <= warp_cells &&
-      cells_of<typename Request::response> <= warp_cells;
-  /// Without effects, the requests of a batch can run at once.
+      cells_of<typename Request::response> <= warp_cells && !latest_only<Request>;
+  /// Without effects, the requests that were fetched together can run at once.
   template <class Request>
-  static constexpr bool side_by_side =
-      runs_on<Request> == scope::solo && reply_only<Request> && !has_state && scratch_bytes == 0;
+  static constexpr bool side_by_side = runs_on<Request> == scope::solo && reply_only<Request> &&
+                                       !has_state && !has_streams && scratch_bytes == 0;
 
   static constexpr std::uint32_t request_cells = greatest(cells_of<Requests>...);
   static constexpr std::uint32_t reply_cells = greatest(cells_of<typename Requests::response>...);
   static constexpr std::uint32_t poll_cells =
       whole_lines(greatest((fits_poll<Requests> ? cells_of<Requests> : 1)...));
-  static constexpr std::uint32_t batch_request_cells =
-      greatest((batched<Requests> ? cells_of<Requests> : 1)...);
-  static constexpr std::uint32_t batch_reply_cells =
-      greatest((batched<Requests> ? cells_of<typename Requests::response> : 1)...);
-  static constexpr bool all_batched = (batched<Requests> && ...);
-  static constexpr std::uint64_t batched_kinds =
-      ((std::uint64_t{batched<Requests>} << kind_of<Requests, Requests...>) | ...);
+  static constexpr std::uint32_t bulk_request_cells =
+      greatest((in_bulk<Requests> ? cells_of<Requests> : 1)...);
+  static constexpr std::uint32_t bulk_reply_cells =
+      greatest((in_bulk<Requests> ? cells_of<typename Requests::response> : 1)...);
+
+  /// A bit for each request type of which `Holds` is true.
+  template <bool... Holds>
+  static constexpr std::uint64_t kinds_where = ((std::uint64_t{Holds} << kind<Requests>) | ...);
+  static constexpr std::uint64_t bulk_kinds = kinds_where<in_bulk<Requests>...>;
   static constexpr std::uint64_t polled_block_kinds =
-      ((std::uint64_t{runs_on<Requests> == scope::block && fits_poll<Requests>} << kind<Requests>) |
-       ...);
+      kinds_where<(runs_on<Requests> == scope::block && fits_poll<Requests>)...>;
+  static constexpr std::uint64_t batch_kinds = kinds_where<takes_batch<Requests>...>;
+  static constexpr std::uint64_t stream_kinds = kinds_where<names_stream<Requests>...>;
+  static constexpr std::uint64_t latest_kinds = kinds_where<latest_only<Requests>...>;
+
+  static constexpr std::uint32_t max_batch = has_batches ? max_batch_of<Handler> : 1;
+  /// Of the longest request that may be in a batch.
+  static constexpr std::uint32_t batch_cells =
+      greatest((takes_batch<Requests> ? cells_of<Requests> : 1)...);
+  /// Room for any request, and for any batch of them.
+  static constexpr std::uint32_t team_request_cells = greatest(
+      request_cells, (takes_batch<Requests> ? cells_for(max_batch * batch_pitch<Requests>) : 1)...);
 
   /// The whole block reads a longer request. A warp that will run it reads up to 4 KiB itself,
   /// which is 5% faster, if it has the registers.
@@ -177,7 +233,13 @@ struct handler_traits {
   static constexpr std::size_t alignment =
       greatest(alignof(chunk), alignof(Requests)..., alignof(typename Requests::response)...);
   using main_scratch = message_scratch<request_cells, reply_cells, alignment>;
-  using batch_scratch = message_scratch<batch_request_cells, batch_reply_cells, alignment>;
+  using bulk_scratch = message_scratch<bulk_request_cells, bulk_reply_cells, alignment>;
+
+  using responses =
+      batch_responses<greatest(sizeof(chunk),
+                               (takes_batch<Requests> ? max_batch * sizeof(batch_response<Requests>)
+                                                      : 0)...),
+                      alignment>;
 
   /// Calls `action.template operator()<Request>()` for the request type of this kind.
   template <class Action>

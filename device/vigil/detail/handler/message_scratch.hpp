@@ -11,35 +11,23 @@ struct __attribute__((aligned(16), may_alias)) chunk {
   std::uint64_t halves[2];
 };
 
-/// Where a server keeps one request and its response, without their headers.
-/// Between requests the response and the failure word are zero.
-template <std::uint32_t RequestCells, std::uint32_t ReplyCells, std::size_t Alignment>
-struct message_scratch {
-  static constexpr std::size_t bytes_for(std::uint32_t cells) {
-    return round_up(std::size_t{cells} * cell_payload_bytes, sizeof(chunk));
-  }
+VIGIL_DETAIL_INLINE constexpr std::size_t payload_bytes(std::uint32_t cells) {
+  return round_up(std::size_t{cells} * cell_payload_bytes, sizeof(chunk));
+}
 
-  alignas(Alignment) std::byte request[bytes_for(RequestCells)];
-  alignas(Alignment) std::byte response[bytes_for(ReplyCells)];
+/// Puts a cell's payload in its place in a message.
+VIGIL_DETAIL_INLINE void put_cell(std::byte* message, std::uint32_t index, const cell& arrived) {
+  word* words = reinterpret_cast<word*>(message) + std::size_t{3} * index;
+  words[0] = arrived.words[0];
+  words[1] = arrived.words[1];
+  words[2] = arrived.words[2];
+}
+
+/// Where a server keeps one response, without its headers. Between requests all of it is zero.
+template <std::uint32_t ReplyCells, std::size_t Alignment>
+struct response_scratch {
+  alignas(Alignment) std::byte response[payload_bytes(ReplyCells)];
   std::uint64_t failure;
-
-  template <class Request>
-  [[nodiscard]] VIGIL_DETAIL_INLINE const Request& request_as() const {
-    return *reinterpret_cast<const Request*>(request);
-  }
-
-  VIGIL_DETAIL_INLINE void put(std::uint32_t index, const cell& arrived) {
-    word* words = reinterpret_cast<word*>(request) + std::size_t{3} * index;
-    words[0] = arrived.words[0];
-    words[1] = arrived.words[1];
-    words[2] = arrived.words[2];
-  }
-
-  [[nodiscard]] VIGIL_DETAIL_INLINE cell request_cell(std::uint32_t index,
-                                                      cell_header header) const {
-    const word* words = reinterpret_cast<const word*>(request) + std::size_t{3} * index;
-    return {{words[0], words[1], words[2]}, header};
-  }
 
   /// Without its header.
   [[nodiscard]] VIGIL_DETAIL_INLINE cell reply_cell(std::uint32_t index) const {
@@ -58,5 +46,29 @@ struct message_scratch {
     if (rank == 0) failure = 0;
   }
 };
+
+/// The same, and the request.
+template <std::uint32_t RequestCells, std::uint32_t ReplyCells, std::size_t Alignment>
+struct message_scratch : response_scratch<ReplyCells, Alignment> {
+  alignas(Alignment) std::byte request[payload_bytes(RequestCells)];
+
+  template <class Request>
+  [[nodiscard]] VIGIL_DETAIL_INLINE const Request& request_as() const {
+    return *reinterpret_cast<const Request*>(request);
+  }
+
+  VIGIL_DETAIL_INLINE void put(std::uint32_t index, const cell& arrived) {
+    put_cell(request, index, arrived);
+  }
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell request_cell(std::uint32_t index,
+                                                      cell_header header) const {
+    const word* words = reinterpret_cast<const word*>(request) + std::size_t{3} * index;
+    return {{words[0], words[1], words[2]}, header};
+  }
+};
+
+template <class Message>
+inline constexpr std::uint32_t cells_of = cells_for(sizeof(Message));
 
 }  // namespace vigil::detail

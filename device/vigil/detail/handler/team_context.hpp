@@ -6,6 +6,8 @@ namespace vigil {
 
 template <detail::scope Scope>
 class team;
+template <class Request, class State = void>
+class batch;
 
 namespace detail {
 
@@ -21,8 +23,28 @@ VIGIL_DETAIL_INLINE constexpr std::uint32_t share_size(std::uint32_t count, std:
   return count % blocks == 0 ? count / blocks : (count / blocks + 2) & ~1U;
 }
 
+/// Vectors at equal distances. Where the count is the constant 1, no loop over them is left.
+template <class T>
+struct strided {
+  T* items;
+  std::uint32_t count = 1;
+  std::uint32_t pitch = 0;  ///< In items.
+
+  VIGIL_DETAIL_INLINE T* operator[](std::uint32_t vector) const {
+    return items + std::size_t{vector * pitch};
+  }
+  /// At most `most` vectors from that one on.
+  [[nodiscard]] VIGIL_DETAIL_INLINE strided from(std::uint32_t vector, std::uint32_t most) const {
+    return {(*this)[vector], least(count - vector, most), pitch};
+  }
+  [[nodiscard]] VIGIL_DETAIL_INLINE strided<const T> read_only() const {
+    return {items, count, pitch};
+  }
+};
+
 struct no_work {
-  VIGIL_DETAIL_INLINE void operator()(const void* = nullptr) const {}
+  template <class... Arguments>
+  VIGIL_DETAIL_INLINE void operator()(const Arguments&...) const {}
 };
 
 /// Set in a request's failure word, above the error code, once its handler has failed it.

@@ -17,6 +17,14 @@ struct block_data {
   }
 };
 
+/// Adds a block's workspace, if an overload takes it.
+template <class Handler, class Workspace>
+VIGIL_DETAIL_INLINE kept_by<Handler> with_workspace(kept_by<Handler> kept,
+                                                    [[maybe_unused]] chunked<Workspace>& room) {
+  if constexpr (!std::is_same_v<Workspace, no_workspace>) kept.workspace = room.get();
+  return kept;
+}
+
 /// What a block's threads may keep in their registers, of an SM's 256 KiB.
 inline constexpr std::size_t max_register_bytes = std::size_t{192} * 1024;
 

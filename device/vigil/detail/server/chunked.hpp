@@ -4,6 +4,25 @@
 
 namespace vigil::detail {
 
+/// Copies `from(i)` to `to(i)` for the indices below `count`, shared among `threads` threads.
+template <class To, class From>
+VIGIL_DETAIL_INLINE void copy_chunks(std::uint32_t count, std::uint32_t rank, std::uint32_t threads,
+                                     To to, From from) {
+  // Loads come first, so that several are in flight.
+  constexpr std::uint32_t in_flight = 8;
+  for (std::uint32_t base = rank; base < count; base += in_flight * threads) {
+    chunk loaded[in_flight] = {};
+    VIGIL_DETAIL_UNROLL
+    for (std::uint32_t k = 0; k < in_flight; ++k) {
+      if (base + k * threads < count) loaded[k] = *from(base + k * threads);
+    }
+    VIGIL_DETAIL_UNROLL
+    for (std::uint32_t k = 0; k < in_flight; ++k) {
+      if (base + k * threads < count) *to(base + k * threads) = loaded[k];
+    }
+  }
+}
+
 /// A handler's state, as whole chunks.
 template <class State>
 struct chunked {
@@ -17,19 +36,9 @@ struct chunked {
                                      std::uint32_t threads) {
     const auto* source = reinterpret_cast<const chunk*>(other.storage);
     auto* target = reinterpret_cast<chunk*>(storage);
-    // Loads come first, so that several are in flight.
-    constexpr std::uint32_t in_flight = 8;
-    for (std::uint32_t base = rank; base < chunks; base += in_flight * threads) {
-      chunk loaded[in_flight] = {};
-      VIGIL_DETAIL_UNROLL
-      for (std::uint32_t k = 0; k < in_flight; ++k) {
-        if (base + k * threads < chunks) loaded[k] = source[base + k * threads];
-      }
-      VIGIL_DETAIL_UNROLL
-      for (std::uint32_t k = 0; k < in_flight; ++k) {
-        if (base + k * threads < chunks) target[base + k * threads] = loaded[k];
-      }
-    }
+    copy_chunks(
+        chunks, rank, threads, [=](std::uint32_t i) { return target + i; },
+        [=](std::uint32_t i) { return source + i; });
   }
 };
 

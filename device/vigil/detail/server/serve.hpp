@@ -55,11 +55,17 @@ template <class Traits, class Request, class Scratch>
 VIGIL_DETAIL_INLINE void run_handler(const typename Traits::handler& handler, team_context me,
                                      const Request& request, Scratch& scratch,
                                      kept_by<typename Traits::handler> kept,
-                                     [[maybe_unused]] std::uint64_t initialised_kinds) {
+                                     [[maybe_unused]] std::uint64_t initialised_kinds,
+                                     [[maybe_unused]] stream_table streams) {
   using how = overload_traits<typename Traits::handler, Request>;
   using response = typename Request::response;
   me.failure = &scratch.failure;
   const team<how::runs_on> members{me};
+  if constexpr (names_stream<Request>) {
+    const std::uint32_t stream = stream_of(&request);
+    if (stream >= streams.count) return members.fail(stream_out_of_range);
+    kept.stream = static_cast<typename Traits::stream_state*>(streams.states) + stream;
+  }
   if constexpr (has_initialisers<response>) {
     if ((initialised_kinds >> Traits::template kind<Request> & 1) != 0) {
       // If only the first block replies, each has a response of its own.
@@ -68,7 +74,8 @@ VIGIL_DETAIL_INLINE void run_handler(const typename Traits::handler& handler, te
       writers.sync();
     }
   }
-  how::call(handler, members, request, *reinterpret_cast<response*>(scratch.response), kept);
+  how::call(handler, kept, team<how::runs_on>{members}, request,
+            *reinterpret_cast<response*>(scratch.response));
 }
 
 template <class Request, class Scratch>
@@ -79,12 +86,24 @@ VIGIL_DETAIL_INLINE cell_header reply_header(const Scratch& scratch, std::uint32
              : cell_header::make(stamp, reply_response, cells_for(used_bytes(response)));
 }
 
-/// For one thread, in place of a reply to a request that is not well formed.
+/// Why a request does not run.
+enum class refusal : std::uint8_t { malformed, replaced, no_such_stream };
+
+/// For a header that is not well formed.
+template <class Traits>
+VIGIL_DETAIL_INLINE refusal refusal_of(cell_header header) {
+  const bool is_replaced = header.cells() == 0 && (Traits::latest_kinds >> header.kind() & 1) != 0;
+  return is_replaced ? refusal::replaced : refusal::malformed;
+}
+
+/// For one thread, in place of a reply.
 template <class Arch>
-VIGIL_DETAIL_INLINE void refuse(reply_target target) {
-  Arch::store_cell_if(true, target.cells,
-                      {{static_cast<std::uint32_t>(malformed_request)},
-                       cell_header::make(target.stamp, reply_failure, 1)});
+VIGIL_DETAIL_INLINE void refuse(reply_target target, refusal reason) {
+  const int code = reason == refusal::no_such_stream ? stream_out_of_range : malformed_request;
+  const reply_kind kind = reason == refusal::replaced ? reply_skipped : reply_failure;
+  Arch::store_cell_if(
+      true, target.cells,
+      {{static_cast<std::uint32_t>(code)}, cell_header::make(target.stamp, kind, 1)});
 }
 
 /// Sends the response, and leaves the scratch ready for the next request. Nothing is sent unless

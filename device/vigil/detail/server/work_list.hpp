@@ -68,7 +68,7 @@ class work_list {
                                           saved_ring saved) {
     saved_[ring] = saved;
     unfinished_[ring] = first_unreported(rings, ring);
-    gates_[ring] = ring_gate::of(unfinished_[ring], ring_gate::in_copies).bits;
+    restart_ring(ring);
   }
 
   /// After a lease that `ran_few_jobs`, with the rings that have a request. Handlers may be so slow
@@ -149,7 +149,7 @@ class work_list {
   /// been done early, it opens the gate.
   VIGIL_DETAIL_INLINE void finish(std::uint32_t ring, std::uint32_t next, ring_gate::mode mode,
                                   bool is_open = false) {
-    if constexpr (MaxRings > 1) note_use(ring);
+    if constexpr (MaxRings > 1) note_use(1U << ring);
     const std::uint32_t following = (front() + 1) & cursor_mask;
     Arch::store_shared(unfinished_[ring], next & cursor_mask);
     Arch::release_to_block();  // That count, the scratch and the effects, to the next front.
@@ -161,18 +161,36 @@ class work_list {
   /// on what the job before has released.
   VIGIL_DETAIL_INLINE void skip() { Arch::increment_shared(front_, cursor_mask); }
 
- private:
-  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t first_unreported(const ring_table& rings,
-                                                                   std::uint32_t ring) const {
-    return static_cast<std::uint32_t>(rings.first_sequence + saved_[ring].served) & cursor_mask;
-  }
-
-  VIGIL_DETAIL_INLINE void note_use(std::uint32_t ring) {
-    used_ |= 1U << ring;
+  /// Counts a job that had requests of these rings, as a bit for each.
+  VIGIL_DETAIL_INLINE void note_use(std::uint32_t rings) {
+    used_ |= rings;
     if (++jobs_ % jobs_until_quiet != 0) return;
     // This may undo a `mark_busy`, but the request is then found again.
     Arch::store_shared(busy_, used_);
     used_ = 0;
+  }
+
+  // For a `batch_queue`, which serves all the rings for as long as it is the front's job.
+
+  /// The cursor of the ring's first request that has not run.
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t unfinished(std::uint32_t ring) const {
+    return Arch::load_shared(unfinished_[ring]);
+  }
+  VIGIL_DETAIL_INLINE void count_finished(std::uint32_t ring) {
+    Arch::increment_shared(unfinished_[ring], cursor_mask);
+  }
+  // Afterwards, while no lookout polls: once, and for each ring. They forget all earlier claims.
+  VIGIL_DETAIL_INLINE void restart() { back_ = front_ = 0; }
+  VIGIL_DETAIL_INLINE void restart_ring(std::uint32_t ring) {
+    gates_[ring] = ring_gate::of(unfinished_[ring], ring_gate::in_copies).bits;
+  }
+  /// So that this ring's request is the next to be claimed.
+  VIGIL_DETAIL_INLINE void poll_only(std::uint32_t ring) { busy_ = 1U << ring; }
+
+ private:
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t first_unreported(const ring_table& rings,
+                                                                   std::uint32_t ring) const {
+    return static_cast<std::uint32_t>(rings.first_sequence + saved_[ring].served) & cursor_mask;
   }
 
   std::uint32_t back_;

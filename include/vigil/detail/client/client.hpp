@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <vector>
+#include <vigil/detail/client/latest_requests.hpp>
 #include <vigil/detail/client/packing.hpp>
 #include <vigil/detail/client/status.hpp>
 #include <vigil/detail/client/waiter.hpp>
@@ -34,6 +35,10 @@ VIGIL_DETAIL_API void unpark(std::atomic<phase>& runtime_phase);
 
 inline bool read_failure(const cell* slot, std::uint32_t stamp, outcome& out) {
   const cell first = arch::load_cell(slot);
+  if (first.header.bits == cell_header::make(stamp, reply_skipped, 1).bits) {
+    out = {status::skipped, 0};
+    return true;
+  }
   if (first.header.bits != cell_header::make(stamp, reply_failure, 1).bits) return false;
   arch::acquire_system(slot);  // What the handler wrote, from the release in send_reply.
   out = {status::failed, static_cast<int>(first.words[0])};
@@ -78,7 +83,7 @@ template <class Response>
 struct client_settings {
   ring wire;
   std::uint64_t first_sequence;
-  std::uint64_t batched_kinds;  ///< A bit for each kind that the server can fetch in batches.
+  std::uint64_t run_kinds;  ///< A bit for each kind that the server reads many of at once.
   std::atomic<phase>* runtime_phase;
   std::chrono::nanoseconds timeout;
   wait_policy wait;
@@ -89,7 +94,7 @@ struct client_settings {
 /// its own.
 class alignas(128) VIGIL_DETAIL_API client {
  public:
-  explicit client(const client_settings& settings);
+  client(const client_settings& settings, latest_requests latest);
 
   [[nodiscard]] std::chrono::nanoseconds default_timeout() const { return settings_.timeout; }
   [[nodiscard]] waiter wait_for(std::chrono::nanoseconds timeout) const {
@@ -254,8 +259,16 @@ class alignas(128) VIGIL_DETAIL_API client {
       write_request_and_copies(wire, sequence, request, header);
     }
 
+    announce(sequence + 1);
     pending_[wire.slot(sequence)] = record;
+    if (latest_.covers(kind)) [[unlikely]] {
+      latest_.replace(wire, sequence, collected_);
+    }
     return sequence;
+  }
+
+  void announce(std::uint64_t next_sequence) const {
+    arch::store_word(settings_.wire.announced(), next_sequence - settings_.first_sequence);
   }
 
   bool discard_oldest();
@@ -265,6 +278,7 @@ class alignas(128) VIGIL_DETAIL_API client {
 
   client_settings settings_;
   std::vector<entry> pending_;
+  latest_requests latest_;
   std::atomic<std::uint64_t> submitted_;
   std::uint64_t collected_;
   std::size_t unawaited_ = 0;

@@ -62,7 +62,7 @@ class pipeline {
 
   template <class NthRequest>
   std::size_t send_run(std::size_t index, std::size_t wanted, NthRequest nth_request) {
-    if (wanted == 1 || (end_.settings_.batched_kinds >> kind_ & 1) == 0) {
+    if (wanted == 1 || (end_.settings_.run_kinds >> kind_ & 1) == 0) {
       end_.send(kind_, nth_request(index), {0, kind_});
       return 1;
     }
@@ -79,6 +79,7 @@ class pipeline {
     cell* slot = wire.request(first);
 
     end_.submitted_.store(first + count, std::memory_order_relaxed);  // As in `client::send`.
+    end_.announce(first + count);
     arch::release_system(slot);  // That and the caller's writes, to the server's acquire.
     for (const std::size_t end = index + count; index != end; ++index, slot += pitch) {
       const auto request = nth_request(index);
@@ -110,7 +111,8 @@ class pipeline {
       std::uint32_t unpacked = 0;
       if (!collect(runtime_phase, slot, stamp, unpacked, response, out)) return false;
       if (out.state != status::ok) [[unlikely]] {
-        worst_ = out.state;  // After a stop or a fault, none fails.
+        // After a stop or a fault, none fails.
+        if (out.state != status::skipped || worst_ == status::ok) worst_ = out.state;
       }
       return true;
     };

@@ -13,6 +13,7 @@ enum class [[nodiscard]] status : std::uint8_t {
   stopped,    ///< Did not run and never will: the runtime has stopped.
   faulted,    ///< May or may not have run: see `runtime::fault`.
   failed,     ///< Ran, and the handler called `fail`.
+  skipped,    ///< Did not run, because a later `latest_only` request has replaced it.
 };
 // clang-format on
 

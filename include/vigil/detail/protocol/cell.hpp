@@ -34,6 +34,9 @@ struct cell_header {
     return {stamp | (bits & ~stamp_mask)};
   }
 
+  /// The client gives a waiting `latest_only` request this header once a later one replaces it.
+  [[nodiscard]] VIGIL_DETAIL_INLINE cell_header without_cells() const { return {bits - cells()}; }
+
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t stamp() const { return bits & stamp_mask; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t kind() const { return bits >> 12 & 63; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t cells() const { return bits & (lone_bit - 1); }
@@ -54,10 +57,11 @@ VIGIL_DETAIL_INLINE constexpr bool wipe_is_due(std::uint32_t stamp) {
   return (stamp / cell_header::one_lap + 1) % (stamp_laps / 2) == 0;
 }
 
-/// A failure has an error code in its one cell: the handler's, or this if the request's kind or
-/// length was none of the runtime's.
+/// A failure has an error code in its one cell: the handler's, or one of those below.
+enum reply_kind : std::uint8_t { reply_response, reply_failure, reply_skipped };
+/// The request's kind or length was none of the runtime's.
 inline constexpr int malformed_request = -0x7fff'ffff - 1;
-enum reply_kind : std::uint8_t { reply_response, reply_failure };
+inline constexpr int stream_out_of_range = malformed_request + 1;
 
 /// The unit that both ends write and read whole. A message has arrived when all its headers match.
 struct alignas(16) cell {

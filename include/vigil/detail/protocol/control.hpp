@@ -1,12 +1,14 @@
 #pragma once
 
 #include <vigil/detail/protocol/ring.hpp>
+#include <vigil/detail/protocol/stream_member.hpp>
 
 namespace vigil::detail {
 
 inline constexpr std::uint32_t max_grid_blocks = 2048;
 inline constexpr std::uint32_t max_cluster_blocks = 16;
 inline constexpr std::uint32_t max_rings_of_a_server = 32;
+inline constexpr std::uint32_t max_replicas = 32;
 
 /// The control word, which only the host writes: one of these, or a `control_hold`.
 inline constexpr std::uint64_t control_run = 0;
@@ -67,8 +69,10 @@ struct saved_lease {
   std::uint32_t read_cycles;   ///< How long a read of mapped memory takes.
   std::uint32_t busy_rings;    ///< A bit for each.
   std::uint32_t served_rings;  ///< A bit for each that has been served since all waiting ones were.
+  std::uint32_t tickets;       ///< How many requests have entered the batch queue, modulo 2³².
   bool stopped;
   bool ran_few_jobs;
+  bool uses_queue;  ///< Whether the lease ended while it was serving through the batch queue.
 };
 
 /// What one lease leaves to the next of each ring.
@@ -111,9 +115,12 @@ struct lease_params {
   handover* handovers;
   ring_table rings;
   void* saved_state;
-  void* grid_memory;
+  void* grid_memory;  ///< Of each replica in turn.
   void* block_data;
   std::uint64_t initialised_kinds;
+  stream_table streams;
+  void* queue_memory;
+  std::uint32_t replicas;
 };
 
 /// The first parameter of a launcher's kernel.
@@ -125,6 +132,7 @@ struct launch_params {
   void* block_data;
   std::uint64_t initialised_kinds;
   bool loaded;  ///< Whether an earlier kernel has filled `block_data`.
+  stream_table streams{};
 };
 
 }  // namespace vigil::detail

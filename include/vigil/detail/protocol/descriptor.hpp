@@ -26,7 +26,11 @@ struct request_kind {
   std::uint32_t request_bytes;
   std::uint32_t response_bytes;
   scope team;
-  bool batched;
+  bool in_bulk;  ///< Whether the server fetches many at a time while they are pipelined.
+  bool takes_batch;
+  bool reply_only;
+  bool names_stream;
+  bool latest_only;
   bool first_block_replies;
   /// Checks a request that C or Python has filled in. Null if the type has no list.
   bool (*lists_fit)(const void* request);
@@ -41,12 +45,15 @@ struct kernel_descriptor {
   std::uint32_t threads;
   std::uint32_t grid_blocks;  ///< 0 if the options decide.
   bool fixed_constants;
+  bool has_block_state;
   /// A bit for each kind whose value-initialised response is not all zero bytes.
   std::uint64_t initialised_kinds;
   std::size_t shared_bytes;  ///< Dynamic, with the handler's scratch.
   std::size_t handler_bytes;
   std::size_t state_bytes;
-  std::size_t grid_bytes;
+  std::size_t stream_state_bytes;
+  std::size_t grid_bytes;  ///< Of one replica.
+  std::size_t queue_bytes;
   std::size_t block_data_bytes;  ///< Of the whole grid.
   /// It takes `lease_params` and the handler.
   kernel_symbol resident;

@@ -31,6 +31,7 @@ struct image_header {
   // From the start of this header.
   std::uint32_t handler_offset;
   std::uint32_t state_offset;
+  std::uint32_t stream_state_offset;
   std::uint32_t notes_offset;
   std::uint32_t notes_bytes;
   bool has_default_handler;

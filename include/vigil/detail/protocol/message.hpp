@@ -1,7 +1,7 @@
 #pragma once
 
 #include <vigil/detail/protocol/cell.hpp>
-#include <vigil/detail/protocol/used_bytes.hpp>
+#include <vigil/detail/protocol/stream_member.hpp>
 
 namespace vigil::detail {
 
@@ -43,6 +43,8 @@ consteval bool check_request() {
                 "vigil: a request type names its response: add `using response = ...;` "
                 "(vigil::done if there is none)");
   if constexpr (answered) {
+    static_assert(names_stream<Request> || !has_stream_id<Request>,
+                  "vigil: make the vigil::stream_id the request's first member");
     return check_message<Request>() && check_message<typename Request::response>();
   }
   return false;

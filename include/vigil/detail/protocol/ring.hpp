@@ -6,7 +6,7 @@ namespace vigil::detail {
 
 /// Changes with anything in this folder, and with any class that the inline API shares with the
 /// library. Code of different versions refuses to work together.
-inline constexpr std::uint32_t protocol_version = 5;
+inline constexpr std::uint32_t protocol_version = 6;
 
 /// A GPU reaches some pages of host memory sooner than others: an H200 half of them, by 0.14 µs to
 /// read and 0.09 to write. So a ring's copies and fixed reply may lie at the start of any of these,
@@ -59,6 +59,9 @@ struct ring : ring_shape {
 
   /// Where the server says how many cells it has moved `copies` by, before its first heartbeat.
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint64_t* copy_offset() const { return served + 1; }
+  /// Where the client says how many requests it has begun to write, on a line of its own. That
+  /// tells a server of batches which slots are worth reading.
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint64_t* announced() const { return served + 16; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t depth() const { return slot_mask + 1; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t slot(std::uint64_t sequence) const {
     return static_cast<std::uint32_t>(sequence) & slot_mask;

@@ -96,7 +96,7 @@ class cluster_link {
                                               std::uint32_t request_bytes) const {
     if (lane() >= blocks) return;
     const auto [words, header] = job.as_cell();
-    prefix_.job_arrived.send(first_rank + lane(), &member().job,
+    prefix_.job_arrived.send(first_rank + lane(), member().jobs,
                              uint4{words[0], words[1], words[2], header.bits});
     prefix_.job_arrived.expect(first_rank + lane(), request_bytes + sizeof job);
   }

@@ -3,8 +3,10 @@
 #include <vigil/detail/gpu/grid/shared_layout.cuh>
 #include <vigil/detail/gpu/team/collectives.cuh>
 #include <vigil/detail/server/block_data.hpp>
+#include <vigil/detail/server/serve_batch.hpp>
 
 // The memory of a grid team. Block 0 serves the rings and leads, and is not in the team.
+// Each further replica begins with a block that does nothing, because clusters have one size.
 namespace vigil::detail::gpu {
 
 /// What a block of the team leaves to its successor, besides its `block_data`.
@@ -19,6 +21,7 @@ enum class job_kind : std::uint16_t {  // NOLINT(performance-enum-size): it fill
   request,
   long_request,  ///< It lies in the mailbox, because a cluster's own network is too narrow.
   load,          ///< Run the handler's `load`.
+  join_queue,    ///< Take batches from the queue, until the leader leaves it.
   retire,        ///< This lease is over.
 };
 
@@ -48,12 +51,15 @@ struct alignas(16) grid_job {
 template <class Traits>
 struct member_memory {
   block_prefix prefix;
-  grid_job job;
+  grid_job jobs[Traits::max_batch];  ///< For each request of a batch; otherwise the first.
+  cell order;                        ///< The latest `batch_order`.
   saved_block saved;
-  message_scratch<Traits::request_cells, Traits::has_early_replies ? Traits::reply_cells : 1,
+  message_scratch<Traits::team_request_cells, Traits::has_early_replies ? Traits::reply_cells : 1,
                   Traits::alignment>
       scratch;
+  typename Traits::responses responses;
   block_data<Traits> data;
+  chunked<typename Traits::workspace> workspace;
 };
 
 /// Jobs are stamped like the laps of a ring with one slot.
@@ -63,7 +69,7 @@ __device__ __forceinline__ std::uint32_t job_stamp(std::uint32_t jobs) { return 
 template <class Traits>
 inline constexpr std::uint32_t job_request_cells = least(Traits::request_cells, max_polled_cells);
 
-/// In device memory.
+/// In device memory, one for each replica.
 template <class Traits>
 struct grid_mailbox {
   /// Leases take turns, so that one's jobs cannot reach the blocks of its predecessor. A job
@@ -74,12 +80,17 @@ struct grid_mailbox {
   alignas(128) std::uint32_t blocks_finished;
   alignas(128) std::uint32_t jobs;
   bool loaded;
+  /// Leases take turns here too, and so do a lease's orders.
+  alignas(128) cell orders[2][2];
+  alignas(128) std::uint32_t batches_finished;  ///< By all blocks, in all leases.
+  std::uint32_t ready_lease;                    ///< The last whose blocks have taken over.
   alignas(128) typename Traits::main_scratch messages;
+  typename Traits::responses responses;
   saved_block saved_blocks[max_grid_blocks];
   grid_scratch collectives;
 
-  static __device__ __forceinline__ grid_mailbox& of(void* memory) {
-    return *static_cast<grid_mailbox*>(memory);
+  static __device__ __forceinline__ grid_mailbox& of(void* memory, std::uint32_t replica = 0) {
+    return static_cast<grid_mailbox*>(memory)[replica];
   }
 };
 
@@ -90,20 +101,36 @@ __device__ __forceinline__ std::uint32_t team_blocks(std::uint32_t launched) {
   return declared != 0 ? declared : launched;
 }
 
-/// For a block of a team that follows `leaders` other blocks. `exchanges` is the thread's own.
+/// Where this block is in a kernel whose teams each follow `leaders` other blocks.
+struct team_place {
+  std::uint32_t replica;
+  std::uint32_t index;  ///< In its team. It wraps below zero for a block that leads.
+  std::uint32_t leaders;
+
+  template <class Traits>
+  static __device__ __forceinline__ team_place of_this_block(std::uint32_t leaders) {
+    if constexpr (Traits::has_batches) {
+      const std::uint32_t each = grid_blocks_of<typename Traits::handler> + leaders;
+      return {blockIdx.x / each, blockIdx.x % each - leaders, leaders};
+    } else {
+      return {0, blockIdx.x - leaders, leaders};
+    }
+  }
+};
+
+/// `exchanges` is the thread's own.
 template <class Traits>
 __device__ __forceinline__ team_context grid_context(const std::uint64_t* control, void* memory,
-                                                     std::uint32_t leaders,
-                                                     std::uint32_t& exchanges) {
+                                                     team_place place, std::uint32_t& exchanges) {
   return {.failure = nullptr,
           .control = control,
-          .shared = &grid_mailbox<Traits>::of(memory).collectives,
+          .shared = &grid_mailbox<Traits>::of(memory, place.replica).collectives,
           .host_rank = 0,
-          .block_index = blockIdx.x - leaders,
-          .blocks = team_blocks<Traits>(gridDim.x - leaders),
+          .block_index = place.index,
+          .blocks = team_blocks<Traits>(gridDim.x - place.leaders),
           .block_threads = Traits::threads,
           .in_cluster = Traits::in_cluster,
-          .first_cluster_rank = leaders,
+          .first_cluster_rank = place.leaders,
           .cluster_exchanges = &exchanges,
           .inbox = Traits::in_cluster ? &in_register(cluster_inbox::of_this_block()) : nullptr};
 }

@@ -120,7 +120,7 @@ class l2_link {
 
     const cell_header first = job.header;
     if (threadIdx.x >= polled_cells) seen[0] = {};
-    if (threadIdx.x == 0) own.job = std::bit_cast<grid_job>(job);
+    if (threadIdx.x == 0) own.jobs[0] = std::bit_cast<grid_job>(job);
     if (first.stamp() != stamp) return;
     for (std::uint32_t base = threadIdx.x; base < first.cells();
          base += in_flight * Traits::threads) {

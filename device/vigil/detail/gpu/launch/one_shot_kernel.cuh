@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(Traits::threads, 1)
     __syncthreads();
     if (runs_on != scope::solo || threadIdx.x == 0) {
       run_handler<Traits>(handler, {nullptr, params.control, nullptr, 0}, request, shared, {state},
-                          params.initialised_kinds);
+                          params.initialised_kinds, params.streams);
     }
     // The end of the kernel releases what the handler wrote, so the reply needs no fence.
     send_reply<arch, whole_block, Request, false>({params.reply, cell_header::first_stamp}, shared);

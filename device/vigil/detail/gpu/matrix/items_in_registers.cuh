@@ -35,13 +35,16 @@ class items_in_registers {
     }
   }
 
-  class product {
+  template <bool Several>
+  class product : public partial_sums<Layout, Several> {
+    using sums = partial_sums<Layout, Several>;
+
    public:
     __device__ explicit product(const items_in_registers& items) : items_(items) {}
 
     __device__ void prefetch() const {}
 
-    __device__ __forceinline__ void multiply(const item* x) const {
+    __device__ __forceinline__ void multiply(strided<const item> x) const {
 #pragma unroll
       for (std::uint32_t round = 0; round < rounds; ++round) {
         const auto kept = [&](std::uint32_t step) {
@@ -49,21 +52,18 @@ class items_in_registers {
         };
         const task mine = task_of(round);
         if (warp_index() < warps && mine.index < task::count) {
-          mine.template run<task::steps>(x, kept, kept);
+          mine.template run<sums, task::steps>(x, kept, kept);
         }
       }
-    }
-
-    [[nodiscard]] static __device__ float total(std::uint32_t row) {
-      return task::sums::total(row);
     }
 
    private:
     const items_in_registers& items_;
   };
 
-  [[nodiscard]] __device__ product begin_product(std::uint32_t /*threads*/) const {
-    return product{*this};
+  template <bool Several>
+  [[nodiscard]] __device__ product<Several> begin_product(std::uint32_t /*threads*/) const {
+    return product<Several>{*this};
   }
 
  private:

@@ -1,33 +1,12 @@
 #pragma once
 
-#include <vigil/detail/gpu/ptx/arch.cuh>
-#include <vigil/detail/handler/matrix_layout.hpp>
+#include <vigil/detail/gpu/matrix/partial_sums.cuh>
+#include <vigil/detail/handler/team_context.hpp>
 
-// A block's product of its rows and a vector. Every thread calls `prefetch`, syncs the block, calls
-// `multiply` and syncs again. Then `total` has each row's sum, until the block's next product.
+// A block's product of its rows and up to `capacity` vectors. Every thread calls `prefetch`,
+// syncs the block, calls `multiply` and syncs again. Then `total` has each row's sum.
+// `Several` says whether there may be more than one vector.
 namespace vigil::detail::gpu {
-
-/// The columns are cut into slices, so that a few long rows keep a block of 256 busy too.
-template <class Layout>
-struct partial_sums {
-  static constexpr std::uint32_t slices =
-      Layout::tiled ? least(greatest(128 / Layout::rows, 1U), Layout::columns / 16)
-                    : least(least(greatest(256 / Layout::rows, 1U), 32U), Layout::columns / 4);
-
-  float sums[slices][Layout::rows];
-
-  static __device__ __forceinline__ partial_sums& of_this_block() {
-    __shared__ partial_sums shared;
-    return shared;
-  }
-
-  [[nodiscard]] static __device__ __forceinline__ float total(std::uint32_t row) {
-    float sum = of_this_block().sums[0][row];
-#pragma unroll
-    for (std::uint32_t slice = 1; slice < slices; ++slice) sum += of_this_block().sums[slice][row];
-    return sum;
-  }
-};
 
 /// How many steps' weights, of 16 bytes each, a thread loads before it has the vector.
 __host__ __device__ constexpr std::uint32_t prefetched_of(std::uint32_t steps) {
@@ -40,8 +19,10 @@ __device__ __forceinline__ bool is_prefetched(std::uint32_t step, std::uint32_t 
 }
 
 /// For floats. A thread's task is one row of one slice, four columns in each step.
-template <class Layout>
-class plain_product {
+template <class Layout, bool Several>
+class plain_product : public partial_sums<Layout, Several> {
+  using sums = partial_sums<Layout, Several>;
+
  public:
   __device__ plain_product(const float* items, std::uint32_t threads)
       : items_(items), threads_(threads) {}
@@ -53,19 +34,17 @@ class plain_product {
     }
   }
 
-  __device__ __forceinline__ void multiply(const float* x) const {
-    if (threadIdx.x < tasks) run<prefetched>(threadIdx.x, x);
+  __device__ __forceinline__ void multiply(strided<const float> x) const {
+    if (threadIdx.x < tasks) run_each<prefetched>(threadIdx.x, x);
     for (std::uint32_t base = threads_; base < tasks; base += threads_) {
-      if (base + threadIdx.x < tasks) run<0>(base + threadIdx.x, x);
+      if (base + threadIdx.x < tasks) run_each<0>(base + threadIdx.x, x);
     }
   }
 
-  [[nodiscard]] static __device__ float total(std::uint32_t row) { return sums::total(row); }
-
  private:
-  using sums = partial_sums<Layout>;
-  static constexpr std::uint32_t tasks = Layout::rows * sums::slices;
-  static constexpr std::uint32_t steps = (Layout::columns / 4 + sums::slices - 1) / sums::slices;
+  static constexpr std::uint32_t slices = slices_of<Layout>;
+  static constexpr std::uint32_t tasks = Layout::rows * slices;
+  static constexpr std::uint32_t steps = (Layout::columns / 4 + slices - 1) / slices;
   static constexpr std::uint32_t prefetched = prefetched_of(steps);
 
   [[nodiscard]] __device__ __forceinline__ float4 weights(std::uint32_t task,
@@ -79,19 +58,36 @@ class plain_product {
   static __device__ __forceinline__ float4 four_of(const float* x, std::uint32_t task,
                                                    std::uint32_t step) {
     constexpr std::uint32_t end = Layout::used_columns;
-    const std::uint32_t column = (step * sums::slices + task / Layout::rows) * 4;
-    if (step + 1 < steps || end == steps * sums::slices * 4)
+    const std::uint32_t column = (step * slices + task / Layout::rows) * 4;
+    if (step + 1 < steps || end == steps * slices * 4)
       return *reinterpret_cast<const float4*>(x + column);
     const auto at = [&](std::uint32_t k) { return column + k < end ? x[column + k] : 0; };
     return {at(0), at(1), at(2), at(3)};
   }
 
+  /// Four vectors at a time share each read of the weights.
   template <std::uint32_t Prefetched>
-  __device__ __forceinline__ void run(std::uint32_t task, const float* x) const {
-    float4 sum{};
+  __device__ __forceinline__ void run_each(std::uint32_t task, strided<const float> x) const {
+    std::uint32_t vector = 0;
+    if constexpr (Several) {
+#pragma unroll 1
+      for (; vector + 4 <= x.count; vector += 4) run<Prefetched, 4>(task, x, vector);
+    }
+#pragma unroll 1
+    for (; vector < x.count; ++vector) run<Prefetched, 1>(task, x, vector);
+  }
+
+  template <std::uint32_t Prefetched, std::uint32_t Count>
+  __device__ __forceinline__ void run(std::uint32_t task, strided<const float> x,
+                                      std::uint32_t first) const {
+    float4 sum[Count] = {};
     const auto add = [&](std::uint32_t step, float4 a) {
-      const float4 b = four_of(x, task, step);
-      sum = {sum.x + a.x * b.x, sum.y + a.y * b.y, sum.z + a.z * b.z, sum.w + a.w * b.w};
+#pragma unroll
+      for (std::uint32_t k = 0; k < Count; ++k) {
+        const float4 b = four_of(x[first + k], task, step);
+        sum[k] = {fmaf(a.x, b.x, sum[k].x), fmaf(a.y, b.y, sum[k].y), fmaf(a.z, b.z, sum[k].z),
+                  fmaf(a.w, b.w, sum[k].w)};
+      }
     };
 #pragma unroll
     for (std::uint32_t step = 0; step != Prefetched; ++step) {
@@ -99,8 +95,11 @@ class plain_product {
     }
 #pragma unroll 8
     for (std::uint32_t step = Prefetched; step < steps; ++step) add(step, weights(task, step));
-    sums::of_this_block().sums[task / Layout::rows][task % Layout::rows] =
-        (sum.x + sum.y) + (sum.z + sum.w);
+#pragma unroll
+    for (std::uint32_t k = 0; k < Count; ++k) {
+      sums::at(first + k, task / Layout::rows, task % Layout::rows) =
+          (sum[k].x + sum[k].y) + (sum[k].z + sum[k].w);
+    }
   }
 
   const float* items_;
@@ -111,25 +110,48 @@ class plain_product {
 /// A warp's task on the tensor cores: 16 rows of one slice, a tile of 16 columns in each step.
 template <class Layout>
 struct tile_task {
-  using sums = partial_sums<Layout>;
+  static constexpr std::uint32_t slices = slices_of<Layout>;
   static constexpr std::uint32_t tiles = Layout::columns / 16;
-  static constexpr std::uint32_t count = Layout::rows / 16 * sums::slices;
-  static constexpr std::uint32_t steps = (tiles + sums::slices - 1) / sums::slices;
+  static constexpr std::uint32_t count = Layout::rows / 16 * slices;
+  static constexpr std::uint32_t steps = (tiles + slices - 1) / slices;
 
   std::uint32_t index;
 
-  [[nodiscard]] __device__ std::uint32_t first_row() const { return index / sums::slices * 16; }
+  [[nodiscard]] __device__ std::uint32_t first_row() const { return index / slices * 16; }
   [[nodiscard]] __device__ std::uint32_t first_column(std::uint32_t step) const {
-    return (step * sums::slices + index % sums::slices) * 16;
+    return (step * slices + index % slices) * 16;
   }
   [[nodiscard]] __device__ bool has(std::uint32_t step) const {
-    return step + 1 < steps || tiles % sums::slices == 0 || first_column(step) < Layout::columns;
+    return step + 1 < steps || tiles % slices == 0 || first_column(step) < Layout::columns;
   }
 
   /// `tile_at(step)` is this lane's eight weights. The first `Unrolled` steps are constants.
-  template <std::uint32_t Unrolled, class TileAt, class LaterTileAt>
-  __device__ __forceinline__ void run(const typename Layout::item* x, TileAt tile_at,
+  template <class Sums, std::uint32_t Unrolled, class TileAt, class LaterTileAt>
+  __device__ __forceinline__ void run(strided<const typename Layout::item> x, TileAt tile_at,
                                       LaterTileAt later_tile_at) const {
+    std::uint32_t first = 0;
+#pragma unroll 1
+    do {
+      // The second operand has eight columns. The last vector fills those that are left over.
+      const std::uint32_t own = x.count == 1 ? 0 : min(first + lane() / 4, x.count - 1);
+      const float4 sum = product<Unrolled>(x[own], tile_at, later_tile_at);
+      const std::uint32_t vector = first + lane() % 4 * 2;
+      const auto store = [&](std::uint32_t at, float upper, float lower) {
+        if (at >= x.count) return;
+        float* rows = &Sums::at(at, index % slices, first_row() + lane() / 4);
+        rows[0] = upper;
+        rows[8] = lower;
+      };
+      store(vector, sum.x, sum.z);
+      store(vector + 1, sum.y, sum.w);
+    } while (Sums::capacity > 8 && (first += 8) < x.count);
+  }
+
+ private:
+  /// Returns two rows of two vectors.
+  template <std::uint32_t Unrolled, class TileAt, class LaterTileAt>
+  __device__ __forceinline__ float4 product(const typename Layout::item* x, TileAt tile_at,
+                                            LaterTileAt later_tile_at) const {
     // Separate sums, so that each product need not wait for the last.
     constexpr std::uint32_t chains = steps >= 8 ? 4 : least(greatest(steps, 1U), 2U);
     float sum[chains][4] = {};
@@ -148,24 +170,19 @@ struct tile_task {
     for (std::uint32_t half = chains / 2; half > 0; half /= 2) {
 #pragma unroll
       for (std::uint32_t k = 0; k < half; ++k) {
-        sum[k][0] += sum[k + half][0];
-        sum[k][2] += sum[k + half][2];
+#pragma unroll
+        for (std::uint32_t i = 0; i < 4; ++i) sum[k][i] += sum[k + half][i];
       }
     }
-    if (lane() % 4 == 0) {
-      float* rows = sums::of_this_block().sums[index % sums::slices] + first_row() + lane() / 4;
-      rows[0] = sum[0][0];
-      rows[8] = sum[0][2];
-    }
+    return {sum[0][0], sum[0][1], sum[0][2], sum[0][3]};
   }
 
- private:
   /// This lane's four halves of the vector, with zeros beyond its end.
   __device__ __forceinline__ uint2 four_of(const typename Layout::item* x,
                                            std::uint32_t step) const {
     constexpr std::uint32_t end = Layout::used_columns;
     const std::uint32_t column = first_column(step) + lane() % 4 * 4;
-    const bool near_end = step + 1 == steps && end != steps * sums::slices * 16;
+    const bool near_end = step + 1 == steps && end != steps * slices * 16;
     if (near_end && column >= end) return {};
     auto bits = *reinterpret_cast<const std::uint64_t*>(x + column);
     if (near_end && end % 4 != 0 && column + 4 > end)
@@ -173,7 +190,6 @@ struct tile_task {
     return {static_cast<std::uint32_t>(bits), static_cast<std::uint32_t>(bits >> 32)};
   }
 
-  /// The vector fills every column of the second operand.
   static __device__ __forceinline__ void add_tile(float (&c)[4], uint4 a, uint2 b) {
 #if __CUDA_ARCH__ >= 800
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
@@ -190,8 +206,10 @@ struct tile_task {
 };
 
 /// For halves in memory.
-template <class Layout>
-class tiled_product {
+template <class Layout, bool Several>
+class tiled_product : public partial_sums<Layout, Several> {
+  using sums = partial_sums<Layout, Several>;
+
  public:
   using item = typename Layout::item;
 
@@ -207,21 +225,19 @@ class tiled_product {
     }
   }
 
-  __device__ __forceinline__ void multiply(const item* x) const {
+  __device__ __forceinline__ void multiply(strided<const item> x) const {
     task mine{warp_index()};
     const auto loaded = [&](std::uint32_t step) { return load_tile(mine, step); };
     const auto early = [&](std::uint32_t step) {
       return is_prefetched(step, threads_) ? early_[step] : loaded(step);
     };
-    if (mine.index < task::count) mine.template run<prefetched>(x, early, loaded);
+    if (mine.index < task::count) mine.template run<sums, prefetched>(x, early, loaded);
     for (std::uint32_t base = threads_ / warp_size; base < task::count;
          base += threads_ / warp_size) {
       mine = {base + warp_index()};
-      if (mine.index < task::count) mine.template run<0>(x, loaded, loaded);
+      if (mine.index < task::count) mine.template run<sums, 0>(x, loaded, loaded);
     }
   }
-
-  [[nodiscard]] static __device__ float total(std::uint32_t row) { return task::sums::total(row); }
 
  private:
   using task = tile_task<Layout>;
@@ -238,8 +254,8 @@ class tiled_product {
   uint4 early_[prefetched];
 };
 
-template <class Layout>
-using matrix_product =
-    std::conditional_t<Layout::tiled, tiled_product<Layout>, plain_product<Layout>>;
+template <class Layout, bool Several>
+using matrix_product = std::conditional_t<Layout::tiled, tiled_product<Layout, Several>,
+                                          plain_product<Layout, Several>>;
 
 }  // namespace vigil::detail::gpu

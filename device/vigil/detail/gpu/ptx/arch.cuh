@@ -22,6 +22,13 @@ __device__ __forceinline__ std::uint32_t of_first_lane(std::uint32_t value) {
   return __shfl_sync(all_lanes, value, 0);
 }
 
+/// The lanes below this one, as a bit for each.
+__device__ __forceinline__ std::uint32_t lanes_below(std::uint32_t end) { return (1U << end) - 1; }
+/// In how many lanes in a row, from the first on, it holds.
+__device__ __forceinline__ std::uint32_t leading_lanes(bool condition) {
+  return __clz(__brev(~__ballot_sync(all_lanes, condition)));
+}
+
 /// Calls `work(i)` for the indices below `count`. The rounds do not depend on the thread, so with
 /// constant sizes no loop is left.
 template <class Work>
@@ -61,6 +68,11 @@ __device__ __forceinline__ std::uint32_t load_from_device(const std::uint32_t& w
   std::uint32_t value;
   asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(value) : "l"(&word) : "memory");
   return value;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter)
+__device__ __forceinline__ void store_to_device(std::uint32_t& word, std::uint32_t value) {
+  asm volatile("st.relaxed.gpu.u32 [%0], %1;" : : "l"(&word), "r"(value) : "memory");
 }
 
 /// How a GPU thread touches memory that it shares with the host or with other blocks.
@@ -131,6 +143,31 @@ struct arch {
                  :
                  : "r"(shared_address(&word)), "r"(bits)
                  : "memory");
+  }
+
+  static __device__ __forceinline__ void and_shared(std::uint32_t& word, std::uint32_t bits) {
+    asm volatile("red.relaxed.cta.shared.and.b32 [%0], %1;"
+                 :
+                 : "r"(shared_address(&word)), "r"(bits)
+                 : "memory");
+  }
+  static __device__ __forceinline__ std::uint32_t fetch_or_shared(std::uint32_t& word,
+                                                                  std::uint32_t bits) {
+    std::uint32_t found;
+    asm volatile("atom.relaxed.cta.shared.or.b32 %0, [%1], %2;"
+                 : "=r"(found)
+                 : "r"(shared_address(&word)), "r"(bits)
+                 : "memory");
+    return found;
+  }
+  static __device__ __forceinline__ std::uint32_t fetch_add_shared(std::uint32_t& word,
+                                                                   std::uint32_t more) {
+    std::uint32_t found;
+    asm volatile("atom.relaxed.cta.shared.add.u32 %0, [%1], %2;"
+                 : "=r"(found)
+                 : "r"(shared_address(&word)), "r"(more)
+                 : "memory");
+    return found;
   }
 
   /// Returns the old value, and starts again at 0 after `largest`. ptxas would turn a plain

@@ -11,6 +11,13 @@ namespace vigil::detail::gpu {
 #define VIGIL_DETAIL_CLUSTER_ASM(...) __trap()
 #endif
 
+/// Later GPUs with clusters only emulate it.
+#if __CUDA_ARCH__ >= 900 && __CUDA_ARCH__ < 1200
+inline constexpr bool has_multicast = true;
+#else
+inline constexpr bool has_multicast = false;
+#endif
+
 /// The same place in another block.
 __device__ __forceinline__ std::uint32_t address_in([[maybe_unused]] std::uint32_t block,
                                                     const void* own) {
@@ -85,6 +92,21 @@ class mbarrier {
         "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], %2, "
         "[%3];" : : "r"(address_in(block, target)),
         "r"(shared_address(source)), "r"(bytes), "r"(address_in(block, this)) : "memory");
+  }
+
+  /// Has the copy engine read a multiple of 16 bytes of device memory once, and write them to all
+  /// these blocks, as a bit for each. Their writers have called `release_to_copy_engine`.
+  __device__ __forceinline__ void multicast([[maybe_unused]] std::uint16_t blocks,
+                                            [[maybe_unused]] void* target,
+                                            [[maybe_unused]] const void* source,
+                                            [[maybe_unused]] std::uint32_t bytes) {
+    VIGIL_DETAIL_CLUSTER_ASM(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
+        "[%0], [%1], %2, [%3], %4;" : : "r"(shared_address(target)),
+        "l"(source), "r"(bytes), "r"(shared_address(this)), "h"(blocks) : "memory");
+  }
+  static __device__ __forceinline__ void release_to_copy_engine() {
+    VIGIL_DETAIL_CLUSTER_ASM("fence.proxy.async.global;" :: : "memory");
   }
 
   /// Phases are counted from 0. It orders nothing, so an acquire of the cluster's scope or a wider

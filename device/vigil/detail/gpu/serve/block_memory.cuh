@@ -3,6 +3,7 @@
 #include <vigil/detail/gpu/grid/grid_mailbox.cuh>
 #include <vigil/detail/handler/handler_traits.hpp>
 #include <vigil/detail/server/assignment.hpp>
+#include <vigil/detail/server/batch_queue.hpp>
 #include <vigil/detail/server/chunked.hpp>
 #include <vigil/detail/server/serve.hpp>
 
@@ -11,31 +12,52 @@ namespace vigil::detail::gpu {
 /// What the front of the work list calls the whole block to do.
 enum block_call : std::uint8_t {
   no_call,
-  call_to_run,     ///< Serve its request, which is long or for a `block`.
-  call_to_batch,   ///< Serve the pipelined requests of its ring, from its cursor on.
-  call_to_retire,  ///< End the lease.
+  call_to_run,         ///< Serve its request, which is long or for a `block`.
+  call_to_fetch_bulk,  ///< Serve the pipelined requests of its ring, from its cursor on.
+  call_to_queue,       ///< Serve the batches of all rings through the queue.
+  call_to_retire,      ///< End the lease.
 };
 
 /// Room for pipelined requests that are fetched together.
 template <class Traits>
-struct batch_memory {
+struct bulk_memory {
   /// With the largest messages too, a block without state fits the 64 KiB of sm_75.
   static constexpr std::size_t budget_bytes =
       Traits::has_state ? 4096 : 33 * 1024 - sizeof(typename Traits::main_scratch) / 2;
   static constexpr std::size_t bytes_each =
-      sizeof(typename Traits::batch_scratch) + sizeof(cell_header) * Traits::batch_request_cells;
+      sizeof(typename Traits::bulk_scratch) + sizeof(cell_header) * Traits::bulk_request_cells;
   static constexpr std::uint32_t capacity =
-      Traits::batched_kinds == 0
+      Traits::bulk_kinds == 0
           ? 1
           : least(least(Traits::threads, 256U), greatest(budget_bytes / bytes_each, 1U));
 
-  typename Traits::batch_scratch scratches[capacity];
-  cell_header headers[capacity][Traits::batch_request_cells];
+  typename Traits::bulk_scratch scratches[capacity];
+  cell_header headers[capacity][Traits::bulk_request_cells];
   cell_header reply_headers[capacity];
   std::uint32_t ready;
   std::uint32_t sent;      ///< The replies that a warp has taken on.
   std::uint32_t progress;  ///< Twice the requests that have run, plus one if no more will.
 };
+
+/// Why the block leaves the batch queue, as a bit for each reason.
+enum queue_exit : std::uint8_t { lookouts_are_wanted = 1, lease_is_over = 2 };
+
+/// What the warps share while they serve through the batch queue.
+template <class Traits>
+struct queue_memory {
+  batch_queue<arch, Traits> queue;
+  std::uint32_t exits;
+  std::uint32_t ring_to_serve;  ///< The ring whose request takes no batch, or none of them.
+  /// For each ring, the cursor after the last request that its client has announced.
+  std::uint32_t announced[Traits::max_rings];
+  std::uint32_t pipelines;  ///< Whether the latest batch began with a queued request.
+  // These last for the whole lease.
+  std::uint32_t orders[max_replicas];
+  std::uint32_t joins;
+  std::uint32_t stale_replicas;  ///< A bit for each that must load `resident` again.
+};
+
+struct no_queue {};
 
 /// The shared memory of a server's block.
 template <class Traits>
@@ -51,7 +73,8 @@ struct block_memory {
   detail::lease<arch> lease;
   work_list<arch, Traits::max_rings> list;
   typename Traits::main_scratch scratch;
-  batch_memory<Traits> batch;
+  bulk_memory<Traits> bulk;
+  std::conditional_t<Traits::has_batches, queue_memory<Traits>, no_queue> batches;
   chunked<typename Traits::state> state;
 };
 
@@ -92,7 +115,7 @@ struct server {
   __device__ __forceinline__ void run_on_this_thread(Scratch& scratch) const {
     run_handler<Traits>(handler, {nullptr, params.control, nullptr, 0},
                         scratch.template request_as<Request>(), scratch, {shared.state.get()},
-                        params.initialised_kinds);
+                        params.initialised_kinds, params.streams);
   }
 
   /// For the threads that have run it, or one warp of them after a barrier.

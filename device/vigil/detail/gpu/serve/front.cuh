@@ -25,7 +25,7 @@ class front {
   }
 
   __device__ __forceinline__ void refuse_request() const {
-    if (lane() == 0) refuse<arch>(job_.reply);
+    if (lane() == 0) refuse<arch>(job_.reply, refusal_of<Traits>(job_.header));
     finish(job_.cursor + 1);
   }
 
@@ -50,6 +50,12 @@ class front {
 
   template <class Request>
   [[nodiscard]] __device__ __forceinline__ bool run(const polled_cells<Traits>& read) const {
+    // A request that comes alone is served sooner without the queue.
+    if (Traits::template takes_batch<Request> &&
+        uniform(job_.header.queued() | (list().length() > 1))) {
+      call_block(call_to_queue);
+      return true;
+    }
     if (self_.template is_long<Request>(job_.header)) {
       call_block(call_to_run);
       return true;
@@ -65,18 +71,18 @@ class front {
       call_block(call_to_run);
       return true;
     } else {
-      constexpr bool batched = Traits::template batched<Request>;
+      constexpr bool in_bulk = Traits::template in_bulk<Request>;
       const bool is_queued = job_.header.queued();
-      if (!batched && is_queued && lane() == 0) list().open_early(job_);
+      if (!in_bulk && is_queued && lane() == 0) list().open_early(job_);
       __syncwarp();
       serve_from_warp<Request>(self_, job_, job_kind::request);
-      // Batches keep the lookouts from other rings, so they are for a caller that is alone.
-      if (batched &&
+      // A bulk fetch keeps the lookouts from other rings, so it is for a caller that is alone.
+      if (in_bulk &&
           uniform(is_queued && list().busy() == 1U << job_.ring && list().length() == 1)) {
-        call_block(call_to_batch);
+        call_block(call_to_fetch_bulk);
         return true;
       }
-      finish(job_.cursor + 1, !batched && is_queued);
+      finish(job_.cursor + 1, !in_bulk && is_queued);
       return false;
     }
   }

@@ -46,7 +46,7 @@ __device__ __forceinline__ void serve_on_grid(const server<Traits>& self, const 
   const link_of<Traits> link = link_to_team(self);
   const std::uint32_t jobs = self.shared.jobs + 1;
   const bool has_initial_value = has_initialisers<typename Request::response> &&
-                                 !first_block_replies<Request> &&
+                                 !Traits::template team_replies<Request> &&
                                  (self.params.initialised_kinds >> kind & 1) != 0;
   if (has_initial_value && lane() == 0) {
     initialise<typename Request::response>(link.own_view_of_reply().response);
@@ -64,10 +64,26 @@ __device__ __forceinline__ void serve_on_grid(const server<Traits>& self, const 
   if (lane() == 0) self.shared.jobs = jobs;
 
   await_grid(link, jobs);
-  if constexpr (!first_block_replies<Request>) {
+  if constexpr (!Traits::template team_replies<Request>) {
     send_reply<arch, whole_warp, Request>(claimed.reply, link.own_view_of_reply());
     publish_to_team();
   }
+  link.end_job(jobs);
+  if constexpr (Traits::has_batches &&
+                overload_traits<typename Traits::handler, Request>::changes_resident)
+    self.shared.batches.stale_replicas = ~1U;
+}
+
+/// Has the first replica join the batch queue, and returns once its earlier effects are visible.
+template <class Traits>
+__device__ __forceinline__ void send_team_to_queue(const server<Traits>& self) {
+  const link_of<Traits> link = link_to_team(self);
+  const std::uint32_t jobs = self.shared.jobs + 1;
+  if (!Traits::all_on_grid) publish_to_team();
+  link.template send_job<1>({nullptr, job_kind::join_queue, 0, cell_header::make(0, 0, 1)}, jobs);
+  __syncwarp();
+  if (lane() == 0) self.shared.jobs = jobs;
+  await_grid(link, jobs);
   link.end_job(jobs);
 }
 

@@ -32,6 +32,13 @@ class lookout {
     }
   }
 
+  /// After `work_list::restart`.
+  __device__ __forceinline__ void forget_claim() {
+    place_ = unlisted;
+    round_ = 0;
+    is_reading_ = false;
+  }
+
  private:
   // NOLINTNEXTLINE(performance-enum-size): a narrower type takes more instructions.
   enum class step : std::uint32_t { go_on, run, answer_call };
@@ -232,6 +239,7 @@ class lookout {
     arch::store_shared(shared().front_awaits_check, 0);
     place_ = unlisted;
     if (!is_ending()) {
+      if constexpr (Traits::latest_kinds != 0) notice_replacement();
       if (uniform(Traits::is_well_formed(job_.header))) return step::run;
       at_front().refuse_request();
     } else if (is_first_) {
@@ -240,6 +248,18 @@ class lookout {
       at_front().skip();
     }
     return step::go_on;
+  }
+
+  /// The client may have replaced a `latest_only` request while it waited on the list. After a
+  /// short wait that is not worth another read.
+  __device__ __forceinline__ void notice_replacement() {
+    const std::uint32_t long_wait = 8 * shared().lease.saved().read_cycles;
+    if (!any_lane((Traits::latest_kinds >> job_.header.kind() & 1) != 0 &&
+                  arch::short_cycles() - began_ > long_wait))
+      return;
+    const cell_header now = arch::load_cell(self_.wire(job_.ring).request(job_.cursor)).header;
+    if (any_lane(now.bits == job_.header.without_cells().bits))
+      job_.header = job_.header.without_cells();
   }
 
   const server<Traits>& self_;

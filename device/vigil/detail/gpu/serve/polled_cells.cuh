@@ -5,20 +5,20 @@
 
 namespace vigil::detail::gpu {
 
-/// What one poll of a warp has read. Each lane has every 32nd cell.
-template <class Traits>
+/// What one poll of a warp has read: `Cells` in whole lines. Each lane has every 32nd cell.
+template <class Traits, std::uint32_t Cells = Traits::poll_cells>
 class polled_cells {
  public:
   /// A lane's first cell in a slot or a copy.
   static __device__ __forceinline__ const cell* own_cell(const cell* first) {
-    return first + min(lane(), Traits::poll_cells - 1);
+    return first + min(lane(), Cells - 1);
   }
 
   polled_cells() = default;
   __device__ __forceinline__ explicit polled_cells(const cell* own) {
 #pragma unroll
     for (std::uint32_t k = 0; k < count; ++k) {
-      const bool inside = k == 0 || index(k) < Traits::poll_cells;
+      const bool inside = k == 0 || index(k) < Cells;
       cells_[k] = inside ? arch::load_cell(own + k * warp_size) : cell{};
     }
   }
@@ -36,8 +36,8 @@ class polled_cells {
 #pragma unroll
     for (std::uint32_t k = 0; k < count; ++k) {
       // The client writes whole lines, so a poll of one line need not wait for the length.
-      const bool needed = Traits::poll_cells == cells_per_line || index(k) == 0 ||
-                          (index(k) < seen.cells() && (k == 0 || index(k) < Traits::poll_cells));
+      const bool needed = Cells == cells_per_line || index(k) == 0 ||
+                          (index(k) < seen.cells() && (k == 0 || index(k) < Cells));
       arrived &= !needed || cells_[k].header.stamp() == stamp;
     }
     return __all_sync(all_lanes, arrived);
@@ -51,7 +51,7 @@ class polled_cells {
     constexpr std::uint32_t in_flight =
         (least(cells_of<Request>, Traits::template warp_fetch_cells<Request>) + warp_size - 1) /
         warp_size;
-    if (!Traits::template fits_poll<Request> && seen.cells() > Traits::poll_cells) {
+    if (!Traits::template fits_poll<Request> && seen.cells() > Cells) {
       return receive<arch, whole_warp, in_flight>(slot, seen, scratch);
     }
 #pragma unroll
@@ -61,8 +61,23 @@ class polled_cells {
     return true;
   }
 
+  [[nodiscard]] __device__ __forceinline__ std::uint32_t first_word() const {
+    return of_first_lane(cells_[0].words[0]);
+  }
+
+  /// Stores the first `Count` cells under another header.
+  template <std::uint32_t Count>
+  __device__ __forceinline__ void forward_if(bool wanted, cell* target, cell_header header) const {
+#pragma unroll
+    for (std::uint32_t k = 0; k < count; ++k) {
+      cell leaving = cells_[k];
+      leaving.header = header;
+      arch::store_cell_if(wanted & (index(k) < Count), target + index(k), leaving);
+    }
+  }
+
  private:
-  static constexpr std::uint32_t count = (Traits::poll_cells + warp_size - 1) / warp_size;
+  static constexpr std::uint32_t count = (Cells + warp_size - 1) / warp_size;
 
   static __device__ __forceinline__ std::uint32_t index(std::uint32_t k) {
     return k * warp_size + lane();

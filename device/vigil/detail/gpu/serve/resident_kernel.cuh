@@ -1,9 +1,10 @@
 #pragma once
 
 #include <vigil/detail/gpu/grid/grid_member.cuh>
-#include <vigil/detail/gpu/serve/batch.cuh>
+#include <vigil/detail/gpu/serve/bulk.cuh>
 #include <vigil/detail/gpu/serve/copy_placement.cuh>
 #include <vigil/detail/gpu/serve/lookout.cuh>
+#include <vigil/detail/gpu/serve/serve_queue.cuh>
 
 namespace vigil::detail::gpu {
 
@@ -44,14 +45,20 @@ __device__ __forceinline__ bool assemble_team(const server<Traits>& self) {
       lease<arch>::skip(self.params, 0, arch::nanoseconds());
     }
   }
-  if (!__syncthreads_and(whole)) return false;
-  if (Traits::has_block_data && warp_index() == 0 && self.shared.jobs == 0 &&
-      (Traits::in_cluster ? self.params.number == 1 : !mailbox.loaded)) {
+  whole = __syncthreads_and(whole) != 0;
+  if (uniform(warp_index() != 0)) return whole;
+  const bool must_load = Traits::has_block_data && whole && self.shared.jobs == 0 &&
+                         (Traits::in_cluster ? self.params.number == 1 : !mailbox.loaded);
+  if (must_load) {
     load_on_grid(link);
     self.shared.jobs = 1;
     mailbox.loaded = true;
   }
-  return true;
+  if constexpr (Traits::has_batches) {
+    prepare_queue(self, must_load);
+    if (!whole) retire_replicas(self);
+  }
+  return whole;
 }
 
 /// For the first warp, once its first lane has awaited the predecessor.
@@ -71,7 +78,7 @@ __device__ __forceinline__ void take_over(const server<Traits>& self) {
   shared.list.take_over(shared.lease.saved(), blockIdx.x);
   shared.list.choose_first(shared.lease.saved(), waiting);
   place_copies(self);
-  shared.call = no_call;
+  shared.call = Traits::has_batches && shared.lease.saved().uses_queue ? call_to_queue : no_call;
   shared.is_ending = shared.front_awaits_check = 0;
   // Time for a read and the work around it, even on a page that is not the nearest.
   shared.poll_period_cycles = shared.lease.saved().read_cycles * 11 / 8;
@@ -81,7 +88,7 @@ __device__ __forceinline__ void take_over(const server<Traits>& self) {
 template <class Traits>
 __device__ __forceinline__ void begin_lease(const server<Traits>& self) {
   block_memory<Traits>& shared = self.shared;
-  if (threadIdx.x < batch_memory<Traits>::capacity) shared.batch.scratches[threadIdx.x].wipe(0, 1);
+  if (threadIdx.x < bulk_memory<Traits>::capacity) shared.bulk.scratches[threadIdx.x].wipe(0, 1);
 
   if (threadIdx.x == 0 && !Traits::has_grid)
     lease<arch>::await_predecessor(self.params, blockIdx.x);
@@ -100,11 +107,14 @@ __device__ __forceinline__ void end_lease(const server<Traits>& self) {
   if constexpr (Traits::has_grid) {
     if (warp_index() == 0) link_to_team(self).send_retirement();
   }
+  if constexpr (Traits::has_batches) {
+    if (warp_index() == 0) retire_replicas(self);
+  }
   if constexpr (Traits::has_state) {
     saved_state<Traits>(self.params).copy_from(self.shared.state, threadIdx.x, Traits::threads);
     __syncthreads();
   }
-  // Without state, a lookout has done this already.
+  // Without state, this has been done already.
   if (Traits::has_state && uniform(warp_index() == 0)) self.hand_over();
 }
 
@@ -151,14 +161,22 @@ __device__ __forceinline__ void serve_lease(const server<Traits>& self) {
     const std::uint32_t call = of_first_lane(shared.call);
     const std::uint32_t kind = Traits::kinds > 1 ? of_first_lane(claimed.header.kind()) : 0;
     if (call == call_to_retire) break;
+    if constexpr (Traits::has_batches) {
+      if (call == call_to_queue) {
+        own.forget_claim();
+        if (!serve_through_queue(self)) continue;
+        if (!Traits::has_state && uniform(warp_index() == 0)) self.hand_over();
+        break;
+      }
+    }
 
     std::uint32_t next = claimed.cursor + 1;
     if (call == call_to_run) {
       Traits::dispatch(kind, [&]<class Request>() {
         if (!serve_from_block<Request>(self, claimed, has_called)) next = claimed.cursor;
       });
-    } else if constexpr (Traits::batched_kinds != 0) {
-      next = serve_batches(self, claimed.ring, next);
+    } else if constexpr (Traits::bulk_kinds != 0) {
+      next = serve_in_bulk(self, claimed.ring, next);
     }
     __syncthreads();
     if (has_called && lane() == 0) {
@@ -178,9 +196,11 @@ __device__ __forceinline__ void follow_leader(const server<Traits>& self) {
   if (!Traits::in_cluster && threadIdx.x == 0) {
     atomicAdd(&grid_mailbox<Traits>::of(self.params.grid_memory).blocks_started, 1);
   }
+  const auto place = team_place::of_this_block<Traits>(1);
+  if (Traits::has_batches && place.index == ~0U) return arch::admit_successor();
   const link_of<Traits> link = link_to_team(self);
   auto& own = reinterpret_cast<member_memory<Traits>&>(self.shared);
-  grid_member<Traits, link_of<Traits>>{self.params, link, own}.serve(self.handler);
+  grid_member<Traits, link_of<Traits>>{self.params, place, link, own}.serve(self.handler);
 }
 
 /// Each block is a server; a grid team's blocks come after those.

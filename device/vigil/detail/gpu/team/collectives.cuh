@@ -25,6 +25,8 @@ struct alignas(128) grid_scratch {
   // Collectives alternate between the two rows, which saves each a second barrier.
   alignas(128) part parts[2][max_grid_blocks];
   std::uint64_t exchanged[2][max_exchange_words];
+  /// What a cluster multicasts. It holds whatever fits a block's shared memory.
+  alignas(128) std::byte staged[256 * 1024];
 };
 
 /// How far a block has got in its grid's collectives, in shared memory.

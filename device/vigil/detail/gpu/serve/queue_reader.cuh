@@ -1,0 +1,215 @@
+#pragma once
+
+#include <vigil/detail/gpu/grid/queue_link.cuh>
+#include <vigil/detail/gpu/serve/block_memory.cuh>
+#include <vigil/detail/gpu/serve/polled_cells.cuh>
+
+namespace vigil::detail::gpu {
+
+/// A warp that reads requests from the rings, and admits them to the batch queue.
+///
+/// A ring is cut into chunks, which the readers own in turn. So several read one long burst side by
+/// side, and only the owner of a ring's next request may admit it. In each round a reader reads as
+/// many slots as a chunk has, and one of its first lanes speaks for each.
+template <class Traits>
+class queue_reader {
+ public:
+  /// Two other warps serve the queue, and more readers than this would only wait for the bus.
+  static constexpr std::uint32_t count = least(Traits::threads / warp_size - 2, 6U);
+
+  __device__ queue_reader(const server<Traits>& self, std::uint32_t index)
+      : self_(self), index_(index) {}
+
+  __device__ __forceinline__ void serve() {
+    while (!must_leave()) {
+      const slot mine = plan();
+      if (mine.used == 0) continue;
+      read_and_admit(mine);
+      has_read_ = true;
+      if (++first_ring_ == self_.rings()) first_ring_ = 0;
+    }
+  }
+
+ private:
+  using read = polled_cells<Traits, whole_lines(Traits::batch_cells)>;
+
+  /// A reader has up to 16 loads in flight, or those of one request.
+  static constexpr std::uint32_t loads = (Traits::batch_cells - 1) / warp_size + 1;
+  static constexpr std::uint32_t chunk = loads <= 2 ? 8 : loads <= 4 ? 4 : loads <= 8 ? 2 : 1;
+
+  /// One lane's slot in a round.
+  struct slot {
+    std::uint32_t ring = 0;
+    std::uint32_t cursor = 0;
+    std::uint32_t first_lane = 0;  ///< The first that has a slot of the same ring.
+    std::uint32_t used = 0;        ///< How many lanes have a slot.
+  };
+
+  [[nodiscard]] __device__ queue_memory<Traits>& shared() const { return self_.shared.batches; }
+  [[nodiscard]] __device__ batch_queue<arch, Traits>& queue() const { return shared().queue; }
+  [[nodiscard]] __device__ __forceinline__ bool must_leave() const {
+    return any_lane(arch::load_shared(shared().exits) != 0);
+  }
+  [[nodiscard]] static __device__ __forceinline__ std::uint32_t owner(std::uint32_t ring,
+                                                                      std::uint32_t cursor) {
+    return ((cursor & cursor_mask) / chunk + ring) % count;
+  }
+
+  /// How many of this lane's ring's slots are worth reading, from its next request on. Those that
+  /// have not been announced yet are polled, unless they are too long for that. The first read is
+  /// always a poll, so that the rings which the lease has chosen come first.
+  [[nodiscard]] __device__ __forceinline__ std::uint32_t reach(std::uint32_t ring,
+                                                               std::uint32_t next) const {
+    const std::uint32_t busy = self_.shared.list.busy();
+    const std::uint32_t announced =
+        (arch::load_shared(shared().announced[ring]) - next) & cursor_mask;
+    const std::uint32_t pipelines = arch::load_shared(shared().pipelines);
+    const std::uint32_t depth = self_.params.rings.layout.slot_mask + 1;
+    const bool is_polled =
+        (busy >> ring & 1) != 0 && (Traits::batch_cells <= max_polled_cells || !has_read_);
+    const std::uint32_t polled = !is_polled ? 0 : pipelines != 0 && busy == 1U << ring ? chunk : 1;
+    return min(max(announced <= depth ? announced : 0, polled), depth);
+  }
+
+  /// The ring that a lane speaks for while a round is planned. Another comes first in each.
+  [[nodiscard]] __device__ __forceinline__ std::uint32_t ring_of(std::uint32_t of_lane) const {
+    const std::uint32_t ring = first_ring_ + of_lane;
+    return ring < self_.rings() ? ring : ring - self_.rings();
+  }
+
+  [[nodiscard]] __device__ __forceinline__ slot plan() const {
+    const bool exists = lane() < self_.rings();
+    const std::uint32_t ring = exists ? ring_of(lane()) : 0;
+    const std::uint32_t next = queue().admitted(ring);
+    const std::uint32_t end = exists ? reach(ring, next) : 0;
+    const std::uint32_t ahead = (index_ + count - owner(ring, next)) % count;
+    const std::uint32_t chunk_end = (ahead + 1) * chunk - next % chunk;
+    const std::uint32_t skipped = ahead == 0 ? 0 : chunk_end - chunk;
+    // Where the cursor wraps, the owners do not follow in turn.
+    const bool is_wanted = end > skipped && owner(ring, next + skipped) == index_;
+    const std::uint32_t wanted = min(end, chunk_end) - skipped;
+
+    slot mine;
+    const std::uint32_t in_turn = __ballot_sync(all_lanes, is_wanted && ahead == 0);
+    std::uint32_t rest = in_turn != 0 ? in_turn : __ballot_sync(all_lanes, is_wanted);
+    for (; rest != 0 && mine.used < chunk; rest &= rest - 1) {
+      const std::uint32_t from = __ffs(static_cast<int>(rest)) - 1;
+      const std::uint32_t first = __shfl_sync(all_lanes, next + skipped, static_cast<int>(from));
+      const std::uint32_t slots = __shfl_sync(all_lanes, wanted, static_cast<int>(from));
+      if (lane() >= mine.used)
+        mine = {ring_of(from), first + lane() - mine.used, mine.used, mine.used};
+      mine.used = min(mine.used + slots, chunk);
+    }
+    mine.used = of_first_lane(mine.used);
+    return mine;
+  }
+
+  __device__ __forceinline__ void read_and_admit(const slot& mine) const {
+    const ring wire = self_.wire(mine.ring);
+    const auto address = reinterpret_cast<std::uintptr_t>(wire.request(mine.cursor));
+    read reads[chunk] = {};
+#pragma unroll
+    for (std::uint32_t k = 0; k < chunk; ++k) {
+      const auto* first = reinterpret_cast<const cell*>(__shfl_sync(all_lanes, address, k));
+      if (k < mine.used) reads[k] = read{read::own_cell(first)};
+    }
+    const reply_targets replies{wire, mine.cursor};
+    const std::uint32_t began = arch::short_cycles();
+
+    bool is_whole = false;
+    cell_header header{};
+    std::uint32_t first_word = 0;
+#pragma unroll
+    for (std::uint32_t k = 0; k < chunk; ++k) {
+      if (k == 2 && mine.used <= 2) break;
+      const cell_header seen = reads[k].header();
+      const bool whole = reads[k].is_whole(seen, __shfl_sync(all_lanes, replies.slot_stamp(), k));
+      const std::uint32_t word = Traits::has_streams ? reads[k].first_word() : 0;
+      if (lane() == k) {
+        is_whole = whole && k < mine.used;
+        header = seen;
+        first_word = word;
+      }
+    }
+    is_whole = is_unbroken(mine, is_whole);
+    if (!any_lane(is_whole)) return;
+    arch::acquire_from_host();  // The caller's writes, from the release in client::send.
+    const auto entry =
+        queue_entry::of<Traits>(mine.ring, header, first_word, self_.params.streams.count);
+    bool admits = await_turn(mine, is_whole, began);
+    if constexpr (Traits::has_streams) admits = lock_streams(mine, admits, entry);
+    const std::uint32_t admitted = __ballot_sync(all_lanes, admits);
+    if (admitted == 0) return;
+
+    const std::uint32_t tickets = __popc(admitted);
+    const std::uint32_t first = of_first_lane(lane() == 0 ? queue().take_tickets(tickets) : 0);
+    const std::uint32_t ticket = first + __popc(admitted & lanes_below(lane()));
+    const std::uint32_t next_first_lane = __shfl_down_sync(all_lanes, mine.first_lane, 1);
+    if (admits && ((admitted >> lane() & 2) == 0 || next_first_lane != mine.first_lane))
+      queue().note_admitted(mine.ring, mine.cursor + 1);
+    if (!await_room(first + tickets)) return;
+
+    using requests = queued_requests<Traits>;
+    if (admits) queue().put(ticket, entry);
+    arch::store_cell_if(
+        admits, requests::row(self_.params, ticket),
+        grid_job::for_request(job_kind::request, requests::header_of(ticket), replies.of(header))
+            .as_cell());
+#pragma unroll
+    for (std::uint32_t k = 0; k < chunk; ++k) {
+      if (k == 2 && mine.used <= 2) break;
+      const std::uint32_t its = first + __popc(admitted & lanes_below(k));
+      reads[k].template forward_if<Traits::batch_cells>(
+          (admitted >> k & 1) != 0, requests::row(self_.params, its) + 1, requests::header_of(its));
+    }
+  }
+
+  /// Whether it holds in this lane, and in those before it that have slots of the same ring.
+  static __device__ __forceinline__ bool is_unbroken(const slot& mine, bool condition) {
+    const std::uint32_t failing = ~__ballot_sync(all_lanes, condition);
+    return condition && (failing & lanes_below(lane())) >> mine.first_lane == 0;
+  }
+
+  /// Whether the requests before this one are in the queue. Others may be about to admit them, or
+  /// to read them again.
+  __device__ __forceinline__ bool await_turn(const slot& mine, bool is_whole,
+                                             std::uint32_t began) const {
+    const std::uint32_t first = (mine.cursor - (lane() - mine.first_lane)) & cursor_mask;
+    const std::uint32_t patience = 3 * self_.shared.lease.saved().read_cycles;
+    for (;;) {
+      const bool has_turn = is_whole && queue().admitted(mine.ring) == first;
+      if (any_lane(has_turn || arch::short_cycles() - began > patience)) return has_turn;
+    }
+  }
+
+  /// Returns whether this request may still be admitted.
+  __device__ __forceinline__ bool lock_streams(const slot& mine, bool admits,
+                                               queue_entry entry) const {
+    const bool needs_lock = admits && entry.template locks_stream<Traits>();
+    // Of several with one stream only the first tries, or a later one might always win.
+    const std::uint32_t alike =
+        __match_any_sync(all_lanes, needs_lock ? entry.stream() : max_streams);
+    const bool has_lock =
+        needs_lock && (alike & lanes_below(lane())) == 0 && queue().locks.try_lock(entry.stream());
+    admits = is_unbroken(mine, admits && has_lock == needs_lock);
+    if (has_lock && !admits) queue().locks.unlock(entry.stream());
+    return admits;
+  }
+
+  /// The queue holds two batches for each replica, so that a lone request waits for no more.
+  __device__ __forceinline__ bool await_room(std::uint32_t end) const {
+    const std::uint32_t room =
+        min(max(2 * Traits::max_batch * self_.params.replicas, chunk), queue_capacity);
+    while (any_lane(end - queue().released() > room)) {
+      if (must_leave()) return false;
+    }
+    return true;
+  }
+
+  const server<Traits>& self_;
+  std::uint32_t index_;
+  std::uint32_t first_ring_ = 0;
+  bool has_read_ = false;
+};
+
+}  // namespace vigil::detail::gpu

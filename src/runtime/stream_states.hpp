@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vigil/detail/allocation.hpp>
+
+#include "backend/handler_copy.hpp"
+
+namespace vigil::detail {
+
+/// A value-initialised `stream_state` for each of `options::streams`, in device memory.
+class stream_states {
+ public:
+  stream_states(device where, const handler_copy& handler, const options& settings);
+
+  [[nodiscard]] stream_table table() const { return {memory_.data(), count_}; }
+
+ private:
+  std::uint32_t count_;
+  allocation memory_;
+};
+
+}  // namespace vigil::detail
