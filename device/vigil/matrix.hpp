@@ -137,6 +137,8 @@ class basic_matrix {
 
   static VIGIL_DETAIL_INLINE index_range own_rows(grid team) {
     if (!is_shared) return {0, has_rows(team) ? Rows : 0};
+    if (Rows % Blocks == 0 && team.blocks() == Blocks)
+      return {team.block_index() * block_rows, (team.block_index() + 1) * block_rows};
     // Unlike `team.share`, this stays within the matrix in a grid of the wrong size.
     const std::uint32_t first = least(team.block_index() * block_rows, Rows);
     return {first, first + least(block_rows, Rows - first)};
@@ -151,7 +153,7 @@ class basic_matrix {
   template <bool Several, class Take>
   VIGIL_DETAIL_INLINE void multiply_each(grid team, strided<const T> x, Take take) const {
     auto job = items_.template begin_product<Several>(threads_of(team));
-    if (has_rows(team)) job.prefetch();
+    job.prefetch();
     multiply_from(team, job, x, 0);
     finish<Several>(team, job, x, take);
   }
@@ -159,11 +161,9 @@ class basic_matrix {
   template <bool Several, class Take>
   VIGIL_DETAIL_INLINE void gather_and_multiply_each(grid team, strided<T> x, Take take) const {
     auto job = items_.template begin_product<Several>(threads_of(team));
+    // Blocks without rows prefetch too, or the compiler would keep those registers for good.
     team.gather<Columns, Several>(
-        x,
-        [&] {
-          if (has_rows(team)) job.prefetch();
-        },
+        x, [&] { job.prefetch(); },
         [&](strided<const T> whole) {
           if (has_rows(team)) job.multiply(whole.from(0, job.capacity));
         });
@@ -200,12 +200,19 @@ class basic_matrix {
       for (std::uint32_t first = 0;;) {
         const std::uint32_t end = least(first + Product::capacity, x.count);
         // An item's thread does not depend on how many vectors are multiplied at a time.
-        const std::uint32_t skipped = first * block_rows;
-        std::uint32_t item = skipped + (rank + threads - skipped % threads) % threads;
+        const std::uint32_t shift = first * block_rows % threads;
+        const std::uint32_t item = shift == 0 ? rank : (rank + threads - shift) % threads;
+        std::uint32_t row = item % block_rows;
         VIGIL_DETAIL_NO_UNROLL
-        for (; item < end * block_rows; item += threads)
-          take_item(first, item / block_rows, item % block_rows, levels);
-        if ((first = end) == x.count) break;
+        for (std::uint32_t vector = first + item / block_rows; vector < end;) {
+          take_item(first, vector, row, levels);
+          vector += threads / block_rows;
+          if (threads % block_rows != 0 && (row += threads % block_rows) >= block_rows) {
+            row -= block_rows;
+            ++vector;
+          }
+        }
+        if (x.count <= Product::capacity || (first = end) == x.count) break;
         multiply_from(team, job, x, first);
       }
     }

@@ -5,6 +5,47 @@
 #include <vigil/team.hpp>
 
 namespace vigil {
+namespace detail {
+
+/// Fails the request, with the number of items that it needs, unless the view has as many.
+template <class Team, class T>
+VIGIL_HOST_DEVICE T* own_item(Team team, view<T> items) {
+  std::uint32_t needed = 1;
+  std::uint32_t index = 0;
+  if constexpr (std::is_same_v<Team, grid>) {
+    needed = team.blocks();
+    index = team.block_index();
+  }
+  if (items.size() == needed) return &items[index];
+  team.fail(static_cast<int>(needed));
+  return nullptr;
+}
+
+template <class Team, class State>
+VIGIL_HOST_DEVICE void reset_kept(Team threads, State& own) {
+  auto* bytes = reinterpret_cast<std::byte*>(&own);
+  for (std::size_t i = threads.rank(); i < sizeof own; i += threads.size()) bytes[i] = {};
+  if constexpr (has_initialisers<State>) {
+    threads.sync();
+    if (threads.rank() == 0) initialise<State>(bytes);
+  }
+}
+
+template <class Team, class State>
+VIGIL_HOST_DEVICE void copy_kept(Team threads, State& target, const State& source) {
+  if constexpr (alignof(State) % 4 == 0) {
+    auto* to = reinterpret_cast<word*>(&target);
+    const auto* from = reinterpret_cast<const word*>(&source);
+    for (std::size_t i = threads.rank(); i < sizeof source / 4; i += threads.size())
+      to[i] = from[i];
+  } else {
+    auto* to = reinterpret_cast<std::byte*>(&target);
+    const auto* from = reinterpret_cast<const std::byte*>(&source);
+    for (std::size_t i = threads.rank(); i < sizeof source; i += threads.size()) to[i] = from[i];
+  }
+}
+
+}  // namespace detail
 
 /// A handler that also serves `read_state`, `write_state` and `reset_state`, for its `state` or its
 /// `block_state`, and `read_stream`, `write_stream` and `reset_stream` for its `stream_state`.
@@ -28,78 +69,41 @@ struct with_state_access : Handler {
   template <class State>
   VIGIL_HOST_DEVICE void operator()(team_for<State> team, const read_state<State>& request, done&,
                                     std::type_identity_t<State>& own) const {
-    if (State* target = own_item(team, request.into)) copy(team.block(), *target, own);
+    if (State* target = detail::own_item(team, request.into))
+      detail::copy_kept(team.block(), *target, own);
   }
 
   template <class State>
   VIGIL_HOST_DEVICE void operator()(team_for<State> team, const write_state<State>& request, done&,
                                     std::type_identity_t<State>& own) const {
-    if (const State* source = own_item(team, request.from)) copy(team.block(), own, *source);
+    if (const State* source = detail::own_item(team, request.from))
+      detail::copy_kept(team.block(), own, *source);
   }
 
   template <class State>
   VIGIL_HOST_DEVICE void operator()(team_for<State> team, const reset_state<State>&, done&,
                                     std::type_identity_t<State>& own) const {
-    reset(team.block(), own);
+    detail::reset_kept(team.block(), own);
   }
 
   template <class State>
   VIGIL_HOST_DEVICE void operator()(stream_team team, const read_stream<State>& request, done&,
                                     std::type_identity_t<State>& own) const {
     if (request.into.size() != 1) return team.fail(1);
-    copy(team, request.into[0], own);
+    detail::copy_kept(team, request.into[0], own);
   }
 
   template <class State>
   VIGIL_HOST_DEVICE void operator()(stream_team team, const write_stream<State>& request, done&,
                                     std::type_identity_t<State>& own) const {
     if (request.from.size() != 1) return team.fail(1);
-    copy(team, own, request.from[0]);
+    detail::copy_kept(team, own, request.from[0]);
   }
 
   template <class State>
   VIGIL_HOST_DEVICE void operator()(stream_team team, const reset_stream<State>&, done&,
                                     std::type_identity_t<State>& own) const {
-    reset(team, own);
-  }
-
- private:
-  /// Fails the request, with the number of items that it needs, unless the view has as many.
-  template <class Team, class T>
-  static VIGIL_HOST_DEVICE T* own_item(Team team, view<T> items) {
-    std::uint32_t needed = 1;
-    std::uint32_t index = 0;
-    if constexpr (std::is_same_v<Team, grid>) {
-      needed = team.blocks();
-      index = team.block_index();
-    }
-    if (items.size() == needed) return &items[index];
-    team.fail(static_cast<int>(needed));
-    return nullptr;
-  }
-
-  template <class Team, class State>
-  static VIGIL_HOST_DEVICE void reset(Team threads, State& own) {
-    auto* bytes = reinterpret_cast<std::byte*>(&own);
-    for (std::size_t i = threads.rank(); i < sizeof own; i += threads.size()) bytes[i] = {};
-    if constexpr (detail::has_initialisers<State>) {
-      threads.sync();
-      if (threads.rank() == 0) detail::initialise<State>(bytes);
-    }
-  }
-
-  template <class Team, class State>
-  static VIGIL_HOST_DEVICE void copy(Team threads, State& target, const State& source) {
-    if constexpr (alignof(State) % 4 == 0) {
-      auto* to = reinterpret_cast<detail::word*>(&target);
-      const auto* from = reinterpret_cast<const detail::word*>(&source);
-      for (std::size_t i = threads.rank(); i < sizeof source / 4; i += threads.size())
-        to[i] = from[i];
-    } else {
-      auto* to = reinterpret_cast<std::byte*>(&target);
-      const auto* from = reinterpret_cast<const std::byte*>(&source);
-      for (std::size_t i = threads.rank(); i < sizeof source; i += threads.size()) to[i] = from[i];
-    }
+    detail::reset_kept(team, own);
   }
 };
 

@@ -39,9 +39,9 @@ mixed_runtime start_with(vigil::device where, const vigil::options& settings) {
   using namespace vigil::detail;
   const Handler handler;
   const typename state_of<Handler>::type state{};
-  return mixed_runtime{
-      start_runtime({describe<true, Handler, TEST_MIXED_REQUESTS>(where), &handler, &state}, where,
-                    settings, {})};
+  return mixed_runtime{start_runtime(
+      {describe<true, Handler, TEST_MIXED_REQUESTS>(where), &handler, &state, nullptr}, where,
+      settings, {})};
 }
 
 }  // namespace

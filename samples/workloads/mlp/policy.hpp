@@ -70,7 +70,7 @@ struct Policy : Weights<Units, Blocks> {
 };
 
 /// Serves all the observations that are waiting in one pass, and gives the same answers.
-template <unsigned Units, unsigned Blocks, unsigned MaxBatch = 32>
+template <unsigned Units, unsigned Blocks, unsigned MaxBatch = 48>
 struct BatchPolicy : Weights<Units, Blocks> {
   using Weights<Units, Blocks>::operator();
   using typename Weights<Units, Blocks>::resident;

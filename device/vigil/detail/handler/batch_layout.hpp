@@ -32,6 +32,7 @@ struct batch_responses {
   /// Zeroes the first `used` bytes, shared among `threads` threads.
   VIGIL_DETAIL_INLINE void wipe(std::uint32_t rank, std::uint32_t threads,
                                 std::uint32_t used = Bytes) {
+    VIGIL_DETAIL_NO_UNROLL
     for (std::uint32_t i = rank; i < used / sizeof(chunk); i += threads) {
       reinterpret_cast<chunk*>(bytes)[i] = {};
     }

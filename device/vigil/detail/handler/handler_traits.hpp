@@ -188,6 +188,7 @@ struct handler_traits {
   static constexpr std::uint64_t polled_block_kinds =
       kinds_where<(runs_on<Requests> == scope::block && fits_poll<Requests>)...>;
   static constexpr std::uint64_t batch_kinds = kinds_where<takes_batch<Requests>...>;
+  static constexpr std::uint64_t first_block_kinds = kinds_where<first_block_replies<Requests>...>;
   static constexpr std::uint64_t stream_kinds = kinds_where<names_stream<Requests>...>;
   static constexpr std::uint64_t latest_kinds = kinds_where<latest_only<Requests>...>;
 

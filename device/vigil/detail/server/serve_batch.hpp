@@ -16,6 +16,9 @@ VIGIL_DETAIL_INLINE void run_batch(const typename Traits::handler& handler, team
                                    stream_table streams) {
   using how = overload_traits<typename Traits::handler, Request>;
   using response = typename Request::response;
+  // This spares each product its loop over more vectors than it has room for.
+  VIGIL_DETAIL_ASSUME(count >= 1);
+  VIGIL_DETAIL_ASSUME(count <= Traits::max_batch);
   me.failure = &responses.failure;
   const team<how::runs_on> members{me};
   // Only a request that comes alone can get this far with such a number.
@@ -42,6 +45,7 @@ VIGIL_DETAIL_INLINE void send_replies(Responses& responses, std::uint32_t count,
                                       TargetOf target_of) {
   using response = typename Request::response;
   constexpr std::uint32_t cells = cells_of<response>;
+  VIGIL_DETAIL_NO_UNROLL
   for (std::uint32_t i = Threads::rank(); i < count * cells; i += Threads::size()) {
     const batch_response<Request>& own = responses.template of<Request>()[i / cells];
     const reply_target target = target_of(i / cells);

@@ -172,9 +172,9 @@ class work_list {
 
   // For a `batch_queue`, which serves all the rings for as long as it is the front's job.
 
-  /// The cursor of the ring's first request that has not run.
+  /// The cursor of the ring's first request that has not run. For a time when none is running.
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t unfinished(std::uint32_t ring) const {
-    return Arch::load_shared(unfinished_[ring]);
+    return unfinished_[ring];
   }
   VIGIL_DETAIL_INLINE void count_finished(std::uint32_t ring) {
     Arch::increment_shared(unfinished_[ring], cursor_mask);

@@ -247,16 +247,17 @@ class alignas(128) VIGIL_DETAIL_API client {
         stamp, kind, cells_for(request.size()),
         (queued ? cell_header::queued_bit : 0) | (lone ? cell_header::lone_bit : 0));
     cell* const slot = wire.request(sequence);
-    if (!queued) prefetch_slot_and_copies(wire, slot);  // The fence hides behind these misses.
+    const bool has_copies = !queued && arch::load_word(wire.ignores_copies()) == 0;
+    if (has_copies) prefetch_slot_and_copies(wire, slot);  // The fence hides behind these misses.
 
     // Before the cells, so that whoever sees the handler run also counts it, and keeps its buffers.
     submitted_.store(sequence + 1, std::memory_order_relaxed);
     arch::release_system(slot);  // That and the caller's writes, to the server's acquire.
-    if (queued) {
+    if (has_copies) {
+      write_request_and_copies(wire, sequence, request, header);
+    } else {
       write_request(slot, request, header);
       arch::prefetch_to_write(wire.request(sequence + prefetch_slots));
-    } else {
-      write_request_and_copies(wire, sequence, request, header);
     }
 
     announce(sequence + 1);

@@ -68,7 +68,8 @@ class pipeline {
     }
     const ring& wire = end_.wire();
     const std::uint64_t first = end_.submitted();
-    const std::size_t count = run_from(first, least(wanted, wire.depth() - end_.in_flight()));
+    const std::size_t fitting = least(wanted, wire.depth() - end_.in_flight());
+    const std::size_t count = run_from(first, fitting);
     const std::uint32_t stamp = wire.stamp(first);
     if (wipe_is_due(stamp) || copies_are_due(first, count)) [[unlikely]] {
       for (std::size_t i = 0; i < count; ++i) end_.wipe(first + i);
@@ -79,14 +80,15 @@ class pipeline {
     cell* slot = wire.request(first);
 
     end_.submitted_.store(first + count, std::memory_order_relaxed);  // As in `client::send`.
-    end_.announce(first + count);
+    end_.announce(first + fitting);
     arch::release_system(slot);  // That and the caller's writes, to the server's acquire.
     for (const std::size_t end = index + count; index != end; ++index, slot += pitch) {
       const auto request = nth_request(index);
       write_request<false>(
           slot, request,
           cell_header::make(stamp, kind, cells_for(request.size()), cell_header::queued_bit));
-      arch::prefetch_to_write(slot, ahead);
+      for (std::size_t line = 0; line * line_payload_bytes < request.size(); ++line)
+        arch::prefetch_to_write(slot + line * cells_per_line, ahead);
     }
     return count;
   }

@@ -39,10 +39,12 @@ namespace std = ::cuda::std;
 #ifdef __CUDA_ARCH__
 #define VIGIL_DETAIL_UNROLL _Pragma("unroll")
 #define VIGIL_DETAIL_NO_UNROLL _Pragma("unroll 1")
+#define VIGIL_DETAIL_ASSUME(condition) __builtin_assume(condition)
 #define VIGIL_DETAIL_ESCAPE(pointer) asm volatile("" : : "l"(pointer) : "memory")
 #else
 #define VIGIL_DETAIL_UNROLL
 #define VIGIL_DETAIL_NO_UNROLL
+#define VIGIL_DETAIL_ASSUME(condition) static_cast<void>(0)
 #define VIGIL_DETAIL_ESCAPE(pointer) asm volatile("" : : "r"(pointer) : "memory")
 #endif
 

@@ -57,11 +57,15 @@ struct ring : ring_shape {
   cell* replies;
   std::uint64_t* served;  ///< How many requests have finished, as of the server's last check.
 
+  // These words follow `served`, on lines of their own if they are used for every request.
+
   /// Where the server says how many cells it has moved `copies` by, before its first heartbeat.
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint64_t* copy_offset() const { return served + 1; }
-  /// Where the client says how many requests it has begun to write, on a line of its own. That
-  /// tells a server of batches which slots are worth reading.
+  /// Where the client says how many requests it has written or is about to write. That tells a
+  /// server of batches which slots are worth reading.
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint64_t* announced() const { return served + 16; }
+  /// Where the server says, by anything but zero, that it reads no copies for now.
+  [[nodiscard]] VIGIL_DETAIL_INLINE std::uint64_t* ignores_copies() const { return served + 32; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t depth() const { return slot_mask + 1; }
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t slot(std::uint64_t sequence) const {
     return static_cast<std::uint32_t>(sequence) & slot_mask;
@@ -111,8 +115,8 @@ struct ring_layout {
     const std::size_t replies =
         copies + room(shape.fixed_reply_offset() + shape.reply_pitch) + copy_pages * page_bytes;
     const std::size_t served = replies + room(std::size_t{depth} * shape.reply_pitch);
-    return {shape,  depth - 1,       cell_header::one_lap / depth, copies, replies,
-            served, served + room(1)};
+    return {shape,  depth - 1,        cell_header::one_lap / depth, copies, replies,
+            served, served + room(24)};
   }
 
   /// The ring in zeroed memory that starts at `base`.

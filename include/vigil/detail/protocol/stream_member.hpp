@@ -25,6 +25,7 @@ struct nothing_in_particular {};
   || (requires { Request{VIGIL_DETAIL_SPREAD blanks any_stream_id{}}; } && \
       !requires { Request{VIGIL_DETAIL_SPREAD blanks nothing_in_particular{}}; })
 
+// NOLINTBEGIN(readability-simplify-boolean-expr): each place adds an alternative.
 template <class Request>
 concept names_stream =
     std::is_aggregate_v<Request> && (false VIGIL_DETAIL_OR_STREAM_ID_AFTER((), ()));
@@ -32,6 +33,7 @@ concept names_stream =
 template <class Request>
 concept has_stream_id = std::is_aggregate_v<Request> &&
                         (false VIGIL_DETAIL_FIRST_EIGHT_PLACES(VIGIL_DETAIL_OR_STREAM_ID_AFTER));
+// NOLINTEND(readability-simplify-boolean-expr)
 
 #undef VIGIL_DETAIL_OR_STREAM_ID_AFTER
 

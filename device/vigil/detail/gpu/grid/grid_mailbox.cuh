@@ -82,8 +82,8 @@ struct grid_mailbox {
   bool loaded;
   /// Leases take turns here too, and so do a lease's orders.
   alignas(128) cell orders[2][2];
-  alignas(128) std::uint32_t batches_finished;  ///< By all blocks, in all leases.
-  std::uint32_t ready_lease;                    ///< The last whose blocks have taken over.
+  alignas(128) std::uint32_t finishes[2];  ///< Of even and odd orders, by all blocks in all leases.
+  std::uint32_t ready_lease;               ///< The last whose blocks have taken over.
   alignas(128) typename Traits::main_scratch messages;
   typename Traits::responses responses;
   saved_block saved_blocks[max_grid_blocks];
@@ -122,6 +122,8 @@ struct team_place {
 template <class Traits>
 __device__ __forceinline__ team_context grid_context(const std::uint64_t* control, void* memory,
                                                      team_place place, std::uint32_t& exchanges) {
+  // This spares every collective its tests for threads that do not exist.
+  __builtin_assume(threadIdx.x < Traits::threads);
   return {.failure = nullptr,
           .control = control,
           .shared = &grid_mailbox<Traits>::of(memory, place.replica).collectives,

@@ -28,8 +28,21 @@ class grid_member {
         grid_context<Traits>(params_.control, params_.grid_memory, place_, exchanges);
     for (;;) {
       batch_order order{.count = 1};
+      grid_job job{};
       if (is_in_queue()) {
         order = queue().await_order(orders_ + 1, joins_, own_);
+        // The caller's writes, from client::send; and earlier batches' effects, from run_job.
+        arch::acquire_from_host();
+        if (order.count == 0) [[unlikely]] {
+          if (place_.replica != 0) break;
+          is_in_queue_ = false;
+          continue;
+        }
+        ++orders_;
+        if (has_resident<handler_type> && order.reloads) [[unlikely]] {
+          handover().load_resident(registers);
+        }
+        job.header = cell_header::make(0, order.kind, 0);
       } else {
         // Unless the leader replied, it has not passed these on.
         if constexpr (Traits::has_early_replies) {
@@ -37,21 +50,11 @@ class grid_member {
           arch::acquire_from_device();  // The other blocks' effects, from the release in run_job.
         }
         link_.await_job(jobs_, own_);
-      }
-      // The caller's writes, from client::send; and the leader's, from publish_to_team.
-      arch::acquire_from_host();
-      grid_job job = own_.jobs[0];
-      if (!is_in_queue()) {
+        // The caller's writes, from client::send; and the leader's, from publish_to_team.
+        arch::acquire_from_host();
+        job = own_.jobs[0];
         if (job.kind == job_kind::retire) break;
         ++jobs_;
-      } else if (order.count == 0) {
-        if (place_.replica != 0) break;
-        is_in_queue_ = false;
-        continue;
-      } else {
-        ++orders_;
-        if (has_resident<handler_type> && order.reloads) handover().load_resident(registers);
-        job = {nullptr, job_kind::request, 0, cell_header::make(0, order.kind, 0)};
       }
       run_job(handler, me, job, order, registers);
       prepare_block(handler, me, own_.data.kept(&registers));
@@ -82,11 +85,11 @@ class grid_member {
                                           thread_registers& registers) {
     const bool was_ordered = is_in_queue();
     bool early = false;
-    if (Traits::has_block_data && job.kind == job_kind::load) {
+    if (Traits::has_block_data && job.kind == job_kind::load) [[unlikely]] {
       if constexpr (Traits::has_block_data) load_block(handler, me, own_.data.kept(&registers));
       note_resident_changed();
       end_job();
-    } else if (Traits::has_batches && job.kind == job_kind::join_queue) {
+    } else if (Traits::has_batches && job.kind == job_kind::join_queue) [[unlikely]] {
       if (has_resident<handler_type> && replicas_are_stale_ && params_.replicas > 1)
         handover().save_resident(registers);
       replicas_are_stale_ = false;
@@ -106,10 +109,12 @@ class grid_member {
     if (!answers()) return;
     __syncwarp();
     if (!was_ordered) link_.report_returned(early);
-    // The response and effects, to the acquires in await_grid, in release_finished and in serve.
-    arch::release_to_device();
+    if (!was_ordered || Traits::has_streams || has_effects<Traits>(params_, order.kind)) {
+      // The response and effects, to the acquires in await_grid, in watch_replicas and in serve.
+      arch::release_to_device();
+    }
     if (was_ordered) {
-      queue().report_finished();
+      queue().report_finished(orders_);
     } else {
       link_.report_finished(early);
     }

@@ -31,8 +31,8 @@ struct alignas(16) batch_order {
   std::uint32_t count : 9;
   std::uint32_t kind : 6;
   std::uint32_t reloads : 1;  ///< The first replica has saved a new `resident`.
-  /// What `batches_finished` is once every block has finished the order before.
-  std::uint32_t earlier_finishes : 16;
+  std::uint32_t follows : 1;  ///< It may begin only once every block has finished the order before.
+  std::uint32_t earlier_finishes : 15;  ///< What that one's counter is by then.
   std::uint32_t lease;
   std::uint32_t number;  ///< From 1, in this lease and replica.
 
@@ -48,6 +48,12 @@ struct alignas(16) batch_order {
   }
 };
 
+/// Whether a batch of that kind may have written what a later one reads, apart from its streams.
+template <class Traits>
+__device__ __forceinline__ bool has_effects(const lease_params& params, std::uint32_t kind) {
+  return params.replicas == 1 || (Traits::first_block_kinds >> kind & 1) == 0;
+}
+
 template <class Traits>
 class queue_link {
  public:
@@ -60,8 +66,8 @@ class queue_link {
     order.lease = lease();
     arch::store_cell_if(wanted, place_of(order.number), order.as_cell());
   }
-  [[nodiscard]] __device__ __forceinline__ std::uint32_t finishes() const {
-    return load_from_device(mailbox_.batches_finished);
+  [[nodiscard]] __device__ __forceinline__ std::uint32_t finishes(std::uint32_t number) const {
+    return load_from_device(mailbox_.finishes[number % 2]);
   }
   [[nodiscard]] __device__ __forceinline__ std::uint32_t ready_lease() const {
     return load_from_device(mailbox_.ready_lease);
@@ -77,20 +83,19 @@ class queue_link {
     store_to_device(mailbox_.ready_lease, lease());
   }
 
-  /// For every thread: waits for that order, and for the other blocks to finish the one before.
+  /// For every thread: waits for that order, and syncs the block.
   __device__ __forceinline__ batch_order await_order(std::uint32_t number, std::uint32_t joins,
                                                      member_memory<Traits>& own) const {
     if (uniform(warp_index() == 0)) {
-      for (bool may_begin = false; !may_begin;) {
-        const cell seen = arch::load_cell(place_of(number));
-        const std::uint32_t finished = finishes();
-        const batch_order order = batch_order::of(seen);
-        const bool is_due = order.count == 0
-                                ? order.first_ticket == joins
-                                : static_cast<std::int16_t>(finished - order.earlier_finishes) >= 0;
-        if (lane() == 0) own.order = seen;
-        may_begin =
-            any_lane(lane() == 0 && order.number == number && order.lease == lease() && is_due);
+      cell seen;
+      batch_order order;
+      do {
+        order = batch_order::of(seen = arch::load_cell(place_of(number)));
+      } while (any_lane(order.number != number || order.lease != lease() ||
+                        (order.count == 0 && order.first_ticket != joins)));
+      if (lane() == 0) own.order = seen;
+      while (
+          any_lane(order.follows && (finishes(number - 1) - order.earlier_finishes) % 32768 != 0)) {
       }
     }
     __syncthreads();
@@ -101,45 +106,55 @@ class queue_link {
   template <class Request>
   __device__ __forceinline__ void fetch(const batch_order& order,
                                         member_memory<Traits>& own) const {
+    // Neighbouring threads share a request, so that no index needs a division.
     constexpr std::uint32_t cells = 1 + cells_of<Request>;
-    constexpr std::uint32_t in_flight =
-        least((Traits::max_batch * cells - 1) / Traits::threads + 1, 5U);
+    constexpr std::uint32_t sharing = cells <= 8 ? 8 : cells <= 48 ? 16 : warp_size;
+    constexpr std::uint32_t steps = (cells - 1) / sharing + 1;
+    constexpr std::uint32_t together = Traits::threads / sharing;
+    constexpr std::uint32_t requests =
+        least((Traits::max_batch - 1) / together + 1, greatest(6 / steps, 1U));
+    constexpr std::uint32_t in_flight = least(steps, 6U);
     using queue = queued_requests<Traits>;
-    const std::uint32_t end = order.count * cells;
-    for (std::uint32_t base = threadIdx.x; base < end; base += in_flight * Traits::threads) {
-      cell seen[in_flight];
-      for (bool whole = false; !whole;) {
-        whole = true;
+#pragma unroll 1
+    for (std::uint32_t first = threadIdx.x / sharing; first < order.count;
+         first += requests * together) {
+#pragma unroll 1
+      for (std::uint32_t base = 0; base < cells; base += in_flight * sharing) {
+        cell loaded[requests][in_flight];
+        // Calls `work(request, index, cell)`. The last request and cell stand in for those that do
+        // not exist, because after a branch the next read would wait for this one.
+        const auto for_each = [&](auto work) {
 #pragma unroll
-        for (std::uint32_t k = 0; k < in_flight; ++k) {
-          const std::uint32_t i = base + k * Traits::threads;
-          const std::uint32_t ticket = order.first_ticket + i / cells;
-          seen[k] = i < end ? arch::load_cell(queue::row(params_, ticket) + i % cells)
-                            : cell{{}, queue::header_of(ticket)};
-        }
+          for (std::uint32_t r = 0; r < requests; ++r) {
 #pragma unroll
-        for (std::uint32_t k = 0; k < in_flight; ++k) {
-          const std::uint32_t ticket = order.first_ticket + (base + k * Traits::threads) / cells;
-          whole &= seen[k].header.bits == queue::header_of(ticket).bits;
+            for (std::uint32_t k = 0; k < in_flight; ++k) {
+              work(min(first + r * together, order.count - 1),
+                   min(base + k * sharing + threadIdx.x % sharing, cells - 1), loaded[r][k]);
+            }
+          }
+        };
+        for (bool whole = false; !whole;) {
+          for_each([&](std::uint32_t request, std::uint32_t i, cell& seen) {
+            seen = arch::load_cell(queue::row(params_, order.first_ticket + request) + i);
+          });
+          whole = true;
+          for_each([&](std::uint32_t request, std::uint32_t /*i*/, const cell& seen) {
+            whole &= seen.header.bits == queue::header_of(order.first_ticket + request).bits;
+          });
         }
-      }
-#pragma unroll
-      for (std::uint32_t k = 0; k < in_flight; ++k) {
-        const std::uint32_t i = base + k * Traits::threads;
-        if (i >= end) break;
-        if (i % cells == 0) {
-          own.jobs[i / cells] = std::bit_cast<grid_job>(seen[k]);
-        } else {
-          put_cell(own.scratch.request + i / cells * batch_pitch<Request>, i % cells - 1, seen[k]);
-        }
+        for_each([&](std::uint32_t request, std::uint32_t i, const cell& seen) {
+          std::byte* message = own.scratch.request + request * batch_pitch<Request>;
+          put_cell(i == 0 ? reinterpret_cast<std::byte*>(own.jobs + request) : message,
+                   i == 0 ? 0 : i - 1, seen);
+        });
       }
     }
     __syncthreads();
   }
 
   /// For one warp, after the release of the block's effects.
-  __device__ __forceinline__ void report_finished() const {
-    if (lane() == 0) atomicAdd(&mailbox_.batches_finished, 1);
+  __device__ __forceinline__ void report_finished(std::uint32_t number) const {
+    if (lane() == 0) atomicAdd(&mailbox_.finishes[number % 2], 1);
   }
 
  private:

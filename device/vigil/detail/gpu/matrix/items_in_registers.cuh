@@ -37,12 +37,10 @@ class items_in_registers {
 
   template <bool Several>
   class product : public partial_sums<Layout, Several> {
-    using sums = partial_sums<Layout, Several>;
-
    public:
     __device__ explicit product(const items_in_registers& items) : items_(items) {}
 
-    __device__ void prefetch() const {}
+    __device__ void prefetch() { this->locate(); }
 
     __device__ __forceinline__ void multiply(strided<const item> x) const {
 #pragma unroll
@@ -52,7 +50,7 @@ class items_in_registers {
         };
         const task mine = task_of(round);
         if (warp_index() < warps && mine.index < task::count) {
-          mine.template run<sums, task::steps>(x, kept, kept);
+          mine.template run<task::steps>(*this, x, kept, kept);
         }
       }
     }

@@ -21,13 +21,12 @@ __device__ __forceinline__ bool is_prefetched(std::uint32_t step, std::uint32_t 
 /// For floats. A thread's task is one row of one slice, four columns in each step.
 template <class Layout, bool Several>
 class plain_product : public partial_sums<Layout, Several> {
-  using sums = partial_sums<Layout, Several>;
-
  public:
   __device__ plain_product(const float* items, std::uint32_t threads)
       : items_(items), threads_(threads) {}
 
   __device__ __forceinline__ void prefetch() {
+    this->locate();
 #pragma unroll
     for (std::uint32_t step = 0; step < prefetched; ++step) {
       if (is_prefetched(step, threads_)) early_[step] = weights(min(threadIdx.x, tasks - 1), step);
@@ -97,7 +96,7 @@ class plain_product : public partial_sums<Layout, Several> {
     for (std::uint32_t step = Prefetched; step < steps; ++step) add(step, weights(task, step));
 #pragma unroll
     for (std::uint32_t k = 0; k < Count; ++k) {
-      sums::at(first + k, task / Layout::rows, task % Layout::rows) =
+      this->at(first + k, task / Layout::rows, task % Layout::rows) =
           (sum[k].x + sum[k].y) + (sum[k].z + sum[k].w);
     }
   }
@@ -126,25 +125,28 @@ struct tile_task {
   }
 
   /// `tile_at(step)` is this lane's eight weights. The first `Unrolled` steps are constants.
-  template <class Sums, std::uint32_t Unrolled, class TileAt, class LaterTileAt>
-  __device__ __forceinline__ void run(strided<const typename Layout::item> x, TileAt tile_at,
-                                      LaterTileAt later_tile_at) const {
+  template <std::uint32_t Unrolled, class Sums, class TileAt, class LaterTileAt>
+  __device__ __forceinline__ void run(const Sums& sums, strided<const typename Layout::item> x,
+                                      TileAt tile_at, LaterTileAt later_tile_at) const {
+    // The second operand has eight columns. The last vector fills those that are left over.
+    const auto vector_of_lane = [&](std::uint32_t first) {
+      return x[min(first + lane() / 4, x.count - 1)];
+    };
+    const typename Layout::item* own = vector_of_lane(0);
     std::uint32_t first = 0;
 #pragma unroll 1
     do {
-      // The second operand has eight columns. The last vector fills those that are left over.
-      const std::uint32_t own = x.count == 1 ? 0 : min(first + lane() / 4, x.count - 1);
-      const float4 sum = product<Unrolled>(x[own], tile_at, later_tile_at);
-      const std::uint32_t vector = first + lane() % 4 * 2;
-      const auto store = [&](std::uint32_t at, float upper, float lower) {
-        if (at >= x.count) return;
-        float* rows = &Sums::at(at, index % slices, first_row() + lane() / 4);
+      const float4 sum = product<Unrolled>(own, tile_at, later_tile_at);
+      const auto store = [&](std::uint32_t column, float upper, float lower) {
+        if (column >= Sums::capacity) return;
+        float* rows = &sums.at(first + column, index % slices, first_row() + lane() / 4);
         rows[0] = upper;
         rows[8] = lower;
       };
-      store(vector, sum.x, sum.z);
-      store(vector + 1, sum.y, sum.w);
-    } while (Sums::capacity > 8 && (first += 8) < x.count);
+      store(lane() % 4 * 2, sum.x, sum.z);
+      store(lane() % 4 * 2 + 1, sum.y, sum.w);
+      own = vector_of_lane(first += 8);
+    } while (Sums::capacity > 8 && first < x.count);
   }
 
  private:
@@ -208,8 +210,6 @@ struct tile_task {
 /// For halves in memory.
 template <class Layout, bool Several>
 class tiled_product : public partial_sums<Layout, Several> {
-  using sums = partial_sums<Layout, Several>;
-
  public:
   using item = typename Layout::item;
 
@@ -218,6 +218,7 @@ class tiled_product : public partial_sums<Layout, Several> {
 
   /// Starts to load this warp's first tiles into registers, which needs no vector yet.
   __device__ __forceinline__ void prefetch() {
+    this->locate();
 #pragma unroll
     for (std::uint32_t step = 0; step < prefetched; ++step) {
       if (is_prefetched(step, threads_))
@@ -231,11 +232,11 @@ class tiled_product : public partial_sums<Layout, Several> {
     const auto early = [&](std::uint32_t step) {
       return is_prefetched(step, threads_) ? early_[step] : loaded(step);
     };
-    if (mine.index < task::count) mine.template run<sums, prefetched>(x, early, loaded);
+    if (mine.index < task::count) mine.template run<prefetched>(*this, x, early, loaded);
     for (std::uint32_t base = threads_ / warp_size; base < task::count;
          base += threads_ / warp_size) {
       mine = {base + warp_index()};
-      if (mine.index < task::count) mine.template run<sums, 0>(x, loaded, loaded);
+      if (mine.index < task::count) mine.template run<0>(*this, x, loaded, loaded);
     }
   }
 

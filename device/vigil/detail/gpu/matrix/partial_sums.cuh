@@ -29,23 +29,29 @@ class partial_sums {
   /// Four more than a multiple of 16 spreads the results of an `mma` over all banks.
   static constexpr std::uint32_t pitch = round_up(slices * Layout::rows, 16) + 4;
   static constexpr std::uint32_t fitting = Several ? shared_sums / pitch : 0;
+  static constexpr std::uint32_t count = fitting > 0 ? shared_sums : slices* Layout::rows;
 
  public:
   static constexpr std::uint32_t capacity = fitting >= 8 ? fitting / 8 * 8 : greatest(fitting, 1U);
 
-  static __device__ __forceinline__ float& at(std::uint32_t vector, std::uint32_t slice,
-                                              std::uint32_t row) {
-    constexpr std::uint32_t count = fitting > 0 ? shared_sums : slices * Layout::rows;
-    return sums_of_this_block<count>()[vector * pitch + slice * Layout::rows + row];
+  /// For whole warps, first of all, while there is time.
+  __device__ __forceinline__ void locate() { sums_ = &in_register(*sums_of_this_block<count>()); }
+
+  [[nodiscard]] __device__ __forceinline__ float& at(std::uint32_t vector, std::uint32_t slice,
+                                                     std::uint32_t row) const {
+    return sums_[vector * pitch + slice * Layout::rows + row];
   }
 
-  [[nodiscard]] static __device__ __forceinline__ float total(std::uint32_t vector,
-                                                              std::uint32_t row) {
+  [[nodiscard]] __device__ __forceinline__ float total(std::uint32_t vector,
+                                                       std::uint32_t row) const {
     float sum = at(vector, 0, row);
 #pragma unroll
     for (std::uint32_t slice = 1; slice < slices; ++slice) sum += at(vector, slice, row);
     return sum;
   }
+
+ private:
+  float* sums_ = sums_of_this_block<count>();
 };
 
 }  // namespace vigil::detail::gpu

@@ -94,15 +94,17 @@ class mbarrier {
         "r"(shared_address(source)), "r"(bytes), "r"(address_in(block, this)) : "memory");
   }
 
-  /// Has the copy engine read a multiple of 16 bytes of device memory once, and write them to all
-  /// these blocks, as a bit for each. Their writers have called `release_to_copy_engine`.
+  /// For a whole warp: has the copy engine read a multiple of 16 bytes of device memory once, and
+  /// write them to all these blocks, as a bit for each. Their writers have called
+  /// `release_to_copy_engine`.
   __device__ __forceinline__ void multicast([[maybe_unused]] std::uint16_t blocks,
                                             [[maybe_unused]] void* target,
                                             [[maybe_unused]] const void* source,
                                             [[maybe_unused]] std::uint32_t bytes) {
     VIGIL_DETAIL_CLUSTER_ASM(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
-        "[%0], [%1], %2, [%3], %4;" : : "r"(shared_address(target)),
+        "{.reg .pred one; elect.sync _|one, 0xffffffff; "
+        "@one cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
+        "[%0], [%1], %2, [%3], %4;}" : : "r"(shared_address(target)),
         "l"(source), "r"(bytes), "r"(shared_address(this)), "h"(blocks) : "memory");
   }
   static __device__ __forceinline__ void release_to_copy_engine() {

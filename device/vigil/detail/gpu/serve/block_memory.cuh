@@ -50,11 +50,25 @@ struct queue_memory {
   std::uint32_t ring_to_serve;  ///< The ring whose request takes no batch, or none of them.
   /// For each ring, the cursor after the last request that its client has announced.
   std::uint32_t announced[Traits::max_rings];
-  std::uint32_t pipelines;  ///< Whether the latest batch began with a queued request.
+  std::uint32_t blocked_rings;  ///< A bit for each whose next request waits for its stream.
+  std::uint32_t pipelines;      ///< Whether the latest batch began with a queued request.
+  /// For each replica, 0 until it is ready. Then twice the number of its oldest order that has not
+  /// finished, plus one.
+  std::uint32_t unfinished_orders[max_replicas];
+  std::uint32_t first_finishes[max_replicas][2];  ///< Its counters before its first orders.
+  std::uint32_t is_drained;
   // These last for the whole lease.
   std::uint32_t orders[max_replicas];
   std::uint32_t joins;
   std::uint32_t stale_replicas;  ///< A bit for each that must load `resident` again.
+
+  /// How many of the ring's requests from that cursor on have been announced.
+  [[nodiscard]] __device__ __forceinline__ std::uint32_t announced_from(
+      std::uint32_t ring, std::uint32_t cursor) const {
+    const std::uint32_t count = (arch::load_shared(announced[ring]) - cursor) & cursor_mask;
+    // A poll may have found a request before its announcement.
+    return count <= cursor_mask / 2 ? count : 0;
+  }
 };
 
 struct no_queue {};

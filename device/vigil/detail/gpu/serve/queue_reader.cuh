@@ -14,8 +14,8 @@ namespace vigil::detail::gpu {
 template <class Traits>
 class queue_reader {
  public:
-  /// Two other warps serve the queue, and more readers than this would only wait for the bus.
-  static constexpr std::uint32_t count = least(Traits::threads / warp_size - 2, 6U);
+  /// Three other warps serve the queue, and more readers than this would only wait for the bus.
+  static constexpr std::uint32_t count = least(Traits::threads / warp_size - 3, 8U);
 
   __device__ queue_reader(const server<Traits>& self, std::uint32_t index)
       : self_(self), index_(index) {}
@@ -33,9 +33,15 @@ class queue_reader {
  private:
   using read = polled_cells<Traits, whole_lines(Traits::batch_cells)>;
 
-  /// A reader has up to 16 loads in flight, or those of one request.
+  /// A reader has as many loads in flight as its registers hold, or those of one request.
   static constexpr std::uint32_t loads = (Traits::batch_cells - 1) / warp_size + 1;
-  static constexpr std::uint32_t chunk = loads <= 2 ? 8 : loads <= 4 ? 4 : loads <= 8 ? 2 : 1;
+  static constexpr std::uint32_t chunk = [] {
+    std::uint32_t slots = 16;
+    while (slots > 1 && slots * loads * Traits::threads > 8192) slots /= 2;
+    return slots;
+  }();
+  /// How many slots of a ring that pipelines alone are polled.
+  static constexpr std::uint32_t polled_slots = least(chunk, 8U);
 
   /// One lane's slot in a round.
   struct slot {
@@ -61,14 +67,15 @@ class queue_reader {
   [[nodiscard]] __device__ __forceinline__ std::uint32_t reach(std::uint32_t ring,
                                                                std::uint32_t next) const {
     const std::uint32_t busy = self_.shared.list.busy();
-    const std::uint32_t announced =
-        (arch::load_shared(shared().announced[ring]) - next) & cursor_mask;
+    const std::uint32_t announced = shared().announced_from(ring, next);
     const std::uint32_t pipelines = arch::load_shared(shared().pipelines);
     const std::uint32_t depth = self_.params.rings.layout.slot_mask + 1;
     const bool is_polled =
         (busy >> ring & 1) != 0 && (Traits::batch_cells <= max_polled_cells || !has_read_);
-    const std::uint32_t polled = !is_polled ? 0 : pipelines != 0 && busy == 1U << ring ? chunk : 1;
-    return min(max(announced <= depth ? announced : 0, polled), depth);
+    const std::uint32_t polled = !is_polled                             ? 0
+                                 : pipelines != 0 && busy == 1U << ring ? polled_slots
+                                                                        : 1;
+    return min(max(announced, polled), depth);
   }
 
   /// The ring that a lane speaks for while a round is planned. Another comes first in each.
@@ -92,15 +99,15 @@ class queue_reader {
     slot mine;
     const std::uint32_t in_turn = __ballot_sync(all_lanes, is_wanted && ahead == 0);
     std::uint32_t rest = in_turn != 0 ? in_turn : __ballot_sync(all_lanes, is_wanted);
-    for (; rest != 0 && mine.used < chunk; rest &= rest - 1) {
+    std::uint32_t used = 0;
+    for (; uniform(rest != 0 && used < chunk); rest &= rest - 1) {
       const std::uint32_t from = __ffs(static_cast<int>(rest)) - 1;
       const std::uint32_t first = __shfl_sync(all_lanes, next + skipped, static_cast<int>(from));
       const std::uint32_t slots = __shfl_sync(all_lanes, wanted, static_cast<int>(from));
-      if (lane() >= mine.used)
-        mine = {ring_of(from), first + lane() - mine.used, mine.used, mine.used};
-      mine.used = min(mine.used + slots, chunk);
+      if (lane() >= used) mine = {ring_of(from), first + lane() - used, used};
+      used = min(used + slots, chunk);
     }
-    mine.used = of_first_lane(mine.used);
+    mine.used = of_first_lane(used);
     return mine;
   }
 
@@ -110,18 +117,23 @@ class queue_reader {
     read reads[chunk] = {};
 #pragma unroll
     for (std::uint32_t k = 0; k < chunk; ++k) {
+      if (ends_before(k, mine)) break;
       const auto* first = reinterpret_cast<const cell*>(__shfl_sync(all_lanes, address, k));
       if (k < mine.used) reads[k] = read{read::own_cell(first)};
     }
     const reply_targets replies{wire, mine.cursor};
     const std::uint32_t began = arch::short_cycles();
+    // While the reads are on their way. Only this reader can take the turn from its chunk.
+    const bool had_turn = uniform(lane() >= mine.used || has_turn(mine));
+    const std::uint32_t next_first_lane = __shfl_down_sync(all_lanes, mine.first_lane, 1);
+    const std::uint32_t room_end = queue().released() + room();
 
     bool is_whole = false;
     cell_header header{};
     std::uint32_t first_word = 0;
 #pragma unroll
     for (std::uint32_t k = 0; k < chunk; ++k) {
-      if (k == 2 && mine.used <= 2) break;
+      if (ends_before(k, mine)) break;
       const cell_header seen = reads[k].header();
       const bool whole = reads[k].is_whole(seen, __shfl_sync(all_lanes, replies.slot_stamp(), k));
       const std::uint32_t word = Traits::has_streams ? reads[k].first_word() : 0;
@@ -136,18 +148,24 @@ class queue_reader {
     arch::acquire_from_host();  // The caller's writes, from the release in client::send.
     const auto entry =
         queue_entry::of<Traits>(mine.ring, header, first_word, self_.params.streams.count);
-    bool admits = await_turn(mine, is_whole, began);
+    bool admits = had_turn ? is_whole : await_turn(mine, is_whole, began);
     if constexpr (Traits::has_streams) admits = lock_streams(mine, admits, entry);
     const std::uint32_t admitted = __ballot_sync(all_lanes, admits);
     if (admitted == 0) return;
 
     const std::uint32_t tickets = __popc(admitted);
-    const std::uint32_t first = of_first_lane(lane() == 0 ? queue().take_tickets(tickets) : 0);
-    const std::uint32_t ticket = first + __popc(admitted & lanes_below(lane()));
-    const std::uint32_t next_first_lane = __shfl_down_sync(all_lanes, mine.first_lane, 1);
+    const int last = 31 - __clz(admitted);
+    // For a number that all lanes share, ptxas would add instructions that combine their additions.
+    const std::uint32_t before = __popc(admitted & lanes_below(lane()));
+    const std::uint32_t first = __shfl_sync(
+        all_lanes, static_cast<int>(lane()) == last + 1 ? queue().take_tickets(before) : 0,
+        last + 1);
+    const std::uint32_t ticket = first + before;
     if (admits && ((admitted >> lane() & 2) == 0 || next_first_lane != mine.first_lane))
       queue().note_admitted(mine.ring, mine.cursor + 1);
-    if (!await_room(first + tickets)) return;
+    if (any_lane(static_cast<std::int32_t>(first + tickets - room_end) > 0) &&
+        !await_room(first + tickets))
+      return;
 
     using requests = queued_requests<Traits>;
     if (admits) queue().put(ticket, entry);
@@ -157,11 +175,16 @@ class queue_reader {
             .as_cell());
 #pragma unroll
     for (std::uint32_t k = 0; k < chunk; ++k) {
-      if (k == 2 && mine.used <= 2) break;
+      if (ends_before(k, mine)) break;
       const std::uint32_t its = first + __popc(admitted & lanes_below(k));
       reads[k].template forward_if<Traits::batch_cells>(
           (admitted >> k & 1) != 0, requests::row(self_.params, its) + 1, requests::header_of(its));
     }
+  }
+
+  /// Branches would keep the steps for several slots from overlapping, so there are few.
+  static __device__ __forceinline__ bool ends_before(std::uint32_t k, const slot& mine) {
+    return (k == 2 || k == 4 || k == 8) && mine.used <= k;
   }
 
   /// Whether it holds in this lane, and in those before it that have slots of the same ring.
@@ -170,15 +193,19 @@ class queue_reader {
     return condition && (failing & lanes_below(lane())) >> mine.first_lane == 0;
   }
 
-  /// Whether the requests before this one are in the queue. Others may be about to admit them, or
-  /// to read them again.
+  /// Whether the ring's requests before those of this round are in the queue.
+  [[nodiscard]] __device__ __forceinline__ bool has_turn(const slot& mine) const {
+    return queue().admitted(mine.ring) ==
+           ((mine.cursor - (lane() - mine.first_lane)) & cursor_mask);
+  }
+
+  /// Others may be about to admit those, or to read them again.
   __device__ __forceinline__ bool await_turn(const slot& mine, bool is_whole,
                                              std::uint32_t began) const {
-    const std::uint32_t first = (mine.cursor - (lane() - mine.first_lane)) & cursor_mask;
     const std::uint32_t patience = 3 * self_.shared.lease.saved().read_cycles;
     for (;;) {
-      const bool has_turn = is_whole && queue().admitted(mine.ring) == first;
-      if (any_lane(has_turn || arch::short_cycles() - began > patience)) return has_turn;
+      const bool admits = is_whole & has_turn(mine);
+      if (any_lane(admits || arch::short_cycles() - began > patience)) return admits;
     }
   }
 
@@ -191,16 +218,25 @@ class queue_reader {
         __match_any_sync(all_lanes, needs_lock ? entry.stream() : max_streams);
     const bool has_lock =
         needs_lock && (alike & lanes_below(lane())) == 0 && queue().locks.try_lock(entry.stream());
+    const std::uint32_t tried = or_of_lanes(admits ? 1U << mine.ring : 0);
+    const std::uint32_t blocked = or_of_lanes(has_lock != needs_lock ? 1U << mine.ring : 0);
+    if (lane() == 0 && (arch::load_shared(shared().blocked_rings) & tried) != blocked) {
+      arch::and_shared(shared().blocked_rings, ~tried);
+      arch::or_shared(shared().blocked_rings, blocked);
+    }
     admits = is_unbroken(mine, admits && has_lock == needs_lock);
     if (has_lock && !admits) queue().locks.unlock(entry.stream());
     return admits;
   }
 
-  /// The queue holds two batches for each replica, so that a lone request waits for no more.
+  /// Each replica has up to two orders, and a third batch is ready for it. A longer queue would
+  /// only make a lone request wait longer.
+  [[nodiscard]] __device__ __forceinline__ std::uint32_t room() const {
+    return min(max(3 * Traits::max_batch * self_.params.replicas, chunk), queue_capacity);
+  }
+
   __device__ __forceinline__ bool await_room(std::uint32_t end) const {
-    const std::uint32_t room =
-        min(max(2 * Traits::max_batch * self_.params.replicas, chunk), queue_capacity);
-    while (any_lane(end - queue().released() > room)) {
+    while (any_lane(end - queue().released() > room())) {
       if (must_leave()) return false;
     }
     return true;

@@ -15,15 +15,17 @@ class gathering {
       : me_(me), vectors_(vectors) {}
 
   [[nodiscard]] __device__ __forceinline__ bool fits_inbox() const {
-    return me_.in_cluster &&
-           (vectors_.count - 1) * inbox_pitch() + total() <= cluster_inbox::capacity;
+    return me_.in_cluster && total() <= cluster_inbox::capacity &&
+           vectors_.count <= (cluster_inbox::capacity - total()) / inbox_pitch() + 1;
   }
 
-  /// A cluster's network carries only about 36 bytes a cycle, and so loses from 2 KiB on.
-  [[nodiscard]] __device__ __forceinline__ bool suits_multicast() const {
+  [[nodiscard]] __device__ __forceinline__ bool can_multicast() const {
     return has_multicast && me_.in_cluster && Size % me_.blocks == 0 &&
-           Size / me_.blocks * sizeof(T) % 16 == 0 && __isShared(vectors_.items) != 0 &&
-           vectors_.count * total() > 512;
+           Size / me_.blocks * sizeof(T) % 16 == 0 && __isShared(vectors_.items) != 0;
+  }
+  /// A cluster's network carries only about 36 bytes a cycle, and so loses from 2 KiB on.
+  [[nodiscard]] __device__ __forceinline__ bool is_small() const {
+    return vectors_.count <= 512 / total();
   }
 
   /// Each block writes into the others' inboxes. Returns true if it has called `use`, with the
@@ -53,10 +55,12 @@ class gathering {
     const std::uint32_t early = rows[0][min(threadIdx.x, used - 1)];
     use(strided<const T>{reinterpret_cast<const T*>(rows.items), rows.count,
                          rows.pitch * 4 / std::uint32_t{sizeof(T)}});
-    for_each_vector([&](std::uint32_t vector) {
-      share_in_block(me_.block_threads, used, [&](std::uint32_t i) {
-        shares(vector).put(i, vector == 0 && i < me_.block_threads ? early : rows[vector][i]);
-      });
+    share_in_block(me_.block_threads, used, [&](std::uint32_t i) {
+      shares(0).put(i, i < me_.block_threads ? early : rows[0][i]);
+    });
+    for_later_vectors([&](std::uint32_t vector) {
+      share_in_block(me_.block_threads, used,
+                     [&](std::uint32_t i) { shares(vector).put(i, rows[vector][i]); });
     });
     __syncthreads();
     return true;
@@ -70,6 +74,8 @@ class gathering {
     const cluster_exchange arrived{me_};
     const std::uint32_t chunks = each() / 4;
     const std::uint32_t warps = me_.block_threads / warp_size;
+    // The copy engine takes only what is known to be the same in all lanes.
+    const std::uint32_t warp = of_first_lane(warp_index());
     const std::uint32_t first = me_.block_index * chunks;
     auto* staged = reinterpret_cast<uint4*>(static_cast<grid_scratch*>(me_.shared)->staged);
     const auto own = [&](std::uint32_t vector) {
@@ -85,19 +91,18 @@ class gathering {
       arrived.expect(vectors_.count * total());
     }
     // Each warp sends every `warps`th vector.
-    const std::uint32_t mine = (vectors_.count + warps - 1 - warp_index()) / warps;
+    const std::uint32_t mine = (vectors_.count + warps - 1 - warp) / warps;
+#pragma unroll 1
     for (std::uint32_t i = lane(); i < mine * chunks; i += warp_size) {
-      const std::uint32_t vector = i / chunks * warps + warp_index();
+      const std::uint32_t vector = i / chunks * warps + warp;
       in_l2(vector)[i % chunks] = own(vector)[i % chunks];
     }
     mbarrier::release_to_copy_engine();
     static_cast<void>(ready.receive());
     __syncwarp();
-    if (lane() == 0) {
-      for (std::uint32_t vector = warp_index(); vector < vectors_.count; vector += warps)
-        arrived.multicast(own(vector), in_l2(vector), chunks * 16);
-    }
-    __syncwarp();
+#pragma unroll 1
+    for (std::uint32_t vector = warp; vector < vectors_.count; vector += warps)
+      arrived.multicast(own(vector), in_l2(vector), chunks * 16);
     meanwhile();
     static_cast<void>(arrived.receive());
   }
@@ -151,8 +156,14 @@ class gathering {
   template <class Work>
   __device__ __forceinline__ void for_each_vector(Work work) const {
     work(0);
+    for_later_vectors(work);
+  }
+  /// The second needs no branch, so that a lone vector has none to take.
+  template <class Work>
+  __device__ __forceinline__ void for_later_vectors(Work work) const {
+    if (vectors_.count > 1) work(1);
 #pragma unroll 1
-    for (std::uint32_t vector = 1; vector < vectors_.count; ++vector) work(vector);
+    for (std::uint32_t vector = 2; vector < vectors_.count; ++vector) work(vector);
   }
 
   const team_context& me_;
@@ -165,10 +176,11 @@ __device__ __forceinline__ void all_gather(const team_context& me, strided<T> ve
                                            Work meanwhile, Use use) {
   using ways = gathering<T, Size>;
   const ways all{me, vectors};
-  if (Several && all.suits_multicast()) {
+  const bool can_multicast = Several && all.can_multicast();
+  if (can_multicast && !all.is_small()) [[unlikely]] {
     if constexpr (Several) all.by_multicast(meanwhile);
   } else {
-    if (!all.fits_inbox()) {
+    if (!can_multicast && !all.fits_inbox()) {
       all.template through_l2<Several ? 8 : least((ways::used + 255) / 256, 4)>(meanwhile);
     } else if (all.through_inbox(meanwhile, use)) {
       return;

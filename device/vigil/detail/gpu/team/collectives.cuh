@@ -59,6 +59,29 @@ __device__ __forceinline__ T fold_lanes(T value, Combine combine, Count... lanes
   return cub::ShuffleIndex<warp_size>(fold_to_first_lane(value, combine, lanes...), 0, all_lanes);
 }
 
+// From sm_80 on, each of these is one instruction.
+#if __CUDA_ARCH__ >= 800
+__device__ __forceinline__ std::uint32_t least_of_lanes(std::uint32_t value) {
+  return __reduce_min_sync(all_lanes, value);
+}
+__device__ __forceinline__ std::uint32_t or_of_lanes(std::uint32_t value) {
+  return __reduce_or_sync(all_lanes, value);
+}
+__device__ __forceinline__ std::uint32_t sum_of_lanes(std::uint32_t value) {
+  return __reduce_add_sync(all_lanes, value);
+}
+#else
+__device__ __forceinline__ std::uint32_t sum_of_lanes(std::uint32_t value) {
+  return fold_lanes(value, [](std::uint32_t a, std::uint32_t b) { return a + b; });
+}
+__device__ __forceinline__ std::uint32_t least_of_lanes(std::uint32_t value) {
+  return fold_lanes(value, [](std::uint32_t a, std::uint32_t b) { return min(a, b); });
+}
+__device__ __forceinline__ std::uint32_t or_of_lanes(std::uint32_t value) {
+  return fold_lanes(value, [](std::uint32_t a, std::uint32_t b) { return a | b; });
+}
+#endif
+
 /// Combines the first `count` parts, for every lane of a warp.
 template <class T, class Combine>
 __device__ __forceinline__ T fold_parts(part* parts, std::uint32_t count, Combine combine) {

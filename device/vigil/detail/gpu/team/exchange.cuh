@@ -20,7 +20,8 @@ class cluster_exchange {
     arrived().send(me_.first_cluster_rank + block, row() + index, payload);
   }
 
-  /// Writes the same bytes of device memory to `target` in every block, in place of the inbox.
+  /// For a whole warp: writes the same bytes of device memory to `target` in every block, in place
+  /// of the inbox.
   __device__ __forceinline__ void multicast(void* target, const void* source,
                                             std::uint32_t bytes) const {
     arrived().multicast(lanes_below(me_.blocks) << me_.first_cluster_rank, target, source, bytes);
