@@ -20,7 +20,8 @@ typedef enum vigil_status {
   VIGIL_FAILED,    /* Ran, and the handler called `fail`. */
   VIGIL_EMPTY,     /* No completion is ready. */
   VIGIL_INVALID,   /* An argument is wrong, and nothing was done. */
-  VIGIL_ERROR      /* Set-up went wrong. */
+  VIGIL_ERROR,     /* Set-up went wrong. */
+  VIGIL_SKIPPED    /* Did not run, because a later `latest_only` request has replaced it. */
 } vigil_status;
 
 const char* vigil_status_name(vigil_status status);
@@ -28,6 +29,8 @@ const char* vigil_status_name(vigil_status status);
 const char* vigil_last_error(void);
 /* What the handler passed to `fail`, after this thread's last VIGIL_FAILED. */
 int vigil_last_error_code(void);
+/* The error code of a request whose stream is not below the option `streams`. */
+#define VIGIL_NO_SUCH_STREAM (-0x7fffffff)
 
 /* Timeouts are in nanoseconds. */
 #define VIGIL_DEFAULT_TIMEOUT ((int64_t)-1)
@@ -72,6 +75,8 @@ typedef struct vigil_options {
   uint32_t own_sms;
   uint32_t overlap;
   uint32_t await_successor;
+  uint32_t streams;
+  uint32_t replicas;
   uint32_t reserved;
 } vigil_options;
 
@@ -94,7 +99,7 @@ vigil_status vigil_call(vigil_runtime* runtime, uint32_t kind, const void* reque
                         size_t request_size, void* response, size_t response_size,
                         int64_t timeout_ns);
 /* Pipelines an array of `count` requests. The sizes are those of one item. `statuses` is NULL, or
- * gets one for each. */
+ * gets one for each. It returns VIGIL_SKIPPED if some were skipped and all the others answered. */
 vigil_status vigil_call_all(vigil_runtime* runtime, uint32_t kind, size_t count,
                             const void* requests, size_t request_size, void* responses,
                             size_t response_size, vigil_status* statuses, int64_t timeout_ns);
@@ -111,6 +116,7 @@ typedef struct vigil_stats {
   uint64_t gaps_without_room;
   int64_t longest_gap_ns;
   double sm_clock_mhz;
+  uint64_t replicas;
 } vigil_stats;
 
 vigil_status vigil_get_stats(const vigil_runtime* runtime, vigil_stats* stats);

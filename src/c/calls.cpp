@@ -65,8 +65,7 @@ vigil_status take_oldest(vigil_channel& channel, vigil_completion& completion, v
     outcome out;
     std::uint64_t tag = 0;
     if (!take(response_at(response, type.response_bytes), out, tag)) return false;
-    completion = {tag, static_cast<std::uint32_t>(kind), static_cast<vigil_status>(out.state),
-                  out.error_code};
+    completion = {tag, static_cast<std::uint32_t>(kind), status_for_c(out.state), out.error_code};
     result = VIGIL_OK;
     return true;
   };
@@ -116,7 +115,7 @@ vigil_status vigil_call_all(vigil_runtime* runtime, uint32_t kind, size_t count,
   auto complete = [&](uint64_t index, auto& take) {
     vigil::detail::outcome out;
     if (!take(response_at(responses, response_size, index), out)) return false;
-    if (statuses != nullptr) statuses[index] = static_cast<vigil_status>(out.state);
+    if (statuses != nullptr) statuses[index] = c::status_for_c(out.state);
     if (out.state == vigil::status::failed) all.error_code = out.error_code;
     ++completed;
     return true;
@@ -131,7 +130,7 @@ vigil_status vigil_call_all(vigil_runtime* runtime, uint32_t kind, size_t count,
     runtime->handle.give_back(*end);
   }
   if (statuses != nullptr)
-    std::fill(statuses + completed, statuses + count, static_cast<vigil_status>(all.state));
+    std::fill(statuses + completed, statuses + count, c::status_for_c(all.state));
   return c::report(all);
 }
 

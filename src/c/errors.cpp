@@ -1,12 +1,14 @@
 #include "c/errors.hpp"
 
 #include <array>
+#include <vigil/stream_id.hpp>
 
 namespace vigil::detail::c {
 namespace {
 
-static_assert(VIGIL_FULL == static_cast<int>(status::full) &&
-              VIGIL_FAILED == static_cast<int>(status::failed));
+static_assert(VIGIL_FULL == status_for_c(status::full) &&
+              VIGIL_FAILED == status_for_c(status::failed));
+static_assert(VIGIL_NO_SUCH_STREAM == no_such_stream);
 
 thread_local std::array<char, 2048> last_text{};
 thread_local int last_code = 0;
@@ -26,8 +28,14 @@ vigil_status report_failure(outcome reason) {
     case status::faulted:
       return report(VIGIL_FAULTED,
                     "vigil: the runtime has faulted; vigil_get_fault names the cause");
+    case status::skipped:
+      return report(VIGIL_SKIPPED,
+                    "vigil: a request was skipped, because a later one of the same type and stream "
+                    "has replaced it");
     case status::failed:
       last_code = reason.error_code;
+      if (last_code == no_such_stream)
+        return report(VIGIL_FAILED, "vigil: the request's stream is not below the option streams");
       return report(VIGIL_FAILED, "vigil: the handler reported error code {}", reason.error_code);
     default: return report(VIGIL_STOPPED, "vigil: the runtime has stopped");
   }
@@ -41,6 +49,6 @@ int vigil_last_error_code() { return vigil::detail::c::last_code; }
 
 const char* vigil_status_name(vigil_status status) {
   static constexpr std::array names{"ok",     "full",  "timed_out", "stopped", "faulted",
-                                    "failed", "empty", "invalid",   "error"};
+                                    "failed", "empty", "invalid",   "error",   "skipped"};
   return static_cast<std::size_t>(status) < names.size() ? names[status] : "unknown";
 }

@@ -21,6 +21,11 @@ template <class... Args>
   return status;
 }
 
+/// The two enums agree up to `failed`. C had given the next number to `VIGIL_EMPTY` by then.
+constexpr vigil_status status_for_c(status value) {
+  return value == status::skipped ? VIGIL_SKIPPED : static_cast<vigil_status>(value);
+}
+
 vigil_status report_failure(outcome reason);
 
 inline vigil_status report(outcome reason) {

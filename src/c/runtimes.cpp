@@ -35,6 +35,8 @@ options options_of(const vigil_options& given) {
   set(chosen.channels, given.channels);
   set(chosen.depth, given.depth);
   set(chosen.grid_blocks, given.grid_blocks);
+  set(chosen.streams, given.streams);
+  set(chosen.replicas, given.replicas);
   set(chosen.lease, std::chrono::ceil<std::chrono::microseconds>(nanoseconds{given.lease_ns}));
   set(chosen.timeout, c::timeout_of(given.timeout_ns).value_or(nanoseconds{}));
   set(chosen.setup_timeout, c::timeout_of(given.setup_timeout_ns).value_or(nanoseconds{}));
@@ -51,20 +53,24 @@ options options_of(const vigil_options& given) {
   return chosen;
 }
 
-/// A later version's struct is longer, and serves as long as it asks for nothing new.
-template <class Struct>
-vigil_status check_size(const Struct& given, std::string_view name) {
-  if (given.size >= sizeof given && given.size <= 4096) return VIGIL_OK;
-  return c::report(VIGIL_INVALID, "vigil: {0}.size is {1}; set it to sizeof({0})", name,
-                   given.size);
+// The structs of the first release ended before these members.
+constexpr std::size_t first_options_size = offsetof(vigil_options, replicas);
+constexpr std::size_t first_stats_size = offsetof(vigil_stats, replicas);
+
+/// The caller's struct is shorter if it is of an earlier version, and longer if of a later one.
+vigil_status check_size(std::size_t given, std::size_t smallest, std::string_view name) {
+  if (given >= smallest && given <= 4096) return VIGIL_OK;
+  return c::report(VIGIL_INVALID, "vigil: {0}.size is {1}; set it to sizeof({0})", name, given);
 }
 
-vigil_status check_options(const vigil_options& given) {
-  if (const vigil_status sized = check_size(given, "vigil_options")) return sized;
-  const std::string_view later =
-      std::string_view{reinterpret_cast<const char*>(&given), given.size}.substr(
-          offsetof(vigil_options, reserved));
-  if (later.find_first_not_of('\0') == std::string_view::npos) return VIGIL_OK;
+/// Copies the members that the caller's version has. A later version may ask for nothing new.
+vigil_status read_options(const vigil_options* given, vigil_options& known) {
+  if (const vigil_status sized = check_size(given->size, first_options_size, "vigil_options"))
+    return sized;
+  const std::string_view bytes{reinterpret_cast<const char*>(given), given->size};
+  const std::size_t copied =
+      bytes.copy(reinterpret_cast<char*>(&known), offsetof(vigil_options, reserved));
+  if (bytes.find_first_not_of('\0', copied) == std::string_view::npos) return VIGIL_OK;
   return c::report(VIGIL_INVALID,
                    "vigil: an option is set that this library lacks; zero the struct first, or use "
                    "a newer Vigil");
@@ -103,15 +109,15 @@ vigil_status vigil_start(const vigil_image* image, int device, const void* handl
   *runtime = nullptr;
   VIGIL_REQUIRE(image);
   if (handler_size != 0) VIGIL_REQUIRE(handler);
-  const vigil_options defaults{};
+  vigil_options known{};
   if (options != nullptr) {
-    if (const vigil_status checked = vigil::detail::check_options(*options)) return checked;
+    if (const vigil_status checked = vigil::detail::read_options(options, known)) return checked;
   }
   return c::make(runtime, [&] {
     const std::string_view given{static_cast<const char*>(handler), handler_size};
-    return image->checked.start(
-        c::device_of(device), handler != nullptr ? given : image->checked.default_handler(),
-        vigil::detail::options_of(options != nullptr ? *options : defaults));
+    return image->checked.start(c::device_of(device),
+                                handler != nullptr ? given : image->checked.default_handler(),
+                                vigil::detail::options_of(known));
   });
 }
 
@@ -145,20 +151,24 @@ vigil_status vigil_find_request(const vigil_runtime* runtime, const char* name, 
 vigil_status vigil_get_stats(const vigil_runtime* runtime, vigil_stats* stats) {
   VIGIL_REQUIRE(runtime);
   VIGIL_REQUIRE(stats);
-  if (const vigil_status sized = vigil::detail::check_size(*stats, "vigil_stats")) return sized;
-  const vigil::stats now = runtime->handle.stats();
   const size_t size = stats->size;
+  if (const vigil_status sized =
+          vigil::detail::check_size(size, vigil::detail::first_stats_size, "vigil_stats"))
+    return sized;
+  const vigil::stats now = runtime->handle.stats();
+  const vigil_stats known{size,
+                          now.requests,
+                          now.timeouts,
+                          now.handovers,
+                          now.gaps,
+                          now.gaps_in_driver,
+                          now.gaps_without_keeper,
+                          now.gaps_without_room,
+                          now.longest_gap.count(),
+                          now.sm_clock_mhz,
+                          now.replicas};
   std::memset(stats, 0, size);
-  *stats = {size,
-            now.requests,
-            now.timeouts,
-            now.handovers,
-            now.gaps,
-            now.gaps_in_driver,
-            now.gaps_without_keeper,
-            now.gaps_without_room,
-            now.longest_gap.count(),
-            now.sm_clock_mhz};
+  std::memcpy(stats, &known, std::min(size, sizeof known));
   return VIGIL_OK;
 }
 

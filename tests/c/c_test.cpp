@@ -1,17 +1,13 @@
 #include <vigil/vigil.h>
 
-#include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <numeric>
 #include <vigil/detail/protocol/image.hpp>
 
-#include "support/fixtures.hpp"
+#include "c/images.hpp"
 
 namespace test {
 namespace {
 
-constexpr std::int64_t by_default = VIGIL_DEFAULT_TIMEOUT;
 enum image_kind : std::uint8_t { add_words, add_bytes, add_page, count_up, count_items };
 using twelve = std::array<int, 12>;
 
@@ -19,31 +15,6 @@ struct counted {
   std::uint32_t size;
   int items[40];
 };
-
-std::string file_bytes(const std::filesystem::path& path) {
-  std::ifstream file{path, std::ios::binary};
-  return {std::istreambuf_iterator<char>{file}, {}};
-}
-
-std::string image_bytes() {
-  return file_bytes(std::filesystem::read_symlink("/proc/self/exe").parent_path() /
-                    "test_image.vigil");
-}
-
-using c_runtime = std::unique_ptr<vigil_runtime, decltype(&vigil_runtime_destroy)>;
-
-/// Null if it is refused.
-c_runtime start_image(const std::string& bytes, const vigil_options* options = nullptr,
-                      const int* step = nullptr, std::size_t size = 0) {
-  const int device = where().ordinal();
-  vigil_image* image = nullptr;
-  vigil_runtime* started = nullptr;
-  if (vigil_image_from_memory(bytes.data(), bytes.size(), &image) == VIGIL_OK) {
-    vigil_start(image, device, step, size, options, &started);
-  }
-  vigil_image_destroy(image);
-  return {started, vigil_runtime_destroy};
-}
 
 template <class Item, std::size_t Size>
 bool adds(vigil_runtime* server, image_kind kind, int step) {
@@ -55,8 +26,6 @@ bool adds(vigil_runtime* server, image_kind kind, int step) {
                             [&](int a, int b) { return a + step == b; }) &&
          out.back() == 0;
 }
-
-bool says(const char* text) { return std::strstr(vigil_last_error(), text) != nullptr; }
 
 }  // namespace
 
