@@ -48,6 +48,7 @@ target_link_directories(vigil-tests PRIVATE $<TARGET_FILE_DIR:Catch2::Catch2>)
 # The build takes half as long, and test_support keeps the hot path fully optimised.
 target_compile_options(vigil-tests PRIVATE $<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
 add_dependencies(vigil-tests endings plug_in_1 plug_in_2 slow_library test_image unloader)
+add_subdirectory(c)
 
 add_test(NAME "source: the layers" COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py)
 
