@@ -2,8 +2,10 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <cstring>
+#include <vector>
 #include <vigil/detail/arch/halves.hpp>
 #include <vigil/detail/client/pipeline.hpp>
 
@@ -27,10 +29,9 @@ nb::object ask(nb::handle owner, const char* method, const Arguments&... argumen
   return nb::steal(answer);
 }
 
-void check(nb::handle owner, outcome ending, std::optional<std::uint64_t> index = {}) {
+void check(nb::handle owner, outcome ending) {
   if (ending.state == status::ok) return;
-  ask(owner, "_raise", nb::cast(to_string(ending.state)), nb::cast(ending.error_code),
-      nb::cast(index));
+  ask(owner, "_raise", nb::cast(to_string(ending.state)), nb::cast(ending.error_code));
 }
 
 }  // namespace
@@ -121,12 +122,15 @@ nb::object caller::call_all(nb::handle owner, nb::handle requests, optional_time
   std::memset(replies, 0, count * response_.bytes);
   outcome ending;
   std::optional<std::uint64_t> first_failure;
+  std::vector<std::uint64_t> without_response;
   {
     interruptible_wait wait{runtime_.handle.wait_for(timeout)};
     auto complete = [&](std::uint64_t index, auto& take) {
       wait.count_turn();
       outcome out;
       if (!take(response_at(replies, response_.bytes, index), out)) return false;
+      if (out.state == status::ok) return true;
+      without_response.push_back(index);
       if (out.state == status::failed && !first_failure) {
         first_failure = index;
         ending.error_code = out.error_code;
@@ -143,7 +147,11 @@ nb::object caller::call_all(nb::handle owner, nb::handle requests, optional_time
       ending.state = line.finish(complete);
     }
   }
-  check(owner, ending, first_failure);
+  if (ending.state == status::failed || ending.state == status::skipped) {
+    ask(owner, "_raise_with_responses", results, nb::cast(without_response),
+        nb::cast(ending.error_code), nb::cast(first_failure));
+  }
+  check(owner, ending);
   return results;
 }
 

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <vigil/error.hpp>
+#include <vigil/stream_id.hpp>
 
 #include "cuda/calls.hpp"
 #include "without_gil.hpp"
@@ -24,6 +25,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // A runtime may well live until exit.
   const nb::exception<error> registered{module, "Error", PyExc_RuntimeError};
   module.attr("version") = VIGIL_VERSION;
+  module.attr("no_such_stream") = no_such_stream;
 
   const nb::call_guard<without_gil> unlocked;
   module.def("gpu_count", [] { return device::cuda_count(); }, unlocked);

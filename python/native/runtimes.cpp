@@ -36,6 +36,8 @@ options options_of(nb::handle given) {
   set("channels", chosen.channels);
   set("depth", chosen.depth);
   set("grid_blocks", chosen.grid_blocks);
+  set("streams", chosen.streams);
+  set("replicas", chosen.replicas);
   set("overtime", chosen.overtime);
   set("cores", chosen.cores);
   set("own_sms", chosen.own_sms);
@@ -136,6 +138,8 @@ void bind_runtimes(nb::module_& module) {
            })
       .def_prop_ro("kinds", kinds_of)
       .def_prop_ro("parameters", parameters_of)
+      .def_prop_ro("stream_state_bytes",
+                   [](const image& self) { return self.header().code.stream_state_bytes; })
       .def_prop_ro("notes", [](const image& self) { return bytes_of(self.notes()); })
       .def_prop_ro("default_handler",
                    [](const image& self) { return bytes_of(self.default_handler()); })
@@ -164,7 +168,7 @@ void bind_runtimes(nb::module_& module) {
         return nb::make_tuple(now.requests, now.timeouts, now.handovers, now.gaps,
                               std::chrono::duration<double>{now.longest_gap}.count(),
                               now.sm_clock_mhz, now.gaps_in_driver, now.gaps_without_keeper,
-                              now.gaps_without_room);
+                              now.gaps_without_room, now.replicas);
       });
 }
 

@@ -4,8 +4,20 @@ from typing import TYPE_CHECKING, Any
 
 from ._native import Error, gpu_count
 from ._native import version as __version__
-from .dtypes import Messages, view
-from .errors import CompileError, Failed, Faulted, Full, ModelError, Stopped, TimedOut, needing_onnx
+from .dtypes import Messages, dense_vector, stream_id, view
+from .errors import (
+    CompileError,
+    Failed,
+    Faulted,
+    Full,
+    ModelError,
+    NoSuchStream,
+    Skipped,
+    Stopped,
+    TimedOut,
+    Unanswered,
+    needing_onnx,
+)
 from .options import Options
 from .program import Program, compile, load_image
 from .requests import Request
@@ -20,19 +32,24 @@ __all__ = [
     "Full",
     "Messages",
     "ModelError",
+    "NoSuchStream",
     "Options",
     "Program",
     "Request",
     "Runtime",
+    "Skipped",
     "Stats",
     "Stopped",
     "TimedOut",
+    "Unanswered",
     "View",
     "__version__",
     "compile",
+    "dense_vector",
     "gpu_count",
     "load_image",
     "mapped",
+    "stream_id",
     "view",
 ]
 

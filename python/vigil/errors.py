@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
-from ._native import Error
+import numpy as np
+from numpy.typing import NDArray
+
+from ._native import Error, no_such_stream
 
 
 class CompileError(Error):
@@ -30,7 +34,19 @@ class Faulted(Error):
     """The kernel has died. The request may or may not have run."""
 
 
-class Failed(Error):
+class Unanswered(Error):
+    """A request has no response. After `map`, the responses to the others are kept here."""
+
+    responses: NDArray[Any] | None = None
+    """One for each request. Those that were not answered are zeros."""
+    answered: NDArray[np.bool_] | None = None
+
+
+class Skipped(Unanswered):
+    """A `latest_only` request did not run, because a later one of its stream has replaced it."""
+
+
+class Failed(Unanswered):
     """The handler called `fail` with `code`. After `map`, `index` is the first such request."""
 
     def __init__(self, code: int, index: int | None = None) -> None:
@@ -39,11 +55,41 @@ class Failed(Error):
         self.index = index
 
     def __str__(self) -> str:
-        which = "the request" if self.index is None else f"request {self.index}"
-        return f"vigil: the handler failed {which} with code {self.code}"
+        return f"vigil: the handler failed {self._which} with code {self.code}"
+
+    @property
+    def _which(self) -> str:
+        return "the request" if self.index is None else f"request {self.index}"
 
 
-def error_for(status: str, fault: bytes, code: int = 0, index: int | None = None) -> Error:
+class NoSuchStream(Failed):
+    """The request did not run, because its `stream_id` is out of range."""
+
+    def __str__(self) -> str:
+        return f"vigil: the stream_id of {self._which} is not below Options.streams"
+
+
+def error_of_map(
+    responses: NDArray[Any], answered: NDArray[np.bool_], code: int, first_failure: int | None
+) -> Unanswered:
+    """For a `map` in which requests have failed or been skipped. A failure takes precedence."""
+    error: Unanswered
+    if first_failure is None:
+        error = Skipped(
+            f"vigil: {np.count_nonzero(~answered)} of {len(answered)} requests were skipped, "
+            "because later ones have replaced them; see this exception's responses and answered"
+        )
+    else:
+        error = failure_for(code, first_failure)
+    error.responses, error.answered = responses, answered
+    return error
+
+
+def failure_for(code: int, index: int | None = None) -> Failed:
+    return (NoSuchStream if code == no_such_stream else Failed)(code, index)
+
+
+def error_for(status: str, fault: bytes, code: int = 0) -> Error:
     match status:
         case "full":
             return Full(
@@ -54,7 +100,9 @@ def error_for(status: str, fault: bytes, code: int = 0, index: int | None = None
         case "faulted":
             return Faulted(fault.decode(errors="replace"))
         case "failed":
-            return Failed(code, index)
+            return failure_for(code)
+        case "skipped":
+            return Skipped("vigil: the request was skipped, because a later one has replaced it")
     return Stopped("vigil: the runtime has stopped, or belongs to this process's parent")
 
 

@@ -31,6 +31,8 @@ class Options:
     own_sms: bool | None = None
     overlap: bool | None = None
     cores: Sequence[int] | None = None
+    streams: int | None = None
+    replicas: int | None = None
 
 
 def ordinal_of(device: Device) -> int:

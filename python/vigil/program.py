@@ -7,18 +7,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import DTypeLike
+
 from . import _native, cache
-from .dtypes import Kind, from_json, has_views
+from .dtypes import DType, Kind, from_json, has_views, state_dtype
 from .errors import in_python_terms
 from .files import write_whole
 from .jit import STANDARD_HEADERS, HostCompiler, Nvrtc
 from .jit.sources import PathLike, Source, places_searched, read_text
-from .jit.structs import translation_unit
+from .jit.structs import STATE_NOTE, STATE_REQUESTS, translation_unit
 from .options import HOST, Device, Options, ordinal_of
 from .parameters import make_handler
 from .runtime import Runtime
+from .streams import ACCESS_KINDS, operation_of
 
 Requests = Mapping[str, tuple[Any, ...]]
+
+MAX_REQUEST_TYPES = 64
 
 
 def target_of(device: Device | None) -> str:
@@ -36,13 +41,19 @@ class Recipe:
     source: Source
     handler: str
     kinds: Mapping[str, Kind]
+    stream_state: DType | None
+
+    def text(self, headers: Sequence[str]) -> str:
+        return translation_unit(
+            self.source.text, self.source.name, self.handler, self.kinds, self.stream_state, headers
+        )
 
     def build(self, target: str) -> bytes:
         source = self.source
         compiler = (
             HostCompiler(source.folders) if target == "host" else Nvrtc(target, source.folders)
         )
-        text = translation_unit(source.text, source.name, self.handler, self.kinds, [])
+        text = self.text([])
         key = cache.key_of(compiler, text)
         if (image := cache.find(key)) is not None:
             return image
@@ -53,9 +64,7 @@ class Recipe:
         texts = [read_text(path) for path in users]
         searched = places_searched(users, [source.text, *texts], compiler.folders)
         digests = cache.digests_of(searched) | digests
-        image = compiler.compile(
-            translation_unit(source.text, source.name, self.handler, self.kinds, texts)
-        )
+        image = compiler.compile(self.text(texts))
         cache.store(key, digests, image)
         return image
 
@@ -64,11 +73,17 @@ class Program:
     """Made by `vigil.compile` or `vigil.load_image`."""
 
     def __init__(
-        self, origin: Recipe | bytes, name: str, kinds: Mapping[str, Kind], target: str
+        self,
+        origin: Recipe | bytes,
+        name: str,
+        kinds: Mapping[str, Kind],
+        stream_state: DType | None,
+        target: str,
     ) -> None:
         self._origin = origin
         self._name = name
         self._kinds = kinds
+        self._stream_state = stream_state
         self._target = target
         self._built: dict[str, bytes] = {}
         self._open(target)
@@ -89,7 +104,7 @@ class Program:
         handler = make_handler(image, ordinal, {**(members or {}), **values}, kept)
         with in_python_terms():
             started = image.start(ordinal, handler, options or Options(), kept)
-        return Runtime(started, ordinal, self._kinds)
+        return Runtime(started, ordinal, self._kinds, self._stream_state)
 
     def save(self, path: PathLike, device: Device | None = None) -> None:
         """Writes the image for a device or an architecture; by default, that of `compile`."""
@@ -121,7 +136,18 @@ class Program:
                     f"vigil: other blocks could use the tensors of {name} after its reply; "
                     "do without first_block_replies, or make them members of the handler"
                 )
+        state = self._stream_state
+        if state is not None and state.itemsize != image.stream_state_bytes:
+            raise TypeError(
+                f"vigil: in the image {self._name}, a stream's state has "
+                f"{image.stream_state_bytes} bytes, but the dtype stream_state {state.itemsize}"
+            )
         return image
+
+
+def access_kinds(names: Sequence[str]) -> dict[str, Kind]:
+    """Those of these request types that reach a stream's state."""
+    return {name: ACCESS_KINDS[operation] for name in names if (operation := operation_of(name))}
 
 
 def compile(
@@ -129,6 +155,7 @@ def compile(
     *,
     handler: str,
     requests: Requests,
+    stream_state: DTypeLike | None = None,
     include_dirs: Sequence[PathLike] = (),
     device: Device | None = None,
 ) -> Program:
@@ -136,23 +163,34 @@ def compile(
 
     `requests` gives each request type's name and the dtypes of its two messages. It is compiled now
     for `device`, by default the first GPU or else the host, and for any other when it starts there.
+    With the dtype of the handler's `stream_state`, a runtime can read, write and reset a stream.
     """
-    if not isinstance(requests, Mapping) or not 1 <= len(requests) <= 64:
-        raise TypeError("vigil: requests must be a dict of 1 to 64 request types")
+    state = state_dtype(stream_state)
+    access = {} if state is None else access_kinds(STATE_REQUESTS)
+    most = MAX_REQUEST_TYPES - len(access)
+    if not isinstance(requests, Mapping) or not 1 <= len(requests) <= most:
+        raise TypeError(f"vigil: requests must be a dict of 1 to {most} request types")
     kinds = {name: Kind.of(name, given) for name, given in requests.items()}
-    recipe = Recipe(Source.of(source, include_dirs), handler, kinds)
-    return Program(recipe, f"of {handler}", kinds, target_of(device))
+    recipe = Recipe(Source.of(source, include_dirs), handler, kinds, state)
+    return Program(recipe, f"of {handler}", kinds | access, state, target_of(device))
 
 
-def load_image(path: PathLike, *, requests: Requests | None = None) -> Program:
-    """Opens what `Program.save` wrote, or what CMake built: that needs `requests`."""
+def load_image(
+    path: PathLike, *, requests: Requests | None = None, stream_state: DTypeLike | None = None
+) -> Program:
+    """Opens what `Program.save` wrote, or what CMake built: that needs the dtypes."""
     data = Path(path).read_bytes()
     name = repr(str(path))
     image = _native.Image(data, name)
     names = [kind[0] for kind in image.kinds]
+    stored = json.loads(image.notes or "{}")
+    (stored_state,) = stored.pop(STATE_NOTE, [None])
+    state = state_dtype(from_json(stored_state) if stream_state is None else stream_state)
+    access = {} if state is None else access_kinds(names)
     if requests is None:
-        stored = json.loads(image.notes or "{}")
         requests = {kind: tuple(map(from_json, pair)) for kind, pair in stored.items()}
-    if set(requests) != set(names):
-        raise TypeError(f"vigil: {name} serves {names}; give the dtypes of each in requests")
-    return Program(data, name, {kind: Kind.of(kind, requests[kind]) for kind in names}, "host")
+    if {*requests, *access} != set(names):
+        rest = ", or for those of a stream's state in stream_state" if access_kinds(names) else ""
+        raise TypeError(f"vigil: {name} serves {names}; give the dtypes of each in requests{rest}")
+    kinds = {kind: access.get(kind) or Kind.of(kind, requests[kind]) for kind in names}
+    return Program(data, name, kinds, state, "host")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from . import _native
 from .conversion import assign, has_shape
 from .dtypes import Kind, ViewType, natural
-from .errors import Failed, error_for
+from .errors import Failed, error_for, error_of_map
 from .tensors import Items, view_as
 
 
@@ -64,7 +64,10 @@ class Request(_native.Callable):
 
     def _check_out(self, out: object, batch: tuple[int, ...]) -> None:
         dtype = self.response_dtype
-        if not isinstance(out, np.ndarray) or natural(out.dtype, "out") != dtype.base:
+        if not isinstance(out, np.ndarray) or dtype.base not in (
+            out.dtype,
+            natural(out.dtype, "out"),
+        ):
             raise TypeError(f"vigil: out must be a NumPy array of {dtype.base}")
         if not has_shape(out, batch + dtype.shape):
             raise ValueError(
@@ -77,8 +80,15 @@ class Request(_native.Callable):
         out[...] = responses.reshape(out.shape)
         return out
 
-    def _raise(self, status: str, code: int, index: int | None) -> NoReturn:
-        raise error_for(status, self._runtime.fault(), code, index)
+    def _raise(self, status: str, code: int) -> NoReturn:
+        raise error_for(status, self._runtime.fault(), code)
+
+    def _raise_with_responses(
+        self, responses: NDArray[Any], unanswered: list[int], code: int, first_failure: int | None
+    ) -> NoReturn:
+        answered = np.ones(len(responses), bool)
+        answered[unanswered] = False
+        raise error_of_map(responses, answered, code, first_failure)
 
 
 def release_when_finished(runtime: "weakref.ref[_native.Runtime]", running: threading.Lock) -> None:
@@ -137,5 +147,6 @@ class RequestWithViews(Request):
             try:
                 self(request, out=responses[index, ...], timeout=timeout)
             except Failed as failure:
-                raise Failed(failure.code, index) from None
+                answered = np.arange(count) < index
+                raise error_of_map(responses, answered, failure.code, index) from None
         return responses

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 from . import _native
-from .dtypes import Kind, has_views
+from .dtypes import DType, Kind, has_views
 from .errors import error_for, in_python_terms
 from .requests import Request, RequestWithViews
+from .streams import StreamStates, operation_of
 from .tensors import View, make_view
 
 
@@ -23,12 +24,19 @@ class Stats(NamedTuple):
     gaps_in_driver: int
     gaps_without_keeper: int
     gaps_without_room: int
+    replicas: int
 
 
 class Runtime:
     """Made by `Program.start`. It stops at the end of a `with`, or once nothing refers to it."""
 
-    def __init__(self, native: _native.Runtime, ordinal: int, kinds: Mapping[str, Kind]) -> None:
+    def __init__(
+        self,
+        native: _native.Runtime,
+        ordinal: int,
+        kinds: Mapping[str, Kind],
+        stream_state: DType | None,
+    ) -> None:
         self._native = native
         self._ordinal = ordinal
         self._requests = {
@@ -37,6 +45,10 @@ class Runtime:
             else Request(native, index, name, kind)
             for index, (name, kind) in enumerate(kinds.items())
         }
+        self._states = None
+        if stream_state is not None:
+            access = {name: self._requests.pop(name) for name in kinds if operation_of(name)}
+            self._states = StreamStates(access, stream_state, ordinal)
 
     def __getitem__(self, name: str) -> Request:
         if name not in self._requests:
@@ -49,6 +61,26 @@ class Runtime:
     def view(self, tensor: Any, *, writable: bool = False) -> View:
         """Checks a tensor once, for many requests. It waits for the work that is queued on it."""
         return make_view(tensor, self._ordinal, writable, "the tensor")
+
+    def read_stream(self, stream: int, *, timeout: float | None = None) -> Any:
+        """Returns a copy of that stream's state: an array, or a NumPy scalar or record."""
+        return self._stream_states().read(stream, timeout)
+
+    def write_stream(self, stream: int, state: Any, *, timeout: float | None = None) -> None:
+        """Replaces that stream's state. The value is converted as a request is."""
+        self._stream_states().write(stream, state, timeout)
+
+    def reset_stream(self, stream: int, *, timeout: float | None = None) -> None:
+        """Gives that stream the state that it had at the start."""
+        self._stream_states().reset(stream, timeout)
+
+    def _stream_states(self) -> StreamStates:
+        if self._states is None:
+            raise TypeError(
+                "vigil: to reach a stream's state, pass its dtype as stream_state to compile, or "
+                "to load_image for an image that CMake built"
+            )
+        return self._states
 
     @contextmanager
     def hold_lease(self) -> Iterator[None]:

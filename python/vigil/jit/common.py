@@ -34,6 +34,8 @@ def refusal(log: str) -> CompileError:
             "constexpr; "
             "and if one has a constructor or private members, give each member an initialiser."
         )
+    elif re.search(r"error: .*::each\b", log):
+        printable += "\nDeclare a field for batch.each as vigil.dense_vector(item, size)."
     return CompileError(f"vigil: the handler does not compile:\n{printable.strip()}")
 
 

@@ -4,7 +4,17 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from ..dtypes import CPP_NUMBERS, DType, Kind, code_of, fields_of, to_json, view_type
+from ..dtypes import (
+    CPP_NUMBERS,
+    DType,
+    Kind,
+    code_of,
+    fields_of,
+    is_declared_dense,
+    is_stream_id,
+    to_json,
+    view_type,
+)
 
 KEYWORDS = frozenset(
     """
@@ -18,6 +28,11 @@ KEYWORDS = frozenset(
     volatile wchar_t while xor xor_eq
     """.split()  # noqa: SIM905
 )
+STATE_NOTE = "vigil::stream_state"
+"""Among an image's notes on its request types, this one has the dtype of a stream's state."""
+STATE_REQUESTS = [
+    f"vigil::{verb}_stream<vigil_handler::stream_state>" for verb in ("read", "write", "reset")
+]
 NAME = r"[A-Za-z]\w{0,99}"
 TYPE_NAME = re.compile(r"[\w:<>, +-]+", re.ASCII)
 
@@ -48,6 +63,10 @@ def type_of(dtype: DType, is_aligned: bool, nested: list[str]) -> str:
         return (
             f"vigil::view<{'' if viewed.writable else 'const '}{CPP_NUMBERS[code_of(viewed.item)]}>"
         )
+    if is_stream_id(dtype):
+        return "vigil::stream_id"
+    if is_declared_dense(dtype):
+        return f"vigil::dense_vector<{CPP_NUMBERS[code_of(dtype.base)]}, {dtype.shape[0]}>"
     if dtype.subdtype:
         item = type_of(dtype.base, is_aligned, nested)
         is_aligned &= dtype.shape[-1] * dtype.base.itemsize % 16 == 0
@@ -92,14 +111,23 @@ def struct_of(name: str, kind: Kind) -> str:
 
 
 def translation_unit(
-    source: str, file_name: str, handler: str, kinds: Mapping[str, Kind], headers: Iterable[str]
+    source: str,
+    file_name: str,
+    handler: str,
+    kinds: Mapping[str, Kind],
+    stream_state: DType | None,
+    headers: Iterable[str],
 ) -> str:
     """`headers` are the texts of the user's files that the source includes."""
     if not TYPE_NAME.fullmatch(handler):
         raise ValueError(f"vigil: handler is {handler!r}; give the name of a type in the source")
-    notes = json.dumps(
-        {name: [to_json(kind.request), to_json(kind.response)] for name, kind in kinds.items()}
-    )
+    dtypes = {name: [to_json(kind.request), to_json(kind.response)] for name, kind in kinds.items()}
+    served = list(kinds)
+    if stream_state is not None:
+        handler = f"vigil::with_state_access<{handler}>"
+        dtypes[STATE_NOTE] = [to_json(stream_state)]
+        served += STATE_REQUESTS
+    notes = json.dumps(dtypes)
     # C++ cannot list a struct's members, so every name that might be one is tried.
     names = {
         name
@@ -132,6 +160,6 @@ def translation_unit(
             "VIGIL_DETAIL_BEGIN_PARAMETERS",
             *probes,
             "VIGIL_DETAIL_END_PARAMETERS",
-            f"VIGIL_DETAIL_IMAGE({literal(notes)}, vigil_handler, {', '.join(kinds)})\n",
+            f"VIGIL_DETAIL_IMAGE({literal(notes)}, vigil_handler, {', '.join(served)})\n",
         ]
     )
