@@ -65,7 +65,7 @@ class mapped_int {
 TEST_CASE("C sets the number of streams and of replicas", "[host][gpu]") {
   CHECK((!start_totals({}, 0, 0) && says("set options::streams")));
   CHECK((!start_totals({}, 33) && says("replicas is 33")));
-  CHECK(stats_of(start_totals({}, 2)).replicas == (where().is_cuda() ? 2 : 1));
+  CHECK(stats_of(start_totals({}, 2)).replicas == (where().is_cuda() ? 2U : 1U));
   CHECK(stats_of(start_image(image_bytes())).replicas == 0);
 }
 
