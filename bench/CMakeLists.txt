@@ -28,13 +28,15 @@ add_custom_target(bench_version BYPRODUCTS version.hpp
 add_executable(vigil-bench
   main.cpp run_command.cpp terminal.cpp
   machine/facts.cpp machine/nvml.cpp
+  many/heats.cpp
   methods/neighbour.cpp methods/vigil_methods.cpp
-  scenarios/bench_run.cpp scenarios/drift.cpp scenarios/neighbours.cpp scenarios/round_trips.cpp
-  scenarios/stalls.cpp scenarios/sweep.cpp scenarios/throughput.cpp scenarios/wide.cpp)
+  scenarios/bench_run.cpp scenarios/drift.cpp scenarios/many.cpp scenarios/neighbours.cpp
+  scenarios/round_trips.cpp scenarios/stalls.cpp scenarios/sweep.cpp scenarios/throughput.cpp
+  scenarios/wide.cpp)
 vigil_add_handlers(vigil-bench
   methods/handlers.cu methods/launch_baselines.cu methods/resident_baselines.cu
   methods/stall_handlers.cu methods/streaming.cu wide/empty.cu wide/lstm.cu wide/mlp.cu
-  wide/teams.cu)
+  wide/teams.cu many/lstm.cu many/mlp.cu)
 vigil_add_cpu_baselines(vigil-bench ../samples/workloads/lstm/cpu.cpp ../samples/workloads/mlp/cpu.cpp)
 add_dependencies(vigil-bench bench_version)
 target_include_directories(vigil-bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -23,15 +23,16 @@ struct scenario {
   void (*measure)(bench_run&);
 };
 
-constexpr std::array<scenario, 9> scenarios{{{"latency", run_latency},
-                                             {"sizes", run_sizes},
-                                             {"clients", run_clients},
-                                             {"throughput", run_throughput},
-                                             {"wide", run_wide},
-                                             {"sweep", run_sweep},
-                                             {"load", run_load},
-                                             {"neighbours", run_neighbours},
-                                             {"drift", run_drift}}};
+constexpr std::array<scenario, 10> scenarios{{{"latency", run_latency},
+                                              {"sizes", run_sizes},
+                                              {"clients", run_clients},
+                                              {"throughput", run_throughput},
+                                              {"wide", run_wide},
+                                              {"many", run_many},
+                                              {"sweep", run_sweep},
+                                              {"load", run_load},
+                                              {"neighbours", run_neighbours},
+                                              {"drift", run_drift}}};
 
 template <class T>
 json or_null(const std::optional<T>& value) {

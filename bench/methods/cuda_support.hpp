@@ -25,14 +25,24 @@ class stream {
   stream(const stream&) = delete;
   stream& operator=(const stream&) = delete;
   ~stream() {
-    static_cast<void>(cudaStreamSynchronize(handle_));
+    static_cast<void>(wait_a_while());
     static_cast<void>(cudaStreamDestroy(handle_));
   }
 
   [[nodiscard]] cudaStream_t get() const { return handle_; }
   void synchronize() const { check(cudaStreamSynchronize(handle_)); }
+  /// Like `synchronize`, but it throws if a kernel does not end. It is slower, so it is not timed.
+  void finish() const { check(wait_a_while()); }
 
  private:
+  [[nodiscard]] cudaError_t wait_a_while() const {
+    using clock = std::chrono::steady_clock;
+    const clock::time_point deadline = clock::now() + std::chrono::seconds{10};
+    cudaError_t state = cudaErrorNotReady;
+    while (state == cudaErrorNotReady && clock::now() < deadline) state = cudaStreamQuery(handle_);
+    return state == cudaErrorNotReady ? cudaErrorTimeout : state;
+  }
+
   cudaStream_t handle_ = nullptr;
 };
 

@@ -11,7 +11,7 @@ namespace {
 std::string title(const subject& about) {
   const bool counts_clients = about.scenario == "clients" || about.clients > 1;
   return fmt::format("{}: {} bytes {}{}{}", about.scenario, about.payload_bytes,
-                     about.scenario == "wide" ? "in" : "each way",
+                     about.scenario == "wide" || about.scenario == "many" ? "in" : "each way",
                      counts_clients ? fmt::format(", {} at once", about.clients) : "",
                      about.condition.empty() ? "" : ", " + about.condition);
 }
@@ -34,6 +34,26 @@ std::vector<vigil::latency> bench_run::report(std::vector<vigil::latency> method
     document["results"].push_back(latency_result(about, method));
   }
   return methods;
+}
+
+void bench_run::report_rates(const std::vector<vigil::latency>& methods, const subject& about) {
+  if (!methods.empty()) say(fmt::format("\n{}\n", title(about)));
+  for (const vigil::latency& rate : methods) {
+    say(fmt::format("{}: {:.3g} million a second\n", rate.method, 1 / rate.p50_us));
+    document["results"].push_back(rate_result(about, rate));
+  }
+}
+
+void bench_run::report_under_load(std::vector<vigil::latency> methods, const subject& about,
+                                  int per_second) {
+  for (const vigil::latency& method : report(std::move(methods), about)) {
+    latest(method.method)
+        .update({{"offered_per_s", per_second}, {"achieved_per_s", method.samples_per_s}});
+    if (method.samples_per_s < 0.95 * per_second) {
+      say(fmt::format("{} is saturated at {:.0f} a second, so its latency grows with the run.\n",
+                      method.method, method.samples_per_s));
+    }
+  }
 }
 
 json& bench_run::latest(const std::string& method) {

@@ -126,15 +126,7 @@ void run_load(bench_run& run) {
     vigil::contest contest{plan};
     add_vigil(contest, run.where, about.payload_bytes);
     if (run.where.is_cuda()) add_launches(contest, run.where, about.payload_bytes);
-
-    for (const vigil::latency& method : run.report(contest.run(), about)) {
-      run.latest(method.method)
-          .update({{"offered_per_s", per_second}, {"achieved_per_s", method.samples_per_s}});
-      if (method.samples_per_s < 0.95 * per_second) {
-        say(fmt::format("{} is saturated at {:.0f} a second, so its latency grows with the run.\n",
-                        method.method, method.samples_per_s));
-      }
-    }
+    run.report_under_load(contest.run(), about, per_second);
   }
 }
 

@@ -27,6 +27,12 @@ struct bench_run {
   /// Prints the table and stores the results. Returns `methods`.
   std::vector<vigil::latency> report(std::vector<vigil::latency> methods, const subject& about);
 
+  /// The same for rounds that have each recorded the mean time for one request.
+  void report_rates(const std::vector<vigil::latency>& methods, const subject& about);
+
+  /// The same for requests that fell due at that rate. It names the methods that fell behind.
+  void report_under_load(std::vector<vigil::latency> methods, const subject& about, int per_second);
+
   /// The result of that method which was stored last.
   json& latest(const std::string& method);
 };
@@ -36,6 +42,7 @@ void run_sizes(bench_run& run);
 void run_clients(bench_run& run);
 void run_throughput(bench_run& run);
 void run_wide(bench_run& run);
+void run_many(bench_run& run);
 void run_sweep(bench_run& run);
 void run_load(bench_run& run);
 void run_neighbours(bench_run& run);

@@ -1,11 +1,7 @@
 // Real work on many SMs, beside the same device code by launch, and the CPU.
 
-#include <fmt/format.h>
-
-#include <atomic>
 #include <thread>
 
-#include "../methods/cuda_support.hpp"
 #include "../terminal.hpp"
 #include "../wide/workload.hpp"
 #include "handovers.hpp"
@@ -41,12 +37,7 @@ void measure_workload(bench_run& run, const workload& work, const wide_setting& 
         other.emplace(run.where, setting.neighbour_unit);
         while (other->units() == 0) std::this_thread::yield();
       }
-      if (setting.clients == 1) return measure_caller(round, *callers[0]);
-      std::atomic<unsigned> taken{0};
-      round.in_threads(setting.clients, [&](vigil::sampler& own) {
-        check(cudaSetDevice(run.where.ordinal()));
-        measure_caller(own, *callers[taken++]);
-      });
+      measure_together(round, run.where, callers, measure_caller);
     });
   }
   run.report(contest.run(), about);
@@ -75,10 +66,7 @@ void measure_pipelined(bench_run& run, const workload& work) {
     for (; round.more(); answered += count) vigil::sampler::check(callers[0]->pipeline(count));
     if (answered > 0) round.record(1e6 * round.elapsed().count() / answered);
   });
-  for (const vigil::latency& rate : contest.run()) {
-    say(fmt::format("\nwide: {}: {:.2f} million a second\n", about.condition, 1 / rate.p50_us));
-    run.document["results"].push_back(rate_result(about, rate));
-  }
+  run.report_rates(contest.run(), about);
 }
 
 void measure_lstm(bench_run& run, unsigned units) {

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstring>
+#include <optional>
 #include <vigil/start.hpp>
 
-#include "../methods/cuda_support.hpp"
+#include "one_node_graph.hpp"
 
 namespace bench {
 
@@ -52,29 +53,24 @@ class fused_launch {
     launch_timed(Timed{}, style_ == launch_style::graph_from_memory);
     queue_.synchronize();
     params_.loaded = true;
-    if (style != launch_style::direct) make_graph();
+    if (style != launch_style::direct) {
+      graph_.emplace(queue_,
+                     [&] { launch_timed(Timed{}, style == launch_style::graph_from_memory); });
+    }
     clear_reply();
-  }
-  fused_launch(const fused_launch&) = delete;
-  fused_launch& operator=(const fused_launch&) = delete;
-  ~fused_launch() {
-    if (style_ == launch_style::direct) return;
-    cudaGraphExecDestroy(executable_);
-    cudaGraphDestroy(graph_);
   }
 
   typename Timed::response call(const Timed& request) {
-    if (style_ == launch_style::direct) {
+    if (!graph_) {
       launch_timed(request, false);
     } else {
       if (style_ == launch_style::graph) {
         const void* arguments[] = {&params_, &handler_, &request};
-        node_params_.kernelParams = const_cast<void**>(arguments);
-        check(cudaGraphExecKernelNodeSetParams(executable_, node_, &node_params_));
+        graph_->change(blocks, arguments);
       } else {
         std::memcpy(mapped().request.storage, &request, sizeof request);
       }
-      check(cudaGraphLaunch(executable_, queue_.get()));
+      graph_->launch();
     }
     return await_reply<typename Timed::response>();
   }
@@ -141,17 +137,6 @@ class fused_launch {
     check(cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments)));
   }
 
-  void make_graph() {
-    check(cudaStreamBeginCapture(queue_.get(), cudaStreamCaptureModeRelaxed));
-    launch_timed(Timed{}, style_ == launch_style::graph_from_memory);
-    check(cudaStreamEndCapture(queue_.get(), &graph_));
-    std::size_t count = 1;
-    check(cudaGraphGetNodes(graph_, &node_, &count));
-    check(cudaGraphKernelNodeGetParams(node_, &node_params_));
-    check(cudaGraphInstantiate(&executable_, graph_, cudaGraphInstantiateFlagUseNodePriority));
-    check(cudaGraphUpload(executable_, queue_.get()));
-  }
-
   template <class Response>
   Response await_reply() {
     using namespace vigil::detail;
@@ -176,11 +161,8 @@ class fused_launch {
   vigil::buffer<mapped_memory> mapped_;
   vigil::detail::launch_params params_;
   bool as_cluster_ = false;
-  cudaGraph_t graph_ = nullptr;
-  cudaGraphExec_t executable_ = nullptr;
-  cudaGraphNode_t node_ = nullptr;
-  cudaKernelNodeParams node_params_{};
   stream queue_{true};
+  std::optional<one_node_graph> graph_;
 };
 
 }  // namespace bench

@@ -1,37 +1,22 @@
 #include "../../samples/workloads/lstm/cpu.hpp"
 #include "../../samples/workloads/lstm/network.hpp"
-#include "../../samples/workloads/lstm/reference.hpp"
 #include "../../samples/workloads/thread_counts.hpp"
 #include "methods.cuh"
+#include "sequences.hpp"
 
 namespace bench {
 namespace {
 
 template <class Model, unsigned Blocks>
-struct Sequence {
+struct Sequence : Sequences<Model> {
   using request = lstm::Step<Model>;
   using Network = lstm::Network<Model, Blocks>;
   using Recurrent = Network::Recurrent;
-  std::vector<Model> model{1};
-  vigil::buffer<Model> on_device;
   mutable vigil::buffer<Recurrent> recurrent;
-  std::vector<request> inputs;
-  std::vector<float> expected;
 
   explicit Sequence(vigil::device where)
-      : on_device(vigil::buffer<Model>::on_device(where, 1)),
+      : Sequences<Model>(where, 1, 16),
         recurrent(vigil::buffer<Recurrent>::on_device(where, std::size_t{Blocks} * Model::layers)) {
-    std::mt19937 random{1};
-    lstm::randomise(model[0], random);
-    on_device.upload(model);
-    lstm::Reference<Model> reference;
-    for (int i = 0; i < 16; ++i) {
-      inputs.push_back(lstm::random_step<Model>(random));
-      expected.push_back(reference.step(model[0], inputs.back()));
-    }
-  }
-  [[nodiscard]] bool is_right(std::size_t index, float answer) const {
-    return lstm::is_close(answer, expected[index]);
   }
 };
 
@@ -65,9 +50,7 @@ lstm_workloads make_workloads(vigil::device where) {
   const vigil::with_state_access handler{
       typename Problem::Network{problem->on_device.view(), problem->recurrent.view()}};
 
-  workload work{"lstm-" + std::to_string(Model::layers) + "x" + std::to_string(Model::units),
-                sizeof(lstm::Step<Model>),
-                {}};
+  workload work{Problem::name(), sizeof(lstm::Step<Model>), {}};
   add_vigil<Reset>(work, where, problem, handler);
   add_launches<Reset>(work, where, problem, handler);
   lstm_workloads both{work, work};

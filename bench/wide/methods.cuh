@@ -79,25 +79,18 @@ class launch_caller final : public problem_caller<Problem> {
   fused_launch<Handler, typename Problem::request, Reset...> launches_;
 };
 
-/// Calls `make()` for each client.
-template <class Make>
-wide_method method_of(const char* name, const Make& make) {
-  return {name, [make](unsigned clients) {
-            wide_callers callers(clients);
-            for (auto& caller : callers) caller = make();
-            return callers;
-          }};
-}
-
+/// Each client has a channel of one runtime, which otherwise has these `options`.
 template <class... Reset, class Problem, class Handler>
 void add_vigil(workload& work, vigil::device where, std::shared_ptr<const Problem> problem,
-               const Handler& handler) {
+               const Handler& handler, const std::string& name = "vigil",
+               const vigil::options& options = {}) {
   using caller = vigil_caller<Problem, Reset...>;
   work.methods.push_back(
-      {"vigil", [=](unsigned clients) {
+      {name, [=](unsigned clients) {
+         vigil::options with_channels = options;
+         with_channels.channels = clients;
          const auto runtime = std::make_shared<typename caller::server>(
-             vigil::start<typename Problem::request, Reset...>(where, handler,
-                                                               {.channels = clients}));
+             vigil::start<typename Problem::request, Reset...>(where, handler, with_channels));
          return method_of("", [&] { return std::make_unique<caller>(problem, runtime); })
              .set_up(clients);
        }});

@@ -1,33 +1,11 @@
+#include "../../samples/workloads/mlp/cpu.hpp"
 #include "../../samples/workloads/mlp/policy.hpp"
-#include "../../samples/workloads/mlp/reference.hpp"
 #include "../../samples/workloads/thread_counts.hpp"
 #include "methods.cuh"
+#include "observations.hpp"
 
 namespace bench {
 namespace {
-
-template <unsigned Units>
-struct Observations {
-  using request = mlp::Observation;
-  std::vector<mlp::Model<Units>> model{1};
-  vigil::buffer<mlp::Model<Units>> on_device;
-  std::vector<request> inputs;
-  std::vector<std::vector<float>> expected;
-
-  explicit Observations(vigil::device where)
-      : on_device(vigil::buffer<mlp::Model<Units>>::on_device(where, 1)) {
-    std::mt19937 random{1};
-    mlp::randomise(model[0], random);
-    on_device.upload(model);
-    for (int i = 0; i < 16; ++i) {
-      inputs.push_back(mlp::random_observation(random));
-      expected.push_back(mlp::act_exactly(model[0], inputs.back()));
-    }
-  }
-  [[nodiscard]] bool is_right(std::size_t index, const mlp::Action& answer) const {
-    return mlp::is_close(answer, expected[index]);
-  }
-};
 
 template <class Problem>
 class cpu_policy final : public problem_caller<Problem> {
@@ -46,9 +24,9 @@ class cpu_policy final : public problem_caller<Problem> {
 /// A launch reads its weights anew each time, so it also tries more blocks.
 template <unsigned Units, unsigned Blocks, unsigned... MoreBlocks>
 workload make_workload(vigil::device where) {
-  const auto problem = std::make_shared<const Observations<Units>>(where);
+  const auto problem = std::make_shared<const Observations<Units>>(where, 16);
   const vigil::view<const mlp::Model<Units>> model = problem->on_device.view();
-  workload work{"mlp-4x" + std::to_string(Units), sizeof(mlp::Observation), {}};
+  workload work{Observations<Units>::name(), sizeof(mlp::Observation), {}};
   add_vigil(work, where, problem, mlp::Policy<Units, Blocks>{model});
   (add_launches(work, where, problem, mlp::Policy<Units, MoreBlocks>{model}), ...);
   for (const unsigned threads : sample::thread_counts()) {

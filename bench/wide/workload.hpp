@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <stdexcept>
@@ -8,6 +9,8 @@
 #include <vigil/device.hpp>
 #include <vigil/measure.hpp>
 #include <vigil/stats.hpp>
+
+#include "../methods/cuda_support.hpp"
 
 namespace bench {
 
@@ -39,6 +42,18 @@ inline void measure_caller(vigil::sampler& round, wide_caller& caller) {
   }
 }
 
+/// Runs `measure(sampler, caller)` for all callers at once. A lone caller stays on this thread.
+template <class Measure>
+void measure_together(vigil::sampler& round, vigil::device where, const wide_callers& callers,
+                      Measure measure) {
+  if (callers.size() == 1) return measure(round, *callers[0]);
+  std::atomic<unsigned> taken{0};
+  round.in_threads(callers.size(), [&](vigil::sampler& own) {
+    if (where.is_cuda()) check(cudaSetDevice(where.ordinal()));
+    measure(own, *callers[taken++]);
+  });
+}
+
 /// Times the first caller, once each has made a call.
 inline void measure_one_of(vigil::sampler& round, const wide_callers& callers) {
   for (const auto& caller : callers) caller->call(0);
@@ -49,6 +64,16 @@ struct wide_method {
   std::string name;  ///< Of variants with the same name, the fastest counts.
   std::function<wide_callers(unsigned clients)> set_up;
 };
+
+/// Calls `make()` for each client.
+template <class Make>
+wide_method method_of(const char* name, const Make& make) {
+  return {name, [make](unsigned clients) {
+            wide_callers callers(clients);
+            for (auto& caller : callers) caller = make();
+            return callers;
+          }};
+}
 
 struct workload {
   std::string name;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "../sample.hpp"
+#include "../workloads/mlp/cpu.hpp"
 #include "../workloads/mlp/reference.hpp"
 
 namespace {

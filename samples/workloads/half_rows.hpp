@@ -2,6 +2,10 @@
 
 #include <immintrin.h>
 
+#include <algorithm>
+
+#include "thread_counts.hpp"
+
 // For files that are compiled with -march=native.
 namespace sample {
 
@@ -27,6 +31,18 @@ void widen(const Half (&halves)[Columns], float* out) {
   }
 }
 
+/// Adds up each of four rows' lanes, but for one addition: that of the result's two halves.
+inline __m256 add_four(const floats* parts) {
+  __m256 eights[4];
+#pragma GCC unroll 4
+  for (unsigned k = 0; k < 4; ++k) {
+    __m256 halves[2] = {};
+    __builtin_memcpy(halves, &parts[k], sizeof(floats));
+    eights[k] = lanes == 8 ? halves[0] : halves[0] + halves[1];
+  }
+  return _mm256_hadd_ps(_mm256_hadd_ps(eights[0], eights[1]), _mm256_hadd_ps(eights[2], eights[3]));
+}
+
 /// Sets `sums[row]` for the rows from `first` to `last`, which are multiples of 8. So many go at
 /// once that no sum waits for its last addition.
 template <class Half, unsigned Columns>
@@ -41,18 +57,8 @@ void multiply_rows(const Half (*weights)[Columns], const float* x, unsigned firs
       for (unsigned k = 0; k < 8; ++k) parts[k] += widen(&weights[row + k][column]) * some;
     }
 
-    __m256 eights[8];
-#pragma GCC unroll 8
-    for (unsigned k = 0; k < 8; ++k) {
-      __m256 halves[2] = {};
-      __builtin_memcpy(halves, &parts[k], sizeof(floats));
-      eights[k] = lanes == 8 ? halves[0] : halves[0] + halves[1];
-    }
-    const auto add_four = [](const __m256* four) {
-      return _mm256_hadd_ps(_mm256_hadd_ps(four[0], four[1]), _mm256_hadd_ps(four[2], four[3]));
-    };
-    const __m256 low = add_four(eights);
-    const __m256 high = add_four(eights + 4);
+    const __m256 low = add_four(parts);
+    const __m256 high = add_four(parts + 4);
     _mm256_storeu_ps(sums + row, _mm256_permute2f128_ps(low, high, 0x20) +
                                      _mm256_permute2f128_ps(low, high, 0x31));
   }
@@ -66,5 +72,89 @@ struct row_range {
   unsigned first;
   unsigned last;
 };
+
+/// The sums of four rows for this many vectors take half of the registers.
+inline constexpr unsigned vectors_at_once = lanes / 4;
+
+/// Sets `sums_of(i)[row]` from the vector `x_of(i)`, for up to `vectors_at_once` vectors. With that
+/// many, each weight is read and widened once for all of them.
+template <class Half, unsigned Columns, class VectorOf, class SumsOf>
+void multiply_rows(const Half (*weights)[Columns], unsigned vectors, VectorOf x_of, row_range rows,
+                   SumsOf sums_of) {
+  if (vectors < vectors_at_once) {
+    for (unsigned i = 0; i < vectors; ++i)
+      multiply_rows(weights, x_of(i), rows.first, rows.last, sums_of(i));
+    return;
+  }
+  const float* x[vectors_at_once];
+  for (unsigned i = 0; i < vectors_at_once; ++i) x[i] = x_of(i);
+  for (std::size_t row = rows.first; row < rows.last; row += 4) {
+    floats parts[vectors_at_once][4] = {};
+    for (std::size_t column = 0; column < Columns; column += lanes) {
+      floats widened[4];
+#pragma GCC unroll 4
+      for (unsigned k = 0; k < 4; ++k) widened[k] = widen(&weights[row + k][column]);
+#pragma GCC unroll 4
+      for (unsigned i = 0; i < vectors_at_once; ++i) {
+        floats some;
+        __builtin_memcpy(&some, x[i] + column, sizeof some);
+#pragma GCC unroll 4
+        for (unsigned k = 0; k < 4; ++k) parts[i][k] += widened[k] * some;
+      }
+    }
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < vectors_at_once; ++i) {
+      const __m256 halves = add_four(parts[i]);
+      _mm_storeu_ps(sums_of(i) + row,
+                    _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
+    }
+  }
+}
+
+/// One thread's part of a batch: some rows of each layer, for some of the vectors.
+class batch_part {
+ public:
+  batch_part(unsigned vectors, thread_split split, unsigned thread)
+      : first_(vectors * (thread / split.row_parts) / split.groups()),
+        last_(vectors * (thread / split.row_parts + 1) / split.groups()),
+        row_part_(thread % split.row_parts),
+        row_parts_(split.row_parts) {}
+
+  [[nodiscard]] row_range rows(unsigned count) const { return {count, row_part_, row_parts_}; }
+
+  /// Calls `work(first, count)` for the vectors, as many at a time as `multiply_rows` takes.
+  template <class Work>
+  void in_tiles(Work work) const {
+    for (unsigned first = first_; first < last_; first += vectors_at_once)
+      work(first, std::min(last_ - first, vectors_at_once));
+  }
+
+  /// Calls `work(vector)` for each, in only one of the threads that share it.
+  template <class Work>
+  void once_each(Work work) const {
+    for (unsigned i = first_ + row_part_; i < last_; i += row_parts_) work(i);
+  }
+
+  /// Waits for the threads that compute the other rows. Every thread must call it.
+  void sync() const {
+    if (row_parts_ > 1) {
+#pragma omp barrier
+    }
+  }
+
+ private:
+  unsigned first_;
+  unsigned last_;
+  unsigned row_part_;
+  unsigned row_parts_;
+};
+
+/// Calls `work(batch_part)` on each thread.
+template <class Work>
+void share_batch(unsigned vectors, thread_split split, Work work) {
+  if (split.threads == 1) return work(batch_part{vectors, split, 0});
+#pragma omp parallel num_threads(split.threads)
+  work(batch_part{vectors, split, static_cast<unsigned>(omp_get_thread_num())});
+}
 
 }  // namespace sample

@@ -43,15 +43,20 @@ class Command(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
 
-    def start(self, *arguments):
+    def start(self, *arguments, **variables):
         pipe = subprocess.PIPE
         command = [BENCH, *map(str, arguments)]
         return subprocess.Popen(
-            command, cwd=self.folder, env=WITHOUT_GPU, text=True, stdout=pipe, stderr=pipe
+            command,
+            cwd=self.folder,
+            env=WITHOUT_GPU | variables,
+            text=True,
+            stdout=pipe,
+            stderr=pipe,
         )
 
-    def expect(self, status, *arguments):
-        process = self.start(*arguments)
+    def expect(self, status, *arguments, **variables):
+        process = self.start(*arguments, **variables)
         out, err = process.communicate(timeout=200)
         self.assertEqual(process.returncode, status, err)
         return out, err
@@ -75,13 +80,33 @@ class Command(unittest.TestCase):
         self.assertEqual(document["schema"], 1)
         self.assertEqual(document["environment"]["backend"], "host")
         self.assertTrue(document["complete"])
-        self.assertEqual(len({result["scenario"] for result in document["results"]}), 9)
+        self.assertEqual(len({result["scenario"] for result in document["results"]}), 10)
         for result in document["results"]:
             if "requests_per_s" not in result:
                 times = [result[f"{key}_us"] for key in ("min", "p50", "p99", "p999", "max")]
                 self.assertEqual(times, sorted(times))
         out, _ = self.expect(0, "compare", written, written)
         self.assertIn(f"0 faster, {len(document['results'])} the same, 0 slower", out)
+
+    def test_many_has_right_answers_in_every_row(self):
+        # With four threads the CPU has three ways to share a batch, so it runs heats.
+        threads = {"OMP_NUM_THREADS": "4", "OMP_WAIT_POLICY": "passive"}
+        self.expect(0, "many", "--rounds", 1, "--json", "r.json", **threads)
+        results = json.loads((self.folder / "r.json").read_text())["results"]
+        rows = [
+            ("mlp-4x512", 1, "p50_us"),
+            ("mlp-4x512", 2, "p50_us"),
+            ("mlp-4x512, burst of 8", 1, "p50_us"),
+            ("mlp-4x512, saturated", 2, "requests_per_s"),
+            ("lstm-3x160, 6 streams", 1, "p50_us"),
+            ("lstm-3x160, 6 streams, 1000 due a second", 1, "achieved_per_s"),
+            ("lstm-3x160, 6 streams, 1000000 due a second", 1, "achieved_per_s"),
+        ]
+        expected = [(method, *row) for row in rows for method in ("vigil", "cpu")]
+        for result, (method, condition, clients, key) in zip(results, expected, strict=True):
+            found = [result[name] for name in ("scenario", "method", "condition", "clients")]
+            self.assertEqual(found, ["many", method, condition, clients])
+            self.assertGreater(result[key], 0)
 
     def test_an_interrupt_keeps_what_was_measured(self):
         process = self.start("all", "--rounds", 1, "--seconds", 1000, "--json", "r.json")

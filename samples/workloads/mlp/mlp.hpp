@@ -42,10 +42,6 @@ struct SwapModel {
   static constexpr bool reply_only = true;
 };
 
-/// For 512 or 1024 units.
-template <unsigned Units>
-Action act_on_cpu(const Model<Units>& model, const Observation& observation, unsigned threads);
-
 inline constexpr unsigned sample_units = 512;
 
 vigil::runtime<Observation, SwapModel<sample_units>> start_policy(

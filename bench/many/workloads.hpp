@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <vigil/options.hpp>
+
+#include "../wide/workload.hpp"
+#include "heats.hpp"
+
+namespace bench {
+
+/// The name and options of one of Vigil's methods.
+struct vigil_setting {
+  std::string method;
+  vigil::options options;
+};
+
+struct batched_mlp {
+  /// Each `call` is one request.
+  workload single_calls;
+  /// Each `call` is a burst of that size.
+  std::function<workload(unsigned size, unsigned clients)> bursts;
+};
+
+batched_mlp make_batched_mlp(vigil::device where);
+
+/// Streams that tick independently of each other, at random times.
+struct offered_load {
+  unsigned streams;
+  int per_second;  ///< Of all streams together.
+  std::chrono::nanoseconds round_time;
+};
+
+struct lstm_streams {
+  /// Each `call` is a tick of every stream.
+  std::function<workload(unsigned streams)> ticks_of_all;
+  /// Each round records the latency of every tick, from when it was due.
+  std::function<std::vector<entrant>(offered_load load)> random_ticks;
+};
+
+/// A stream is reset after that many `steps`, and a round of random ticks ends.
+lstm_streams make_lstm_streams(vigil::device where, unsigned steps);
+
+}  // namespace bench
