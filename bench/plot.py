@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws a vigil-bench result file: each method's tail, latency by size, and drift."""
+"""Draws a vigil-bench result file: each method's tail, latency by size and callers, and drift."""
 
 import argparse
 import json
@@ -23,8 +23,9 @@ Document = dict[str, Any]
 
 SCHEMA = 1
 VARIANTS = {"vigil-warp": "dotted", "vigil-block": "dashed", "vigil-c": "dashdot"}
+VARIANTS |= {"vigil-7-replicas": "dashed"}
 METHODS = ["vigil", "vigil-ordered", "floor", "ping", "textbook"]
-METHODS += ["launch", "launch-flag", "stream", "graph"]
+METHODS += ["launch", "launch-flag", "stream", "graph", "cpu"]
 
 
 def printable(text: str) -> str:
@@ -43,7 +44,9 @@ def results_of(document: Document, scenario: str) -> list[dict[str, Any]]:
     return [result for result in document["results"] if result["scenario"] == scenario]
 
 
-def draw_method(axes: Axes, method: str, points: list[tuple[float, float]]) -> None:
+def draw_method(
+    axes: Axes, method: str, points: list[tuple[float, float]], marker: str = ""
+) -> None:
     colour = f"C{METHODS.index(method)}" if method in METHODS else "black"
     ours = method.startswith("vigil") and method not in VARIANTS
     if not points:
@@ -57,7 +60,14 @@ def draw_method(axes: Axes, method: str, points: list[tuple[float, float]]) -> N
         color=colour,
         linewidth=2.5 if ours else 1.2,
         linestyle=VARIANTS.get(method, "solid"),
+        marker=marker,
     )
+
+
+def draw_medians(axes: Axes, results: list[dict[str, Any]], key: str, marker: str = "") -> None:
+    for method in dict.fromkeys(result["method"] for result in results):
+        points = [(r[key], r["p50_us"]) for r in results if r["method"] == method]
+        draw_method(axes, method, points, marker)
 
 
 def label_latency(axes: Axes, label: str) -> None:
@@ -89,14 +99,41 @@ def draw_tail(axes: Axes, document: Document) -> None:
 
 def draw_sizes(axes: Axes, document: Document) -> None:
     results = results_of(document, "sizes")
-    for method in dict.fromkeys(result["method"] for result in results):
-        points = [(r["payload_bytes"], r["p50_us"]) for r in results if r["method"] == method]
-        draw_method(axes, method, points)
+    draw_medians(axes, results, "payload_bytes")
     sizes = sorted({result["payload_bytes"] for result in results})
     axes.set(xscale="log", xlabel="bytes each way", title="Median by size")
     names = [f"{size // 1024:.0f} Ki" if size >= 1024 else f"{size:.0f}" for size in sizes]
     axes.set_xticks(sizes, names)
     axes.tick_params(axis="x", which="minor", bottom=False)
+    label_latency(axes, "p50, µs")
+
+
+def single_calls(document: Document) -> list[dict[str, Any]]:
+    """The other conditions of that scenario add a remark after a comma."""
+    return [result for result in results_of(document, "many") if "," not in result["condition"]]
+
+
+def random_ticks(document: Document) -> list[dict[str, Any]]:
+    return [result for result in results_of(document, "many") if "offered_per_s" in result]
+
+
+def draw_callers(axes: Axes, document: Document) -> None:
+    results = single_calls(document)
+    draw_medians(axes, results, "clients", "o")
+    title = f"Median by number of callers: {printable(results[0]['condition'])}"
+    axes.set(xlabel="threads that call", title=title)
+    axes.set_xticks(sorted({result["clients"] for result in results}))
+    label_latency(axes, "p50, µs")
+
+
+def draw_offered_load(axes: Axes, document: Document) -> None:
+    results = random_ticks(document)
+    draw_medians(axes, results, "offered_per_s", "o")
+    loads = sorted({result["offered_per_s"] for result in results})
+    title = f"Median by offered load: {printable(results[0]['condition'].rpartition(',')[0])}"
+    axes.set(xscale="log", xlabel="million ticks a second, at random times", title=title)
+    axes.set_xticks(loads, [f"{load / 1e6:g}" for load in loads])
+    axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
     label_latency(axes, "p50, µs")
 
 
@@ -131,6 +168,8 @@ def choose_panels(document: Document, only: str | None) -> list[Callable[[Axes, 
     candidates = [
         ("latency", draw_tail, results_of(document, "latency")),
         ("sizes", draw_sizes, results_of(document, "sizes")),
+        ("many", draw_callers, single_calls(document)),
+        ("many", draw_offered_load, random_ticks(document)),
         ("drift", draw_drift, windows),
         ("drift", draw_clock_and_power, [window for window in windows if window["sm_mhz"]]),
     ]
@@ -142,7 +181,7 @@ def draw(document: Document, only: str | None) -> Figure:
         raise ValueError(f"schema {document['schema']} is newer than this script; upgrade it")
     panels = choose_panels(document, only)
     if not panels:
-        raise ValueError(f"it has no results of {only or 'latency, sizes or drift'}")
+        raise ValueError(f"it has no results of {only or 'latency, sizes, many or drift'}")
     # Names from the file are text, not formulas.
     rcParams["text.parse_math"] = False
     figure = Figure(figsize=(9, 0.5 + 3.6 * len(panels)), layout="constrained")
@@ -163,7 +202,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="a file from vigil-bench --json")
     parser.add_argument("picture", type=Path, help="a .png, .svg or .pdf file to write")
-    parser.add_argument("--only", choices=["latency", "sizes", "drift"], help="draw one scenario")
+    parser.add_argument(
+        "--only", choices=["latency", "sizes", "many", "drift"], help="draw one scenario"
+    )
     arguments = parser.parse_args()
     try:
         figure = draw(json.loads(arguments.results.read_bytes()), arguments.only)

@@ -14,13 +14,24 @@ SCRIPT = HERE.parent.parent / "bench/plot.py"
 STORED = (HERE / "schema1.json").read_text()
 
 
-def plot(text, *python_options):
+def plot(text, *python_options, only=None):
     with tempfile.TemporaryDirectory() as folder:
         results, picture = Path(folder, "results.json"), Path(folder, "picture.svg")
         results.write_text(text)
         command = [sys.executable, *python_options, SCRIPT, results, picture]
+        command += ["--only", only] if only else []
         ran = subprocess.run(command, capture_output=True, text=True, timeout=120)
         return ran, picture.read_text() if picture.exists() else None
+
+
+def with_many(*rows):
+    """The stored run, and those rows of the scenario `many` for each of its methods."""
+    document = json.loads(STORED)
+    for method in ["vigil", "graph", "cpu"]:
+        for row in rows:
+            usual = {"scenario": "many", "method": method, "clients": 1, "p50_us": 4 * len(method)}
+            document["results"].append(usual | row)
+    return json.dumps(document)
 
 
 def lines(picture):
@@ -45,6 +56,23 @@ class Plot(unittest.TestCase):
         self.assertEqual(ran.returncode, 0, ran.stderr)
         for words in ["percentile", "Median by size", "SM clock, MHz", "&lt;card&gt;"]:
             self.assertIn(words, picture)
+
+    def test_many_is_drawn_by_callers_and_by_offered_load(self):
+        rows = [{"condition": "mlp", "clients": clients} for clients in (1, 13)]
+        rows += [
+            {"condition": f"lstm, 9 streams, {load} due a second", "offered_per_s": load}
+            for load in (70_000, 3_500_000)
+        ]
+        ran, picture = plot(with_many(*rows), only="many")
+        self.assertEqual((ran.returncode, ran.stderr), (0, ""))
+        words = labels(picture)
+        titles = ["Median by number of callers: mlp", "Median by offered load: lstm, 9 streams"]
+        self.assertLessEqual({*titles, "13", "0.07", "3.5"}, set(words))
+        self.assertEqual([words.count(method) for method in ("vigil", "graph", "cpu")], [2, 2, 2])
+        self.assertNotIn("percentile", words)
+
+        others = [{"condition": "mlp, burst of 8", "p50_us": 99}, {"condition": "lstm, 9 streams"}]
+        self.assertEqual(lines(plot(with_many(*rows, *others), only="many")[1]), lines(picture))
 
     def test_a_bad_file_gets_one_line(self):
         for text, cause in [
