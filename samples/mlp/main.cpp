@@ -1,5 +1,7 @@
-// Runs a four-layer network whose weights stay on many SMs, and swaps them while it serves.
+// Runs a four-layer network whose weights stay on many SMs, and swaps them while it serves. Then
+// it sends bursts, which the same handler answers in batches.
 
+#include <algorithm>
 #include <vector>
 
 #include "../sample.hpp"
@@ -11,7 +13,7 @@ namespace {
 using Model = mlp::Model<mlp::sample_units>;
 using mlp::Observation;
 
-constexpr std::size_t observations = 16;
+constexpr std::size_t observations = 32;
 /// Two models take turns.
 constexpr std::size_t swaps = 4;
 
@@ -72,4 +74,33 @@ int main() {
     });
   }
   sample::run_and_print(contest);
+
+  std::printf("A burst of %zu observations\n", observations);
+  std::vector<mlp::Action> actions(observations);
+  const auto measure_bursts = [&](vigil::sampler& round, auto act_on_all) {
+    while (round.more()) {
+      // In a new order, so that an answer from the last burst would be wrong.
+      std::ranges::rotate(seen, seen.begin() + 1);
+      std::ranges::rotate(expected[0], expected[0].begin() + 1);
+      round.time(act_on_all);
+      vigil::sampler::check(std::ranges::equal(actions, expected[0], mlp::is_close));
+    }
+  };
+
+  vigil::contest bursts{{.rounds = plan.rounds, .round_samples = 200}};
+  bursts.add("vigil", [&](vigil::sampler& round) {
+    const auto policy = start_policy(where, on_device.view());
+    const auto keep = [&](const vigil::completion<Observation>& done) {
+      actions[done.tag()] = *done;
+    };
+    measure_bursts(
+        round, [&] { vigil::sampler::check(policy.call_all(seen, keep) == vigil::status::ok); });
+  });
+  for (const sample::thread_split split : sample::thread_splits()) {
+    bursts.add("cpu", [&, split](vigil::sampler& round) {
+      mlp::CpuBatches<mlp::sample_units> policy{split};
+      measure_bursts(round, [&] { policy.act(models[0], seen, actions); });
+    });
+  }
+  sample::run_and_print(bursts);
 }
