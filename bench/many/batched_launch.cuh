@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstring>
-#include <optional>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vigil/measure.hpp>
@@ -118,7 +118,7 @@ class batched_launch {
     reset_streams();
     params_.loaded = true;
     batch_.count = capacity;
-    graph_.emplace(queue_, [&] { launch_kernel(); });
+    graph_ = std::make_unique<one_node_graph>(queue_, [&] { launch_kernel(); });
   }
 
   /// The states begin as zeros, which is what a `stream_state` without initialisers is.
@@ -229,7 +229,7 @@ class batched_launch {
   std::span<response> answers_;
   std::size_t answered_ = 0;
   stream queue_{true};
-  std::optional<one_node_graph> graph_;
+  std::unique_ptr<one_node_graph> graph_;
 };
 
 /// The shapes that differ from each other for up to that many requests.

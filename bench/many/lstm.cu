@@ -71,17 +71,18 @@ class stream_methods {
     add_vigil_bursts<stream_engine>(
         work, problem_, settings_,
         [*this](const vigil::options& options) { return start(options); }, streams, streams);
-    for_each_graph_engine(streams, streams,
-                          [&](auto make) { add_bursts(work, "graph", problem_, streams, make); });
-    for_each_cpu_engine(streams,
-                        [&](auto make) { add_bursts(work, "cpu", problem_, streams, make); });
+    for_each_graph_engine(streams, streams, [&](const auto& make) {
+      add_bursts(work, "graph", problem_, streams, make);
+    });
+    for_each_cpu_engine(
+        streams, [&](const auto& make) { add_bursts(work, "cpu", problem_, streams, make); });
     return work;
   }
 
   /// With several lanes, a graph's launches overlap, and a tick that waits holds up fewer others.
   [[nodiscard]] std::vector<entrant> random_ticks(offered_load load) const {
     std::vector<entrant> entrants;
-    const auto add_batching = [&](const char* method, unsigned lanes, auto make_engine) {
+    const auto add_batching = [&](const char* method, unsigned lanes, const auto& make_engine) {
       entrants.push_back(open_loop(method, load, [=] {
         std::vector<batching_lane<typename decltype(make_engine())::element_type, Tick>> made;
         made.reserve(lanes);
@@ -98,9 +99,9 @@ class stream_methods {
     }
     for (const unsigned lanes : {1, 4}) {
       for_each_graph_engine((load.streams + lanes - 1) / lanes, load.streams,
-                            [&](auto make) { add_batching("graph", lanes, make); });
+                            [&](const auto& make) { add_batching("graph", lanes, make); });
     }
-    for_each_cpu_engine(load.streams, [&](auto make) { add_batching("cpu", 1, make); });
+    for_each_cpu_engine(load.streams, [&](const auto& make) { add_batching("cpu", 1, make); });
     return entrants;
   }
 
@@ -145,7 +146,7 @@ class stream_methods {
   /// Every variant gets the same series of schedules.
   template <class MakeLanes>
   [[nodiscard]] entrant open_loop(const std::string& method, offered_load load,
-                                  MakeLanes make_lanes) const {
+                                  const MakeLanes& make_lanes) const {
     return {method, [problem = problem_, load, make_lanes,
                      random = std::mt19937{1}](vigil::sampler& round) mutable {
               const std::vector<due_tick> schedule = random_schedule(load, problem->steps, random);

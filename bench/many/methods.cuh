@@ -11,7 +11,7 @@ namespace bench {
 /// The default options, and as a method of its own more replicas, if `start(options)` accepts them.
 template <class Start>
 std::vector<vigil_setting> vigil_settings(vigil::device where, const std::string& name,
-                                          Start start) {
+                                          const Start& start) {
   std::vector<vigil_setting> settings{{"vigil", {}}};
   // The host back end runs one team, whatever the option says.
   if (!where.is_cuda()) return settings;
@@ -28,7 +28,7 @@ std::vector<vigil_setting> vigil_settings(vigil::device where, const std::string
 /// Adds Vigil's methods for bursts of that size. `start(options)` returns a shared runtime.
 template <class Engine, class Problem, class Start>
 void add_vigil_bursts(workload& work, const std::shared_ptr<const Problem>& problem,
-                      const std::vector<vigil_setting>& settings, Start start, unsigned size,
+                      const std::vector<vigil_setting>& settings, const Start& start, unsigned size,
                       std::optional<unsigned> streams) {
   for (const vigil_setting& setting : settings) {
     const auto set_up = [=](unsigned clients) {
@@ -65,7 +65,7 @@ void for_each_graph(vigil::device where, const Handler& handler, unsigned capaci
 /// Adds a method in which each client has an engine of its own.
 template <class Problem, class MakeEngine>
 void add_bursts(workload& work, const char* method, const std::shared_ptr<const Problem>& problem,
-                unsigned size, MakeEngine make_engine) {
+                unsigned size, const MakeEngine& make_engine) {
   work.methods.push_back(
       method_of(method, [=] { return make_burst_caller(problem, make_engine(), size); }));
 }

@@ -67,7 +67,9 @@ batched_mlp make_batched_mlp(vigil::device where) {
   const auto bursts = [=](unsigned size, unsigned clients) {
     workload work = without_methods;
     add_vigil_bursts<engine>(work, problem, settings, start, size, std::nullopt);
-    const auto add_graph = [&](auto make) { add_bursts(work, "graph", problem, size, make); };
+    const auto add_graph = [&](const auto& make) {
+      add_bursts(work, "graph", problem, size, make);
+    };
     // A launch reads its weights anew each time, so it also tries more blocks.
     for_each_graph<mlp::Observation>(where, Policy{model}, size, 0, add_graph);
     for_each_graph<mlp::Observation>(where, mlp::BatchPolicy<units, 16>{model}, size, 0, add_graph);

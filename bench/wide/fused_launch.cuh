@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstring>
-#include <optional>
+#include <memory>
 #include <vigil/start.hpp>
 
 #include "one_node_graph.hpp"
@@ -54,8 +54,8 @@ class fused_launch {
     queue_.synchronize();
     params_.loaded = true;
     if (style != launch_style::direct) {
-      graph_.emplace(queue_,
-                     [&] { launch_timed(Timed{}, style == launch_style::graph_from_memory); });
+      graph_ = std::make_unique<one_node_graph>(
+          queue_, [&] { launch_timed(Timed{}, style == launch_style::graph_from_memory); });
     }
     clear_reply();
   }
@@ -162,7 +162,7 @@ class fused_launch {
   vigil::detail::launch_params params_;
   bool as_cluster_ = false;
   stream queue_{true};
-  std::optional<one_node_graph> graph_;
+  std::unique_ptr<one_node_graph> graph_;
 };
 
 }  // namespace bench
