@@ -5,7 +5,8 @@ set(skipped 4) # Catch2's exit status when every test was skipped.
 
 add_library(test_support STATIC support/checked_traffic.cpp)
 vigil_add_handlers(test_support support/handlers.cu support/response_handlers.cu
-  support/gather_handlers.cu support/mixed_handlers.cu support/team_handlers.cu
+  support/gather_handlers.cu support/mixed_handlers.cu support/parcel_handlers.cu
+  support/step_handlers.cu support/team_handlers.cu support/vector_handlers.cu
   support/wide_handlers.cu)
 set_target_properties(test_support PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(test_support PUBLIC vigil::measure)
@@ -31,15 +32,19 @@ vigil_add_image(test_image SOURCE support/image_handler.cu HANDLER Adder
 
 add_executable(vigil-tests
   c/c_test.cpp
-  client/call_all_test.cpp client/channel_test.cpp client/client_test.cpp
-  device/gather_test.cpp device/team_test.cpp device/wide_test.cpp
+  client/call_all_test.cpp client/channel_test.cpp client/client_test.cpp client/latest_test.cpp
+  device/batch_test.cpp device/gather_test.cpp device/team_test.cpp device/vectors_test.cpp
+  device/wide_test.cpp
   measure/measure_test.cpp
   memory/buffer_test.cpp
   protocol/wire_test.cpp
+  runtime/batch_endings_test.cpp runtime/batch_soak_test.cpp
   runtime/deadline_test.cpp runtime/endurance_test.cpp runtime/exit_test.cpp runtime/lease_test.cpp
   runtime/library_test.cpp runtime/park_test.cpp runtime/placement_test.cpp runtime/pool_test.cpp
-  runtime/random_test.cpp runtime/setup_test.cpp runtime/stop_test.cpp
-  server/lease_rules_test.cpp server/one_server_test.cpp server/work_list_test.cpp)
+  runtime/random_test.cpp runtime/replicas_test.cpp runtime/setup_test.cpp runtime/stop_test.cpp
+  runtime/streams_test.cpp
+  server/batch_queue_test.cpp server/lease_rules_test.cpp server/one_server_test.cpp
+  server/work_list_test.cpp)
 target_include_directories(vigil-tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_options(vigil-tests PRIVATE $<HOST_LINK:LINKER:--export-dynamic-symbol=while_loading>)
 target_link_libraries(vigil-tests PRIVATE test_support Catch2::Catch2WithMain)

@@ -2,37 +2,14 @@
 #include <vigil/start.hpp>
 #include <vigil/timed.hpp>
 
+#include "handler_waits.hpp"
 #include "requests.hpp"
 
 namespace test {
 namespace {
 
-VIGIL_HOST_DEVICE std::uint32_t load(const std::uint32_t& shared) {
-#ifdef __CUDA_ARCH__
-  return *static_cast<const volatile std::uint32_t*>(&shared);
-#else
-  return __atomic_load_n(&shared, __ATOMIC_ACQUIRE);
-#endif
-}
-
-VIGIL_HOST_DEVICE void raise(std::uint32_t& shared) {
-#ifdef __CUDA_ARCH__
-  *static_cast<volatile std::uint32_t*>(&shared) = 1;
-#else
-  __atomic_store_n(&shared, 1, __ATOMIC_RELEASE);
-#endif
-}
-
-VIGIL_HOST_DEVICE std::uint64_t nanoseconds() {
-#ifdef __CUDA_ARCH__
-  return vigil::detail::gpu::arch::nanoseconds();
-#else
-  return vigil::detail::arch::nanoseconds();
-#endif
-}
-
-struct Handler {
-  static constexpr bool runs_on_host = true;
+struct Handler : Waiter {
+  using Waiter::operator();
   vigil::view<const std::uint32_t> held;
 
   template <bool ReplyOnly>
@@ -77,15 +54,8 @@ struct Handler {
     team.fail(mark.code);
   }
 
-  VIGIL_HOST_DEVICE void operator()(vigil::solo team, const Wait& wait, bool& stopped) const {
-    raise(wait.gate[1]);
-    while (load(wait.gate[0]) == 0 && !stopped) stopped = wait.heed_stop && team.stop_requested();
-  }
-
   VIGIL_HOST_DEVICE void operator()(vigil::solo, const Spin& spin, vigil::done&) const {
-    const std::uint64_t began = nanoseconds();
-    while (nanoseconds() - began < spin.nanoseconds) {
-    }
+    spin_for(spin.nanoseconds);
   }
 
   VIGIL_HOST_DEVICE void operator()(vigil::warp team, [[maybe_unused]] const Crash& crash,
@@ -115,7 +85,7 @@ struct GpuOnly {
 
 runtime start(vigil::device where, const vigil::options& settings,
               const vigil::detail::overrides& fakes, vigil::view<const std::uint32_t> held) {
-  return vigil::detail::start_with<TEST_REQUESTS>(where, Handler{held}, settings, fakes);
+  return vigil::detail::start_with<TEST_REQUESTS>(where, Handler{{}, held}, settings, fakes);
 }
 
 vigil::launcher<Wait, Count> make_launcher(vigil::device gpu, const vigil::options& settings) {
