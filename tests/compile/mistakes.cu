@@ -8,6 +8,9 @@
 int host_only(int value);
 
 struct Request {
+#if defined(MISTAKE_stream_state_alias)
+  vigil::stream_id stream;
+#endif
   int value;
 #if defined(MISTAKE_vector)
   std::vector<int> items;
@@ -19,6 +22,8 @@ struct Request {
   std::span<int> items;
 #elif defined(MISTAKE_first_block)
   static constexpr bool first_block_replies = true;
+#elif defined(MISTAKE_late_stream_id)
+  vigil::stream_id stream;
 #endif
 #ifndef MISTAKE_no_response
   using response = int;
@@ -42,6 +47,19 @@ struct Handler {
   using registers = int;
 #elif defined(MISTAKE_block_threads)
   static constexpr unsigned block_threads = 100;
+#elif defined(MISTAKE_stream_state_alias)
+  using state = float;
+  using stream_state = float;
+#elif defined(MISTAKE_no_max_batch)
+  static constexpr unsigned grid_blocks = 2;
+#elif defined(MISTAKE_max_batch)
+  static constexpr unsigned grid_blocks = 2, max_batch = 257;
+#elif defined(MISTAKE_batch_threads)
+  static constexpr unsigned grid_blocks = 2, max_batch = 8, block_threads = 64;
+#elif defined(MISTAKE_batch_changes_resident)
+  static constexpr unsigned grid_blocks = 2, max_batch = 8;
+  using resident = float;
+  VIGIL_HOST_DEVICE void load(vigil::grid, resident&) const {}
 #endif
 
 #if defined(MISTAKE_not_const)
@@ -65,6 +83,13 @@ struct Handler {
 #elif defined(MISTAKE_grid_state)
   using state = float;
   VIGIL_HOST_DEVICE void operator()(vigil::grid, const Request&, int&, state&) const {}
+#elif defined(MISTAKE_no_stream_id)
+  using stream_state = float;
+  VIGIL_HOST_DEVICE void operator()(vigil::solo, const Request&, int&, stream_state&) const {}
+#elif defined(MISTAKE_no_max_batch) || defined(MISTAKE_max_batch) || defined(MISTAKE_batch_threads)
+  VIGIL_HOST_DEVICE void operator()(vigil::grid, vigil::batch<Request>) const {}
+#elif defined(MISTAKE_batch_changes_resident)
+  VIGIL_HOST_DEVICE void operator()(vigil::grid, vigil::batch<Request>, resident&) const {}
 #else
   VIGIL_HOST_DEVICE void operator()(vigil::solo, const Request& request, int& out) const {
     out = request.value;
@@ -78,6 +103,9 @@ int main() {
   static_cast<void>(runtime.call(Stranger{}));
 #elif defined(MISTAKE_visitor)
   runtime.open_channel().poll([](int) {});
+#elif defined(MISTAKE_part)
+  vigil::dense_vectors<float, 8, 2> vectors{};
+  static_cast<void>(vectors.first(2).part<1, 4>());
 #endif
   vigil::result<vigil::done> nothing;
   if (nothing) nothing.value();

@@ -14,6 +14,8 @@ int main(int count, char** arguments) {
   nvrtcAddNameExpression(program,
                          "vigil::detail::gpu::resident_kernel<vigil::detail::clustered<"
                          "vigil::detail::handler_traits<Handler<16>, Multiply>>>");
+  nvrtcAddNameExpression(
+      program, "vigil::detail::gpu::resident_kernel<vigil::detail::clustered<batch_paths>>");
   const nvrtcResult outcome = nvrtcCompileProgram(program, count - 1, arguments + 1);
 
   std::size_t log_bytes = 0;
