@@ -73,7 +73,7 @@ TEMPLATE_TEST_CASE("the waiting requests of several channels share batches of up
   const unsigned count = 4 * shape.max_batch + 3;
   auto server = start_batches(shape, {.channels = 5, .streams = count, .replicas = 1});
   std::uint32_t expected = first_count;
-  CHECK(comes_about([&] {
+  const auto sees_full_and_shared_batches = [&] {
     bool was_full = false;
     bool was_shared = false;
     for (const ending& step : pile_of_steps<TestType>(server, 4, count, [](auto&) {})) {
@@ -89,7 +89,8 @@ TEMPLATE_TEST_CASE("the waiting requests of several channels share batches of up
     }
     ++expected;
     return was_full && was_shared;
-  }));
+  };
+  CHECK(comes_about(sees_full_and_shared_batches));
 }
 
 TEMPLATE_TEST_CASE("a request fails alone in its batch", "[host][gpu]", Step, QuickStep) {
@@ -125,7 +126,7 @@ TEMPLATE_TEST_CASE("team.fail fails its whole batch and no other", "[host][gpu]"
     step.goes_wrong = mishap::fails_batch;
     step.sender = culprit;
   };
-  CHECK(comes_about([&] {
+  const auto fails_several = [&] {
     const std::vector<ending> steps = pile_of_steps<TestType>(server, 2, count, fail_one);
     REQUIRE(steps[shape.max_batch + 2].state == status::failed);
     unsigned failures = 0;
@@ -139,7 +140,8 @@ TEMPLATE_TEST_CASE("team.fail fails its whole batch and no other", "[host][gpu]"
     }
     REQUIRE(failures <= shape.max_batch);
     return failures > 1;
-  }));
+  };
+  CHECK(comes_about(fails_several));
   CHECK(server.call(TestType{.goes_wrong = mishap::fails_batch}).error_code() == failure_code);
   CHECK(server.call(TestType{}));
 }
@@ -162,7 +164,8 @@ TEST_CASE("requests with and without batches keep their channel's order", "[host
     if (type < 6) return type < 3 ? submit(Step{}) : submit(QuickStep{});
     return type == 6 ? submit(SoloStep{}) : submit(GridStep{});
   };
-  for (std::uint32_t round = 0; round < (where().is_cuda() ? 200 : 2); ++round) {
+  const std::uint32_t rounds = where().is_cuda() ? 200 : 2;
+  for (std::uint32_t round = 0; round < rounds; ++round) {
     const auto send_all = [&] {
       for (unsigned sender = 0, type = 0; sender < channels; ++sender) {
         for (std::uint32_t i = 0; i < each; ++i) {
@@ -200,7 +203,7 @@ TEST_CASE("batches carry lists of any length, and requests of 6 KiB", "[host][gp
   }
 
   auto lanes = open_channels(server, 2);
-  CHECK(comes_about([&] {
+  const auto shares_a_batch = [&] {
     pile_up(server, [&] {
       for (unsigned i = 0; i < 4 * lengths.size(); ++i) {
         const std::uint32_t length = lengths[i % lengths.size()];
@@ -210,18 +213,19 @@ TEST_CASE("batches carry lists of any length, and requests of 6 KiB", "[host][gp
         REQUIRE(lanes[i % 2].submit(crate_of(i << 16), i << 16) == status::ok);
     });
     std::uint32_t largest = 0;
-    const vigil::overloaded check{[&](const vigil::completion<Parcel>& done) {
-                                    REQUIRE(is_receipt_for(*done, done.tag()));
-                                    largest = std::max(largest, done->batch_size);
-                                  },
-                                  [](const vigil::completion<Crate>& done) {
-                                    REQUIRE(is_answer_to_crate(*done, done.tag()));
-                                  },
-                                  [](const auto&) {}};
+    const auto check = [&]<class Request>(const vigil::completion<Request>& done) {
+      if constexpr (std::is_same_v<Request, Parcel>) {
+        REQUIRE(is_receipt_for(*done, done.tag()));
+        largest = std::max(largest, done->batch_size);
+      } else if constexpr (std::is_same_v<Request, Crate>) {
+        REQUIRE(is_answer_to_crate(*done, done.tag()));
+      }
+    };
     for (auto& lane : lanes) REQUIRE(lane.drain(check) == status::ok);
     REQUIRE(largest <= max_batch);
     return largest >= std::min(max_batch, 2U);
-  }));
+  };
+  CHECK(comes_about(shares_a_batch));
 }
 
 TEST_CASE("batches are right where sequences wrap, and in a ring of one slot", "[host][gpu]") {
@@ -234,11 +238,12 @@ TEST_CASE("batches are right where sequences wrap, and in a ring of one slot", "
   std::vector<QuickStep> steps(250);
   for (std::uint32_t i = 0; i < steps.size(); ++i) steps[i].stream = i % streams;
   std::array<std::uint32_t, streams> counts{};
+  const auto check = [&](const auto& done) {
+    REQUIRE(done->count == first_count + counts[done.tag() % streams]++);
+    REQUIRE(done->batch_size <= depth);
+  };
   for (auto& lane : open_channels(server, 2)) {
-    CHECK(lane.call_all(steps, [&](const auto& done) {
-      REQUIRE(done->count == first_count + counts[done.tag() % streams]++);
-      REQUIRE(done->batch_size <= depth);
-    }) == status::ok);
+    CHECK(lane.call_all(steps, check) == status::ok);
     CHECK(lane.call(Step{})->count == first_count + counts[0]++);
   }
 }

@@ -70,7 +70,7 @@ TEST_CASE("no caller sees the old weights after a swap's answer, or after the ne
 TEST_CASE("stats says how many replicas there are", "[host][gpu]") {
   CHECK(start(where()).stats().replicas == 0);
   CHECK(start_batches(in_cluster, {.streams = 1, .replicas = 3}).stats().replicas ==
-        (where().is_cuda() ? 3 : 1));
+        (where().is_cuda() ? 3U : 1U));
   // One has a batch that is not reply_only, and the other a block_state.
   CHECK(start_batches(in_cluster, {.streams = 1}).stats().replicas == 1);
   CHECK(start_parcels(where(), 6, {.depth = 1}).stats().replicas == 1);

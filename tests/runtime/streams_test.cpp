@@ -14,7 +14,8 @@ void check_shared_streams(const Server& server, std::uint32_t streams) {
   auto lanes = open_channels(server, 3);
   std::vector<std::vector<std::uint32_t>> counts(streams);
   std::mt19937 random{1};
-  for (unsigned round = 0, type = 0; round < (where().is_cuda() ? 200 : 2); ++round) {
+  const unsigned rounds = where().is_cuda() ? 200 : 2;
+  for (unsigned round = 0, type = 0; round < rounds; ++round) {
     for (unsigned i = 0; i < 300; ++i) {
       const std::uint32_t stream = random() % streams;
       if (random() % 20 == 0) type = random() % sizeof...(Types);
@@ -59,7 +60,7 @@ void check_streams_out_of_range(const Server& server) {
     burst[i].stream = is_stranger ? strangers[i % strangers.size()] : i % 10;
   }
   std::size_t completed = 0;
-  CHECK(server.call_all(burst, [&](const auto& done) {
+  const auto check = [&](const auto& done) {
     ++completed;
     const std::uint32_t stream = burst[done.tag()].stream;
     if (stream < counts.size()) {
@@ -67,7 +68,8 @@ void check_streams_out_of_range(const Server& server) {
     } else {
       CHECK(done.error_code() == vigil::no_such_stream);
     }
-  }) == status::failed);
+  };
+  CHECK(server.call_all(burst, check) == status::failed);
   CHECK(completed == burst.size());
 }
 

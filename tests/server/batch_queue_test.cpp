@@ -67,14 +67,14 @@ struct queue_with_list {
 
 TEST_CASE("a queue entry keeps its ring, kind, stream and queued bit apart", "[host]") {
   const std::uint32_t ring = GENERATE(0, 31);
-  const std::uint32_t stream = GENERATE(0, 65'535);
+  const std::uint32_t first_word = GENERATE(0, 65'535);
   const std::uint32_t kind = GENERATE(as<std::uint32_t>{}, latest_kind, batch_stream_kind);
   const bool queued = GENERATE(false, true);
   queue_with_list server{GENERATE(0U, ~0U)};
   const cell_header header = header_of(kind, 4, queued ? cell_header::queued_bit : 0);
   const queue_entry entry =
-      server.queue.at(server.admit(queue_entry::of<traits>(ring, header, stream, max_streams)));
-  CHECK((entry.ring() == ring && entry.stream() == stream && entry.action() == kind));
+      server.queue.at(server.admit(queue_entry::of<traits>(ring, header, first_word, max_streams)));
+  CHECK((entry.ring() == ring && entry.stream() == first_word && entry.action() == kind));
   CHECK(entry.was_queued() == queued);
 }
 

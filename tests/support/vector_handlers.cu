@@ -100,10 +100,10 @@ struct Chain : Waiter {
                                      vigil::vector_span<const __half, chain_inputs> inputs,
                                      const resident& net, const registers& to_middle,
                                      workspace& own, As as, AnswerOf out) {
-    const unsigned count = inputs.size();
-    const auto hidden = own.around_hidden.first(count).template part<8, chain_hidden>();
-    const auto middle = own.middle.first(count);
-    const auto narrow = own.narrow.first(count);
+    const unsigned vectors = inputs.size();
+    const auto hidden = own.around_hidden.first(vectors).template part<8, chain_hidden>();
+    const auto middle = own.middle.first(vectors);
+    const auto narrow = own.narrow.first(vectors);
     const bool is_last = team.block_index() + 1 == Blocks;
 
     net.to_hidden.multiply(team, as(inputs), as([&](unsigned i, unsigned row, float sum) {
@@ -116,12 +116,12 @@ struct Chain : Waiter {
                                     if (row % 7 == 0) out(i).middle[row / 7] = upper - lower;
                                   }));
     team.all_reduce_each(
-        count, chain_middle, [&](unsigned i, unsigned index) { return middle[i][index]; },
+        vectors, chain_middle, [&](unsigned i, unsigned index) { return middle[i][index]; },
         [&](unsigned i, float total) {
           if (is_last) out(i).total += total;
         });
     team.all_reduce_each(
-        count, chain_hidden,
+        vectors, chain_hidden,
         [&](unsigned i, unsigned index) { return static_cast<float>(hidden[i][index]); },
         [&](unsigned i, float largest) {
           if (team.block_index() == 0) out(i).largest += largest;
