@@ -14,8 +14,8 @@ constexpr std::uint32_t slow_batch_ns = 100'000;
 
 /// Sends one step to each of the first `count` streams, spread over the channels in turn.
 template <class Request>
-std::vector<ending> pile_of_steps(const batch_runtime& server, unsigned channels, unsigned count,
-                                  auto adjust) {
+std::vector<step_ending> pile_of_steps(const batch_runtime& server, unsigned channels,
+                                       unsigned count, auto adjust) {
   auto lanes = open_channels(server, channels);
   pile_up(server, [&] {
     for (std::uint32_t i = 0; i < count; ++i) {
@@ -24,10 +24,10 @@ std::vector<ending> pile_of_steps(const batch_runtime& server, unsigned channels
       REQUIRE(lanes[i % channels].submit(step, i) == status::ok);
     }
   });
-  std::vector<ending> all;
+  std::vector<step_ending> all;
   for (auto& lane : lanes) REQUIRE(lane.drain(recorder(all)) == status::ok);
   REQUIRE(all.size() == count);
-  std::ranges::sort(all, {}, &ending::tag);
+  std::ranges::sort(all, {}, &step_ending::tag);
   return all;
 }
 
@@ -76,7 +76,7 @@ TEMPLATE_TEST_CASE("the waiting requests of several channels share batches of up
   const auto sees_full_and_shared_batches = [&] {
     bool was_full = false;
     bool was_shared = false;
-    for (const ending& step : pile_of_steps<TestType>(server, 4, count, [](auto&) {})) {
+    for (const step_ending& step : pile_of_steps<TestType>(server, 4, count, [](auto&) {})) {
       CAPTURE(shape, step.tag);
       REQUIRE(step.state == status::ok);
       REQUIRE(step.count == expected);
@@ -101,7 +101,7 @@ TEMPLATE_TEST_CASE("a request fails alone in its batch", "[host][gpu]", Step, Qu
     const auto fail_some = [&](TestType& step) {
       if (step.stream % 3 == round) step.goes_wrong = mishap::fails;
     };
-    for (const ending& step : pile_of_steps<TestType>(server, 2, 60, fail_some)) {
+    for (const step_ending& step : pile_of_steps<TestType>(server, 2, 60, fail_some)) {
       CAPTURE(shape, round, step.tag);
       if (step.tag % 3 == round) {
         CHECK(step.state == status::failed);
@@ -127,10 +127,10 @@ TEMPLATE_TEST_CASE("team.fail fails its whole batch and no other", "[host][gpu]"
     step.sender = culprit;
   };
   const auto fails_several = [&] {
-    const std::vector<ending> steps = pile_of_steps<TestType>(server, 2, count, fail_one);
+    const std::vector<step_ending> steps = pile_of_steps<TestType>(server, 2, count, fail_one);
     REQUIRE(steps[shape.max_batch + 2].state == status::failed);
     unsigned failures = 0;
-    for (const ending& step : steps) {
+    for (const step_ending& step : steps) {
       if (step.state == status::ok) {
         REQUIRE((step.senders & culprit) == 0);
       } else {
@@ -177,7 +177,7 @@ TEST_CASE("requests with and without batches keep their channel's order", "[host
     round % 2 == 0 ? pile_up(server, send_all) : send_all();
     for (auto& lane : lanes) {
       std::uint32_t place = round * each;
-      for (const ending& step : endings_of(lane)) {
+      for (const step_ending& step : endings_of(lane)) {
         REQUIRE(step.state == status::ok);
         REQUIRE(step.place == place++);
         REQUIRE(step.count == first_count + round);

@@ -29,7 +29,7 @@ std::vector<batch_channel> pile_with_culprit(const batch_runtime& server, const 
 std::vector<status> sole_endings(std::vector<batch_channel>& lanes) {
   std::vector<status> statuses(piled_steps);
   for (std::uint32_t sender = 0; sender < 3; ++sender) {
-    const std::vector<ending> endings = endings_of(lanes[sender]);
+    const std::vector<step_ending> endings = endings_of(lanes[sender]);
     REQUIRE(endings.size() == piled_steps / 3);
     for (std::uint32_t i = 0; i < endings.size(); ++i) {
       REQUIRE(endings[i].tag == 3 * i + sender);

@@ -21,7 +21,7 @@ TEST_CASE("a swap divides a channel's requests in two, and runs once", "[host][g
   };
   for (int round = 0; round < (where().is_cuda() ? 300 : 2); ++round) {
     round % 2 == 0 ? pile_up(server, send) : send();
-    for (const ending& done : endings_of(lane)) {
+    for (const step_ending& done : endings_of(lane)) {
       REQUIRE(done.state == status::ok);
       REQUIRE(done.model == done.tag);
     }

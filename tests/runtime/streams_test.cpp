@@ -25,7 +25,7 @@ void check_shared_streams(const Server& server, std::uint32_t streams) {
     }
     for (auto& lane : lanes) {
       std::vector<std::uint32_t> last(streams);
-      for (const ending& step : endings_of(lane)) {
+      for (const step_ending& step : endings_of(lane)) {
         REQUIRE((step.state == status::ok && step.twins == 0 && step.initial == 8));
         REQUIRE(step.count > std::exchange(last[step.tag], step.count));
         counts[step.tag].push_back(step.count);
@@ -94,7 +94,7 @@ void check_stream_access(const Server& server) {
     send(ReadStream{1, slot(1)}, ResetStream{1}, Request{1}, ReadStream{1, slot(2)});
     send(ReadStream{2, slot(3)}, Request{0});
   });
-  const std::vector<ending> endings = endings_of(lane);
+  const std::vector<step_ending> endings = endings_of(lane);
   CHECK(statuses_of(endings) == std::vector(12, status::ok));
   CHECK((endings[4].count == 500 && endings[5].count == 501 && endings[8].count == first_count));
   CHECK(endings[11].count == first_count + 1);
@@ -139,7 +139,7 @@ TEST_CASE("a batch never has two requests of one stream", "[host][gpu]") {
       REQUIRE(lanes[i / 4].submit(QuickStep{i / 2 % streams}) == status::ok);
   });
   for (auto& lane : lanes) {
-    for (const ending& step : endings_of(lane))
+    for (const step_ending& step : endings_of(lane))
       CHECK((step.state == status::ok && step.twins == 0 && step.batch_size <= streams));
   }
   CHECK(steps_of(server, 0) + steps_of(server, 1) + steps_of(server, 2) == 4 * lanes.size());

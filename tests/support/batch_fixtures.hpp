@@ -51,14 +51,14 @@ void pile_up(const Server& server, Send send) {
 }
 
 /// A completion of any type. The answer is that of a step which has succeeded.
-struct ending : step_answer {
+struct step_ending : step_answer {
   status state;
   int error_code;
   std::uint64_t tag;
 };
 
 /// A visitor that appends to `endings`.
-inline auto recorder(std::vector<ending>& endings) {
+inline auto recorder(std::vector<step_ending>& endings) {
   return [&endings]<class Request>(const vigil::completion<Request>& done) {
     step_answer answer{};
     if constexpr (std::is_same_v<typename Request::response, step_answer>) {
@@ -69,15 +69,15 @@ inline auto recorder(std::vector<ending>& endings) {
 }
 
 template <class Channel>
-std::vector<ending> endings_of(Channel& lane) {
-  std::vector<ending> endings;
+std::vector<step_ending> endings_of(Channel& lane) {
+  std::vector<step_ending> endings;
   REQUIRE(lane.drain(recorder(endings)) == status::ok);
   return endings;
 }
 
-inline std::vector<status> statuses_of(const std::vector<ending>& endings) {
+inline std::vector<status> statuses_of(const std::vector<step_ending>& endings) {
   std::vector<status> statuses(endings.size());
-  std::ranges::transform(endings, statuses.begin(), &ending::state);
+  std::ranges::transform(endings, statuses.begin(), &step_ending::state);
   return statuses;
 }
 
