@@ -30,7 +30,7 @@ struct bare_channel {
       : layout(ring_layout::of({protocol_version, lookouts, pitch, pitch, pitch}, depth)),
         wire(layout.at(static_cast<std::byte*>(mmap(nullptr, layout.bytes, PROT_READ | PROT_WRITE,
                                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)))),
-        end{{wire, 0, in_bulk ? 1U : 0U, &state, {}, {}}} {}
+        end{{wire, 0, in_bulk ? 1U : 0U, &state, {}, {}}, {{}, 0}} {}
   bare_channel(const bare_channel&) = delete;
   bare_channel& operator=(const bare_channel&) = delete;
   ~bare_channel() { munmap(wire.requests, layout.bytes); }

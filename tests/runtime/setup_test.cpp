@@ -60,7 +60,7 @@ TEST_CASE("an empty runtime answers without crashing", "[host]") {
 TEST_CASE("a handler from another version of the headers is refused", "[host]") {
   vigil::detail::kernel_descriptor code{};
   ++code.shape.version;
-  CHECK_THROWS_WITH(vigil::detail::start_runtime({code, &code, nullptr}, where(), {}, {}),
+  CHECK_THROWS_WITH(vigil::detail::start_runtime({code, &code, nullptr, nullptr}, where(), {}, {}),
                     ContainsSubstring("rebuild"));
 }
 

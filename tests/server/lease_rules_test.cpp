@@ -25,7 +25,8 @@ struct two_servers {
     params.reports = reports.data();
     params.handovers = handovers.data();
     params.may_end = &released;
-    for (handover& record : handovers) record = {4, 2, {epoch, 0, 0, 2200, 0, 0, false, false}};
+    for (handover& record : handovers)
+      record = {4, 2, {epoch, 0, 0, 2200, 0, 0, 0, false, false, false}};
   }
 
   [[nodiscard]] rules take_over(std::uint32_t server, std::uint64_t now) const {
