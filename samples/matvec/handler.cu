@@ -61,6 +61,16 @@ struct LargeMultiplier {
     }
     team.sync();
 
+    // A thread takes a whole short row, so that it has many reads in flight. Neighbours then write
+    // neighbouring results, which cross the bus while other rows are being read.
+    if (matrix.columns <= 256) {
+      for (std::uint32_t row = team.rank(); row < matrix.rows; row += team.size()) {
+        request.y[row] =
+            dot(&matrix.values[std::size_t{row} * matrix.columns], space.x.data(), 0, fours, 1);
+      }
+      return;
+    }
+
     // A warp takes a slice of a row, so that a few long rows keep the grid busy too.
     const vigil::warp warp = team.warp();
     const auto pieces = static_cast<std::uint32_t>(space.partial_sums.size());
@@ -102,12 +112,13 @@ vigil::launcher<OnChipProduct<Side>> OnChip<Side>::make_launcher(vigil::device g
 template struct OnChip<256>;
 template struct OnChip<1024>;
 
-vigil::runtime<LargeProduct> start_large(vigil::device where, Matrix matrix, Workspace space) {
-  return vigil::start<LargeProduct>(where, LargeMultiplier{matrix, space});
+vigil::runtime<LargeProduct> start_large(vigil::device where, Matrix matrix, Workspace space,
+                                         const vigil::options& settings) {
+  return vigil::start<LargeProduct>(where, LargeMultiplier{matrix, space}, settings);
 }
 
-vigil::launcher<LargeProduct> make_large_launcher(vigil::device gpu, Matrix matrix,
-                                                  Workspace space) {
-  return vigil::make_launcher<LargeProduct>(gpu, LargeMultiplier{matrix, space},
-                                            {.timeout = vigil::no_timeout});
+vigil::launcher<LargeProduct> make_large_launcher(vigil::device gpu, Matrix matrix, Workspace space,
+                                                  vigil::options settings) {
+  settings.timeout = vigil::no_timeout;
+  return vigil::make_launcher<LargeProduct>(gpu, LargeMultiplier{matrix, space}, settings);
 }

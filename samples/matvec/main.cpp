@@ -57,15 +57,18 @@ class Problem {
     // Of a method's variants, the fastest counts.
     add_on_chip<256>(contest);
     add_on_chip<1024>(contest);
-    contest.add("vigil", [&](vigil::sampler& round) {
-      const auto runtime = start_large(where_, matrix_, space);
-      measure(round, [&] { return runtime.call(vectors).value(); });
-    });
-    if (where_.is_cuda()) {
-      contest.add("launch", [&](vigil::sampler& round) {
-        auto launcher = make_large_launcher(where_, matrix_, space);
+    for (const vigil::options& settings : {vigil::options{}, sample::on_every_sm(where_)}) {
+      contest.add("vigil", [&, settings](vigil::sampler& round) {
+        const auto runtime = start_large(where_, matrix_, space, settings);
+        measure(round, [&] { return runtime.call(vectors).value(); });
+      });
+      if (!where_.is_cuda()) break;
+      contest.add("launch", [&, settings](vigil::sampler& round) {
+        auto launcher = make_large_launcher(where_, matrix_, space, settings);
         measure(round, [&] { return launcher.call(vectors).value(); });
       });
+    }
+    if (where_.is_cuda()) {
       for (const bool copying : {false, true}) {
         multiply_with_cublas(matrix_, vectors, space, copying);  // Loads its kernels.
         contest.add("cuBLAS", [&, copying](vigil::sampler& round) {

@@ -40,9 +40,10 @@ struct OnChip {
   static vigil::launcher<OnChipProduct<Side>> make_launcher(vigil::device gpu, Matrix matrix);
 };
 
-vigil::runtime<LargeProduct> start_large(vigil::device where, Matrix matrix, Workspace space);
-vigil::launcher<LargeProduct> make_large_launcher(vigil::device gpu, Matrix matrix,
-                                                  Workspace space);
+vigil::runtime<LargeProduct> start_large(vigil::device where, Matrix matrix, Workspace space,
+                                         const vigil::options& settings);
+vigil::launcher<LargeProduct> make_large_launcher(vigil::device gpu, Matrix matrix, Workspace space,
+                                                  vigil::options settings);
 
 /// With `copying`, the vectors pass through the workspace instead of being used in place.
 void multiply_with_cublas(Matrix matrix, LargeProduct vectors, Workspace space, bool copying);

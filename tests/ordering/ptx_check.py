@@ -37,8 +37,12 @@ FENCES = [
     ("run_job", WARP_BARRIER, "release.gpu", r"(atom|red).*\.add"),
     ("serve", LOAD_FLAG, "acquire.gpu", BARRIER),
     ("await_block", LOAD_WORD, "acquire.gpu", BARRIER),
-    ("hand_over_block", BARRIER, "release.gpu", STORE_WORD),
+    ("hand_over", BARRIER, "release.gpu", STORE_WORD),
     ("await_grid", LOAD_FLAG, "acquire.gpu", WARP_BARRIER),
+    ("read_and_admit", LOAD_CELL, "acquire.sys", STORE_CELL),
+    ("await_order", BARRIER, "acquire.sys", ANY),
+    ("watch_replicas", LOAD_FLAG, "acquire.gpu", STORE_FLAG),
+    ("send_replies", ANY, "release.sys", STORE_CELL),
     ("sync", BARRIER, "release.gpu", r"atom.*\.add"),
     ("sync", LOAD_FLAG, "acquire.gpu", BARRIER),
 ]
@@ -110,6 +114,9 @@ def faults(ptx):
 
     if modern and CLUSTER_ACQUIRE not in ptx:
         yield "an exchange in a cluster lacks its acquire"
+
+    if "multicast" in ptx and "fence.proxy.async.global" not in ptx:
+        yield "a multicast lacks its proxy fence"
 
     functions = instructions_by_function(ptx)
     for name, before, fence, after in FENCES:

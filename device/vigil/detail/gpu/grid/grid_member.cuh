@@ -31,8 +31,6 @@ class grid_member {
       grid_job job{};
       if (is_in_queue()) {
         order = queue().await_order(orders_ + 1, joins_, own_);
-        // The caller's writes, from client::send; and earlier batches' effects, from run_job.
-        arch::acquire_from_host();
         if (order.count == 0) [[unlikely]] {
           if (place_.replica != 0) break;
           is_in_queue_ = false;

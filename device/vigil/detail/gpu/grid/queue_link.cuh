@@ -99,6 +99,8 @@ class queue_link {
       }
     }
     __syncthreads();
+    // The caller's writes, from client::send; and earlier batches' effects, from run_job.
+    arch::acquire_from_host();
     return batch_order::of(own.order);
   }
 

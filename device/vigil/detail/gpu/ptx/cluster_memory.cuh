@@ -96,7 +96,7 @@ class mbarrier {
 
   /// For a whole warp: has the copy engine read a multiple of 16 bytes of device memory once, and
   /// write them to all these blocks, as a bit for each. Their writers have called
-  /// `release_to_copy_engine`.
+  /// `fence_for_multicast`.
   __device__ __forceinline__ void multicast([[maybe_unused]] std::uint16_t blocks,
                                             [[maybe_unused]] void* target,
                                             [[maybe_unused]] const void* source,
@@ -107,7 +107,7 @@ class mbarrier {
         "[%0], [%1], %2, [%3], %4;}" : : "r"(shared_address(target)),
         "l"(source), "r"(bytes), "r"(shared_address(this)), "h"(blocks) : "memory");
   }
-  static __device__ __forceinline__ void release_to_copy_engine() {
+  static __device__ __forceinline__ void fence_for_multicast() {
     VIGIL_DETAIL_CLUSTER_ASM("fence.proxy.async.global;" :: : "memory");
   }
 

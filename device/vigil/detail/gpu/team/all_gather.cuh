@@ -97,7 +97,7 @@ class gathering {
       const std::uint32_t vector = i / chunks * warps + warp;
       in_l2(vector)[i % chunks] = own(vector)[i % chunks];
     }
-    mbarrier::release_to_copy_engine();
+    mbarrier::fence_for_multicast();
     static_cast<void>(ready.receive());
     __syncwarp();
 #pragma unroll 1
