@@ -91,7 +91,7 @@ class stream_methods {
       }));
     };
     for (const vigil_setting& setting : settings_) {
-      for (const unsigned lanes : {1, 4}) {
+      for (const unsigned lanes : {4, 16}) {
         entrants.push_back(open_loop(setting.method, load, [*this, setting, lanes, load] {
           return open_channels(setting.options, lanes, load.streams);
         }));

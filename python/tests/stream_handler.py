@@ -37,8 +37,9 @@ struct Streams {
 
   __device__ void operator()(vigil::grid team, const Frame& frame, int& out,
                              stream_state& own) const {
+    volatile int* open = gate.data();
+    while (open && !team.reduce(team.rank() == 0 ? *open : 0) && !team.stop_requested()) {}
     if (team.rank() != 0) return;
-    for (volatile int* open = gate.data(); open && *open == 0 && !team.stop_requested();) {}
     if (frame.number < 0) team.fail(frame.number);
     ++own.frames;
     out = frame.number + 1;

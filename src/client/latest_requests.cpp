@@ -6,10 +6,12 @@ namespace vigil::detail {
 namespace {
 
 /// A server that has already read the request runs it, and ignores this.
-void mark_replaced(const ring& wire, std::uint64_t sequence) {
+void mark_replaced(const ring& wire, std::uint64_t sequence, std::uint64_t newest) {
   cell first = arch::load_cell(wire.request(sequence));
   const cell_header header = first.header.without_cells();
-  for (std::uint32_t lookout = 0; lookout < (header.queued() ? 1 : wire.lookouts); ++lookout) {
+  // Later on, a copy might not be wiped again before its stamp comes round.
+  const bool has_copies = !header.queued() && newest - sequence < stamp_laps / 2;
+  for (std::uint32_t lookout = 0; lookout < (has_copies ? wire.lookouts : 1); ++lookout) {
     first.header = header.with_stamp(wire.polled_stamp(sequence, lookout));
     arch::store_cell(wire.polled(sequence, lookout), first);
   }
@@ -33,7 +35,7 @@ void latest_requests::replace(const ring& wire, std::uint64_t sequence, std::uin
   const std::uint32_t stream = (stream_kinds_ >> kind & 1) != 0 ? first.words[0] : 0;
   if (stream >= ends_[kind].size()) return;
   const std::uint64_t earlier_end = std::exchange(ends_[kind][stream], sequence + 1);
-  if (earlier_end > oldest) mark_replaced(wire, earlier_end - 1);
+  if (earlier_end > oldest) mark_replaced(wire, earlier_end - 1, sequence);
 }
 
 }  // namespace vigil::detail

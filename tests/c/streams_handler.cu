@@ -32,10 +32,10 @@ struct Totals {
   }
 
   VIGIL_HOST_DEVICE void operator()(vigil::grid team, const Frame& frame, int& out) const {
-    if (team.rank() != 0) return;
-    while (!gate.empty() && !is_open() && !team.stop_requested()) {
+    while (!gate.empty() && team.reduce(team.rank() == 0 && is_open() ? 1 : 0) == 0 &&
+           !team.stop_requested()) {
     }
-    out = frame.value + 1;
+    if (team.rank() == 0) out = frame.value + 1;
   }
 
   // The test opens the gate while the handler reads it.

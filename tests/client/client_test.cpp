@@ -191,4 +191,21 @@ TEST_CASE("messages whose size is known only at run time arrive whole", "[host]"
   }
 }
 
+TEST_CASE("a late replacement leaves no copy that outlives its stamp", "[host]") {
+  const bare_channel lane{8192, false};
+  request_kind kind{};
+  kind.latest_only = true;
+  latest_requests latest{std::span{&kind, 1}, 0};
+  const auto send = [&](std::uint64_t sequence) {
+    lane.wire.request(sequence)->header = cell_header::make(lane.wire.stamp(sequence), 0, 1);
+    latest.replace(lane.wire, sequence, 0);
+  };
+  send(1);
+  send(4096);
+  CHECK(lane.wire.request(1)->header.cells() == 0);
+  CHECK(lane.wire.polled(4097, 1)->header.stamp() != copy_stamp(4097));
+  send(4098);
+  CHECK(lane.wire.polled(4096, 1)->header.bits == copy_stamp(4096));
+}
+
 }  // namespace test::bare_client

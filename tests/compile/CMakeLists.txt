@@ -31,7 +31,7 @@ expect_error(late_stream_id "make the vigil::stream_id the request.s first membe
 expect_error(max_batch "max_batch is limited to 256")
 expect_error(no_grid_blocks "declares .static constexpr unsigned grid_blocks")
 expect_error(no_load "fills it in")
-expect_error(no_max_batch "needs a vigil::grid and Handler::max_batch")
+expect_error(no_max_batch "takes a vigil::batch declares")
 expect_error(no_response "names its response")
 expect_error(no_stream_id "to get a stream_state")
 expect_error(no_team "where Team is vigil::solo")

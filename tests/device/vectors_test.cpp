@@ -168,4 +168,12 @@ TEST_CASE("one request multiplies an array of eight queries", "[host][gpu]") {
   for (unsigned i = 0; i < 8; ++i) CHECK(has_same_bits(found[i], reference.answer(i).hidden));
 }
 
+TEST_CASE("any number of short vectors is gathered", "[host][gpu]") {
+  const auto server = start_chain(where(), 4, patient({}));
+  for (const std::uint32_t count : {1, 26, 27, 28, 32, 33}) {
+    CAPTURE(count);
+    CHECK(server.call(ShortVectors{count}).status() == status::ok);
+  }
+}
+
 }  // namespace test

@@ -116,4 +116,23 @@ TEST_CASE("no channel starves when batches outlast the lease", "[host][gpu]") {
   CHECK(server.stop() == status::ok);
 }
 
+TEST_CASE("a channel that pipelines plain requests does not starve a batch", "[host][gpu]") {
+  auto server = start_batches(in_cluster, {.streams = 2});
+  auto lanes = open_channels(server, 2);
+  const unsigned plain = GENERATE(0, 1);
+  std::size_t batched = 0;
+  const auto ignore = [](const auto&) {};
+  CHECK(eventually(
+      [&] {
+        lanes[plain].poll(ignore);
+        while (lanes[plain].submit(SoloStep{0}) == status::ok) {
+        }
+        batched += lanes[1 - plain].poll(ignore);
+        while (lanes[1 - plain].submit(QuickStep{1}) == status::ok) {
+        }
+        return batched >= 100;
+      },
+      60s));
+}
+
 }  // namespace test

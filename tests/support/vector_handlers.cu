@@ -48,6 +48,7 @@ struct Chain : Waiter {
     vigil::dense_vectors<float, chain_middle, most_vectors> middle;
     vigil::dense_vectors<__half, narrow_size, most_vectors> narrow;
     chain_input queries[8];
+    vigil::dense_vectors<std::uint32_t, 16, most_vectors> short_vectors;
   };
 
   VIGIL_HOST_DEVICE void load(vigil::grid team, resident& net, registers& to_middle) const {
@@ -92,6 +93,22 @@ struct Chain : Waiter {
     net.to_hidden.multiply(team, own.queries, [&](unsigned i, unsigned row, float sum) {
       if (row % 17 == 0) out[7 - i][row / 17] = sum;
     });
+  }
+
+  VIGIL_HOST_DEVICE void operator()(vigil::grid team, const ShortVectors& request, vigil::done&,
+                                    workspace& own) const {
+    const auto vectors = own.short_vectors.first(request.count);
+    const vigil::block block = team.block();
+    const auto [first, last] = team.share(16);
+    for (unsigned round = 0; round < 8; ++round) {
+      for (unsigned k = block.rank(); k < 16 * request.count; k += block.size()) {
+        if (k % 16 >= first && k % 16 < last) vectors[k / 16][k % 16] = 1000 * round + k;
+      }
+      team.all_gather(vectors);
+      for (unsigned k = block.rank(); k < 16 * request.count; k += block.size()) {
+        if (vectors[k / 16][k % 16] != 1000 * round + k) team.fail(static_cast<int>(k));
+      }
+    }
   }
 
  private:

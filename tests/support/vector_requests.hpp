@@ -73,7 +73,14 @@ struct EightQueries {
   using response = std::array<hidden_sample, 8>;
 };
 
-#define TEST_CHAIN_REQUESTS ChainOne, ChainBatched, ChainMany, EightQueries, Wait
+/// Gathers that many vectors of 64 bytes, whose padding is most of what they take in an inbox. It
+/// fails if an item is wrong.
+struct ShortVectors {
+  std::uint32_t count;
+  using response = vigil::done;
+};
+
+#define TEST_CHAIN_REQUESTS ChainOne, ChainBatched, ChainMany, EightQueries, ShortVectors, Wait
 /// With 4 or 16 blocks, and a `max_batch` of `most_vectors`.
 vigil::runtime<TEST_CHAIN_REQUESTS> start_chain(vigil::device where, unsigned blocks,
                                                 const vigil::options& = {});

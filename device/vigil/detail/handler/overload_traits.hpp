@@ -50,14 +50,15 @@ struct overload_traits {
   static constexpr std::uint32_t taken_with_request =
       parts_taken<Self, offered<Scope>, Constant, 0, team<Scope>, const Request&, Out>();
 
-  /// A generic overload is not tried with a batch unless the handler expects some.
-  template <std::uint32_t Constant = 0>
+  /// A generic overload is not tried with a batch unless that is `Expected`.
+  template <std::uint32_t Constant = 0, class Batch = batch_type,
+            bool Expected = max_batch_of<Handler> != 0>
   static consteval std::uint32_t taken_with_batch() {
-    if constexpr (max_batch_of<Handler> == 0) {
+    if constexpr (!Expected) {
       return no_overload;
     } else {
       return parts_taken<const Handler, offered<scope::grid> & ~(1U << stream_part), Constant, 0,
-                         team<scope::grid>, batch_type>();
+                         team<scope::grid>, Batch>();
     }
   }
   static constexpr bool takes_batch = taken_with_batch() != no_overload;
@@ -112,12 +113,19 @@ struct overload_traits {
     static_assert(!mutates,
                   "vigil: a handler's operator() must be const; keep what changes in "
                   "Handler::state or in a buffer");
-    static_assert(mutates || teams > 0,
+    constexpr bool lacks_max_batch = taken_with_batch<0, batch_type, teams == 0>() != no_overload;
+    static_assert(!lacks_max_batch,
+                  "vigil: a handler that takes a vigil::batch declares `static constexpr unsigned "
+                  "max_batch`");
+    constexpr bool lacks_stream_id =
+        !lacks_max_batch &&
+        taken_with_batch<0, batch<Request, typename stream_state_of<Handler>::type>,
+                         teams == 0>() != no_overload;
+    static_assert(mutates || lacks_max_batch || lacks_stream_id || teams > 0,
                   "vigil: the handler has no `void operator()(Team, const Request&, "
                   "Request::response&) const` for this request type, where Team is vigil::solo, "
                   "warp, block or grid; a grid's resident, block_state, registers, workspace and "
-                  "stream_state follow in that order, and a vigil::batch needs a vigil::grid and "
-                  "Handler::max_batch");
+                  "stream_state follow in that order, and a vigil::batch needs a vigil::grid");
     static_assert(teams <= 1,
                   "vigil: name exactly one team for each request type: vigil::solo, warp, block "
                   "or grid, not auto");
@@ -131,7 +139,7 @@ struct overload_traits {
             (runs_on == scope::grid && reply_only<Request>),
         "vigil: first_block_replies is for a reply_only request that runs on a vigil::grid");
     static_assert(
-        !takes<stream_part> || names_stream<Request>,
+        !lacks_stream_id && (!takes<stream_part> || names_stream<Request>),
         "vigil: to get a stream_state, make a vigil::stream_id the request's first member");
     static_assert(!takes_batch || !changes_resident,
                   "vigil: take resident and registers as const with a batch, and change them in a "

@@ -184,8 +184,8 @@ class work_list {
   VIGIL_DETAIL_INLINE void restart_ring(std::uint32_t ring) {
     gates_[ring] = ring_gate::of(unfinished_[ring], ring_gate::in_copies).bits;
   }
-  /// So that this ring's request is the next to be claimed.
-  VIGIL_DETAIL_INLINE void poll_only(std::uint32_t ring) { busy_ = 1U << ring; }
+  /// So that this ring's request is the next to be read.
+  VIGIL_DETAIL_INLINE void poll_only(std::uint32_t ring) { Arch::store_shared(busy_, 1U << ring); }
 
  private:
   [[nodiscard]] VIGIL_DETAIL_INLINE std::uint32_t first_unreported(const ring_table& rings,

@@ -94,8 +94,8 @@ class queue_link {
       } while (any_lane(order.number != number || order.lease != lease() ||
                         (order.count == 0 && order.first_ticket != joins)));
       if (lane() == 0) own.order = seen;
-      while (
-          any_lane(order.follows && (finishes(number - 1) - order.earlier_finishes) % 32768 != 0)) {
+      while (any_lane(order.follows &&
+                      (finishes(number - 1) - order.earlier_finishes) % 32768 >= 16384)) {
       }
     }
     __syncthreads();

@@ -53,6 +53,8 @@ class front {
     // A request that comes alone is served sooner without the queue.
     if (Traits::template takes_batch<Request> &&
         uniform(job_.header.queued() | (list().length() > 1))) {
+      // So that another ring's request cannot make the block leave the queue before this one runs.
+      list().poll_only(job_.ring);
       call_block(call_to_queue);
       return true;
     }

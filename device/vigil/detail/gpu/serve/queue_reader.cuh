@@ -72,10 +72,8 @@ class queue_reader {
     const std::uint32_t depth = self_.params.rings.layout.slot_mask + 1;
     const bool is_polled =
         (busy >> ring & 1) != 0 && (Traits::batch_cells <= max_polled_cells || !has_read_);
-    const std::uint32_t polled = !is_polled                             ? 0
-                                 : pipelines != 0 && busy == 1U << ring ? polled_slots
-                                                                        : 1;
-    return min(max(announced, polled), depth);
+    const std::uint32_t polled = pipelines != 0 && busy == 1U << ring ? polled_slots : 1;
+    return min(max(announced, is_polled ? polled : 0), depth);
   }
 
   /// The ring that a lane speaks for while a round is planned. Another comes first in each.
@@ -122,7 +120,6 @@ class queue_reader {
       if (k < mine.used) reads[k] = read{read::own_cell(first)};
     }
     const reply_targets replies{wire, mine.cursor};
-    const std::uint32_t began = arch::short_cycles();
     // While the reads are on their way. Only this reader can take the turn from its chunk.
     const bool had_turn = uniform(lane() >= mine.used || has_turn(mine));
     const std::uint32_t next_first_lane = __shfl_down_sync(all_lanes, mine.first_lane, 1);
@@ -148,7 +145,7 @@ class queue_reader {
     arch::acquire_from_host();  // The caller's writes, from the release in client::send.
     const auto entry =
         queue_entry::of<Traits>(mine.ring, header, first_word, self_.params.streams.count);
-    bool admits = had_turn ? is_whole : await_turn(mine, is_whole, began);
+    bool admits = had_turn ? is_whole : await_turn(mine, is_whole);
     if constexpr (Traits::has_streams) admits = lock_streams(mine, admits, entry);
     const std::uint32_t admitted = __ballot_sync(all_lanes, admits);
     if (admitted == 0) return;
@@ -200,9 +197,9 @@ class queue_reader {
   }
 
   /// Others may be about to admit those, or to read them again.
-  __device__ __forceinline__ bool await_turn(const slot& mine, bool is_whole,
-                                             std::uint32_t began) const {
-    const std::uint32_t patience = 3 * self_.shared.lease.saved().read_cycles;
+  [[nodiscard]] __device__ __forceinline__ bool await_turn(const slot& mine, bool is_whole) const {
+    const std::uint32_t began = arch::short_cycles();
+    const std::uint32_t patience = 4 * self_.shared.lease.saved().read_cycles;
     for (;;) {
       const bool admits = is_whole & has_turn(mine);
       if (any_lane(admits || arch::short_cycles() - began > patience)) return admits;

@@ -90,7 +90,7 @@ __device__ __forceinline__ bool serve_through_queue(const server<Traits>& self) 
     batches.announced[threadIdx.x] = shared.list.unfinished(threadIdx.x);
   if (threadIdx.x < max_replicas) batches.unfinished_orders[threadIdx.x] = 0;
   if (threadIdx.x == 0) {
-    batches.exits = shared.is_ending != 0 ? lease_is_over : 0;
+    batches.exits = shared.is_ending != 0 || saved.stopped ? lease_is_over : 0;
     batches.ring_to_serve = Traits::max_rings;
     batches.pipelines = 1;
     batches.is_drained = batches.blocked_rings = 0;

@@ -25,7 +25,7 @@ class gathering {
   }
   /// A cluster's network carries only about 36 bytes a cycle, and so loses from 2 KiB on.
   [[nodiscard]] __device__ __forceinline__ bool is_small() const {
-    return vectors_.count <= 512 / total();
+    return vectors_.count <= 512 / total() && fits_inbox();
   }
 
   /// Each block writes into the others' inboxes. Returns true if it has called `use`, with the
@@ -114,6 +114,7 @@ class gathering {
     std::uint32_t base = 0;
     do {
       const std::uint32_t count = min(vectors_.count - base, most);
+      if (base != 0) __syncthreads();  // Every thread must see that the last one was counted.
       const l2_exchange all{me_};
       share_in_block(me_.block_threads, count * each(), [&](std::uint32_t i) {
         const std::uint32_t vector = vectors_.count == 1 ? 0 : i / each();
