@@ -207,12 +207,14 @@ class basic_matrix {
         for (std::uint32_t vector = first + item / block_rows; vector < end;) {
           take_item(first, vector, row, levels);
           vector += threads / block_rows;
-          if (threads % block_rows != 0 && (row += threads % block_rows) >= block_rows) {
+          row += threads % block_rows;
+          if (threads % block_rows != 0 && row >= block_rows) {
             row -= block_rows;
             ++vector;
           }
         }
-        if (x.count <= Product::capacity || (first = end) == x.count) break;
+        if (x.count <= Product::capacity || end == x.count) break;
+        first = end;
         multiply_from(team, job, x, first);
       }
     }

@@ -123,7 +123,7 @@ template <class Traits>
 __device__ __forceinline__ team_context grid_context(const std::uint64_t* control, void* memory,
                                                      team_place place, std::uint32_t& exchanges) {
   // This spares every collective its tests for threads that do not exist.
-  __builtin_assume(threadIdx.x < Traits::threads);
+  VIGIL_DETAIL_ASSUME(threadIdx.x < Traits::threads);
   return {.failure = nullptr,
           .control = control,
           .shared = &grid_mailbox<Traits>::of(memory, place.replica).collectives,

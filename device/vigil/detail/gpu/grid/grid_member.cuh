@@ -83,11 +83,11 @@ class grid_member {
                                           thread_registers& registers) {
     const bool was_ordered = is_in_queue();
     bool early = false;
-    if (Traits::has_block_data && job.kind == job_kind::load) [[unlikely]] {
+    if (Traits::has_block_data && job.kind == job_kind::load) {
       if constexpr (Traits::has_block_data) load_block(handler, me, own_.data.kept(&registers));
       note_resident_changed();
       end_job();
-    } else if (Traits::has_batches && job.kind == job_kind::join_queue) [[unlikely]] {
+    } else if (Traits::has_batches && job.kind == job_kind::join_queue) {
       if (has_resident<handler_type> && replicas_are_stale_ && params_.replicas > 1)
         handover().save_resident(registers);
       replicas_are_stale_ = false;

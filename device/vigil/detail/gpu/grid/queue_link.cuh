@@ -110,7 +110,7 @@ class queue_link {
                                         member_memory<Traits>& own) const {
     // Neighbouring threads share a request, so that no index needs a division.
     constexpr std::uint32_t cells = 1 + cells_of<Request>;
-    constexpr std::uint32_t sharing = cells <= 8 ? 8 : cells <= 48 ? 16 : warp_size;
+    constexpr std::uint32_t sharing = cells <= 48 ? least(round_up(cells, 8), 16) : warp_size;
     constexpr std::uint32_t steps = (cells - 1) / sharing + 1;
     constexpr std::uint32_t together = Traits::threads / sharing;
     constexpr std::uint32_t requests =

@@ -14,7 +14,7 @@ inline constexpr std::uint32_t slices_of =
 
 /// All products of several vectors share this many floats, because a kernel has only 48 KiB of
 /// static shared memory.
-inline constexpr std::uint32_t shared_sums = 6144;
+inline constexpr std::uint32_t shared_sums = 6400;
 
 template <std::uint32_t Count>
 __device__ __forceinline__ float* sums_of_this_block() {

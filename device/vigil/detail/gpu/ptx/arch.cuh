@@ -22,11 +22,16 @@ __device__ __forceinline__ std::uint32_t of_first_lane(std::uint32_t value) {
   return __shfl_sync(all_lanes, value, 0);
 }
 
+template <class T>
+__device__ __forceinline__ T of_lane(T value, std::uint32_t source) {
+  return __shfl_sync(all_lanes, value, static_cast<int>(source));
+}
+
 /// The lanes below this one, as a bit for each.
 __device__ __forceinline__ std::uint32_t lanes_below(std::uint32_t end) { return (1U << end) - 1; }
 /// In how many lanes in a row, from the first on, it holds.
 __device__ __forceinline__ std::uint32_t leading_lanes(bool condition) {
-  return __clz(__brev(~__ballot_sync(all_lanes, condition)));
+  return __clz(static_cast<int>(__brev(~__ballot_sync(all_lanes, condition))));
 }
 
 /// Calls `work(i)` for the indices below `count`. The rounds do not depend on the thread, so with

@@ -63,7 +63,8 @@ class dispatcher {
     idle_ = __ballot_sync(all_lanes, is_ready && open == 0);
     busy_ = __ballot_sync(all_lanes, open == 1);
     const std::uint32_t oldest = __ballot_sync(all_lanes, open == 1 && firsts_[0] == released_);
-    const std::uint32_t able = idle_ != 0 ? idle_ : oldest != 0 ? oldest : busy_;
+    const std::uint32_t soonest = oldest != 0 ? oldest : busy_;
+    const std::uint32_t able = idle_ != 0 ? idle_ : soonest;
     is_chosen_ = (able & -able) == 1U << lane();
   }
 
@@ -103,7 +104,7 @@ class dispatcher {
   }
 
   /// How many of the `ready` requests to send now, if any. A burst is spread evenly over the
-  /// replicas. So this allows a read's time for requests that have been sent and are on their way
+  /// replicas. So this allows two reads' time for requests that have been sent and are on their way
   /// to the queue, but never for any other.
   __device__ __forceinline__ std::uint32_t size_among_many(std::uint32_t ready, queue_entry first) {
     // A batch that waits behind another cannot grow, so it must be worth a pass already.

@@ -77,8 +77,8 @@ class queue_reader {
   }
 
   /// The ring that a lane speaks for while a round is planned. Another comes first in each.
-  [[nodiscard]] __device__ __forceinline__ std::uint32_t ring_of(std::uint32_t of_lane) const {
-    const std::uint32_t ring = first_ring_ + of_lane;
+  [[nodiscard]] __device__ __forceinline__ std::uint32_t ring_of(std::uint32_t speaker) const {
+    const std::uint32_t ring = first_ring_ + speaker;
     return ring < self_.rings() ? ring : ring - self_.rings();
   }
 
@@ -100,8 +100,8 @@ class queue_reader {
     std::uint32_t used = 0;
     for (; uniform(rest != 0 && used < chunk); rest &= rest - 1) {
       const std::uint32_t from = __ffs(static_cast<int>(rest)) - 1;
-      const std::uint32_t first = __shfl_sync(all_lanes, next + skipped, static_cast<int>(from));
-      const std::uint32_t slots = __shfl_sync(all_lanes, wanted, static_cast<int>(from));
+      const std::uint32_t first = of_lane(next + skipped, from);
+      const std::uint32_t slots = of_lane(wanted, from);
       if (lane() >= used) mine = {ring_of(from), first + lane() - used, used};
       used = min(used + slots, chunk);
     }
@@ -116,7 +116,8 @@ class queue_reader {
 #pragma unroll
     for (std::uint32_t k = 0; k < chunk; ++k) {
       if (ends_before(k, mine)) break;
-      const auto* first = reinterpret_cast<const cell*>(__shfl_sync(all_lanes, address, k));
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): a shuffle takes no pointer.
+      const auto* first = reinterpret_cast<const cell*>(of_lane(address, k));
       if (k < mine.used) reads[k] = read{read::own_cell(first)};
     }
     const reply_targets replies{wire, mine.cursor};
@@ -132,7 +133,7 @@ class queue_reader {
     for (std::uint32_t k = 0; k < chunk; ++k) {
       if (ends_before(k, mine)) break;
       const cell_header seen = reads[k].header();
-      const bool whole = reads[k].is_whole(seen, __shfl_sync(all_lanes, replies.slot_stamp(), k));
+      const bool whole = reads[k].is_whole(seen, of_lane(replies.slot_stamp(), k));
       const std::uint32_t word = Traits::has_streams ? reads[k].first_word() : 0;
       if (lane() == k) {
         is_whole = whole && k < mine.used;
@@ -151,12 +152,11 @@ class queue_reader {
     if (admitted == 0) return;
 
     const std::uint32_t tickets = __popc(admitted);
-    const int last = 31 - __clz(admitted);
+    const std::uint32_t after_last = warp_size - __clz(static_cast<int>(admitted));
     // For a number that all lanes share, ptxas would add instructions that combine their additions.
     const std::uint32_t before = __popc(admitted & lanes_below(lane()));
-    const std::uint32_t first = __shfl_sync(
-        all_lanes, static_cast<int>(lane()) == last + 1 ? queue().take_tickets(before) : 0,
-        last + 1);
+    const std::uint32_t first =
+        of_lane(lane() == after_last ? queue().take_tickets(before) : 0, after_last);
     const std::uint32_t ticket = first + before;
     if (admits && ((admitted >> lane() & 2) == 0 || next_first_lane != mine.first_lane))
       queue().note_admitted(mine.ring, mine.cursor + 1);

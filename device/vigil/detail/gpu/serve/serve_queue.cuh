@@ -13,8 +13,6 @@ __device__ __forceinline__ void watch_rings_and_lease(const server<Traits>& self
   const ring_table& rings = self.params.rings;
   const bool has_ring = lane() < self.rings();
   const std::uint64_t* announced = rings[has_ring ? lane() : 0].announced();
-  // This leaves out the lease's loop over other servers, after which ptxas doubts every vote.
-  __builtin_assume(self.params.servers == 1);
   // Without its copies, a request reaches its slot sooner.
   if (has_ring) arch::store_word(rings[lane()].ignores_copies(), 1);
   while (uniform(arch::load_shared(shared.batches.exits) == 0)) {

@@ -178,7 +178,7 @@ __device__ __forceinline__ void all_gather(const team_context& me, strided<T> ve
   using ways = gathering<T, Size>;
   const ways all{me, vectors};
   const bool can_multicast = Several && all.can_multicast();
-  if (can_multicast && !all.is_small()) [[unlikely]] {
+  if (can_multicast && !all.is_small()) {
     if constexpr (Several) all.by_multicast(meanwhile);
   } else {
     if (!can_multicast && !all.fits_inbox()) {
