@@ -216,9 +216,15 @@ def test_batches_compile_for_each_kind_of_gpu(target):
 
 @pytest.mark.parametrize("target", ["host", "sm_90"])
 def test_a_plain_array_given_to_each_names_the_remedy(target):
-    plain = vigil.Messages([STREAM, ("x", "f2", 64), ("gain", "f4")], ("f4", 64))
+    source = """struct Reader {
+      static constexpr unsigned grid_blocks = 1, max_batch = 2;
+      __device__ void operator()(vigil::grid, vigil::batch<Read> reads) const {
+        reads.response(0) = reads.each(&Read::x)[0][0];
+      }
+    };"""
+    plain = vigil.Messages([("x", "f4", 64)], "f4")
     with pytest.raises(vigil.CompileError, match=r"as vigil.dense_vector\(item, size\)"):
-        vigil.compile(SOURCE, handler="Streams", requests=REQUESTS | {"Tick": plain}, device=target)
+        vigil.compile(source, handler="Reader", requests={"Read": plain}, device=target)
 
 
 def test_a_dense_vector_is_laid_out_as_in_cpp(device):

@@ -45,7 +45,12 @@ struct assignment {
       if (mine.copy >= greatest(mine.copies, mine.slot_readers)) return {idle};
     }
     if (plan.rings == 1) return mine;
-    while ((busy >> mine.ring & 1) == 0 || rank-- != 0) ++mine.ring;
+    for (; rank != 0; --rank) busy &= busy - 1;
+#ifdef __CUDA_ARCH__
+    mine.ring = __ffs(static_cast<int>(busy)) - 1;
+#else
+    mine.ring = std::countr_zero(busy);
+#endif
     return mine;
   }
 

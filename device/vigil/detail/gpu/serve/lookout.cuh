@@ -123,7 +123,8 @@ class lookout {
       began_ = arch::short_cycles();
       read_ = polled_cells<Traits>{own};
     }
-    if (is_called_during_read(mine.ring, usual)) return step::answer_call;
+    if (!(resumes && ends_read(usual)) && is_called_during_read(mine.ring, usual))
+      return step::answer_call;
 
     ++round_;
     const cell_header seen = read_.header();
@@ -185,13 +186,21 @@ class lookout {
     return is_reading_ = Traits::watches_during_reads && any_lane(is_wanted);
   }
 
+  /// A read that is back comes before a further call, or faster lookouts could put it off for ever.
+  __device__ __forceinline__ bool ends_read(std::uint32_t usual) {
+    is_reading_ = uniform(arch::short_cycles() - began_ < usual);
+    return !is_reading_;
+  }
+
   __device__ __forceinline__ step scan() {
     const ring_scan<Traits> quiet{self_, ~busy_};
-    if (!is_reading()) {
+    const bool resumes = is_reading();
+    const std::uint32_t usual = shared().lease.saved().read_cycles;
+    if (!resumes) {
       began_ = arch::short_cycles();
       read_.first() = quiet.read();
     }
-    if (is_called_during_read(0, shared().lease.saved().read_cycles)) return step::answer_call;
+    if (!(resumes && ends_read(usual)) && is_called_during_read(0, usual)) return step::answer_call;
     quiet.mark_busy(read_.first());
     return step::go_on;
   }
