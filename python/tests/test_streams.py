@@ -222,7 +222,7 @@ def test_a_plain_array_given_to_each_names_the_remedy(target):
         reads.response(0) = reads.each(&Read::x)[0][0];
       }
     };"""
-    plain = vigil.Messages([("x", "f4", 64)], "f4")
+    plain = vigil.Messages([("id", "u4"), ("x", "f4", 64)], "f4")
     with pytest.raises(vigil.CompileError, match=r"as vigil.dense_vector\(item, size\)"):
         vigil.compile(source, handler="Reader", requests={"Read": plain}, device=target)
 
