@@ -46,5 +46,7 @@ if(VIGIL_BUILD_TESTS)
     set_tests_properties("${label}: Python" PROPERTIES LABELS ${label} TIMEOUT 1200 SKIP_RETURN_CODE 77 ENVIRONMENT
       "VIGIL_TEST_DEVICE=${label};PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};VIGIL_TEST_BUILD=${PROJECT_BINARY_DIR}")
   endforeach()
+  # It takes as long as all the others, so in a parallel run it starts first.
+  set_tests_properties("host: Python" PROPERTIES COST 1000)
   set_tests_properties("gpu: Python" PROPERTIES RESOURCE_LOCK gpu)
 endif()
