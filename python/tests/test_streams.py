@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import stream_handler
 import vigil
-from stream_handler import REQUESTS, SOURCE, STATE, STREAM, WEIGHTS
+from stream_handler import STATE, STREAM, WEIGHTS
 
 STREAMS = 40
 X = np.random.default_rng(2).integers(-2, 3, (1000, 64)).astype("f2")
