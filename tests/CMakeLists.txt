@@ -44,7 +44,8 @@ add_executable(vigil-tests
   runtime/random_test.cpp runtime/replicas_test.cpp runtime/setup_test.cpp runtime/stop_test.cpp
   runtime/streams_test.cpp
   server/batch_queue_test.cpp server/lease_rules_test.cpp server/one_server_test.cpp
-  server/work_list_test.cpp)
+  server/work_list_test.cpp
+  support/skip_without_gpu.cpp)
 target_include_directories(vigil-tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_options(vigil-tests PRIVATE $<HOST_LINK:LINKER:--export-dynamic-symbol=while_loading>)
 target_link_libraries(vigil-tests PRIVATE test_support Catch2::Catch2WithMain)

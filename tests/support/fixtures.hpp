@@ -24,13 +24,13 @@ using namespace std::chrono_literals;
 using Catch::Matchers::ContainsSubstring;
 using vigil::status;
 
-/// The back end under test: the host, or with VIGIL_TEST_DEVICE=cuda a GPU, if there is one.
-inline vigil::device where() {
+inline bool wants_gpu() {
   const char* chosen = std::getenv("VIGIL_TEST_DEVICE");
-  if (chosen == nullptr || std::string_view{chosen} != "cuda") return vigil::device::host();
-  if (vigil::device::cuda_count() == 0) SKIP("there is no GPU");
-  return vigil::device::cuda();
+  return chosen != nullptr && std::string_view{chosen} == "cuda";
 }
+
+/// The back end under test: the host, or with VIGIL_TEST_DEVICE=cuda the first GPU.
+inline vigil::device where() { return wants_gpu() ? vigil::device::cuda() : vigil::device::host(); }
 
 /// For a test that has no meaning on the host back end.
 inline vigil::device gpu() {
