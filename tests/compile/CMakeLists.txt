@@ -6,7 +6,8 @@ function(add_compile_test name target source)
   target_link_libraries(${target} PRIVATE vigil::vigil)
   set_target_properties(${target} PROPERTIES OPTIMIZE_DEPENDENCIES ON)
   add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} --build ${CMAKE_BINARY_DIR} --target ${target})
-  set_tests_properties(${name} PROPERTIES LABELS compile RESOURCE_LOCK build_tree)
+  # They run one at a time, so in a parallel run they start early, or the last would end it alone.
+  set_tests_properties(${name} PROPERTIES LABELS compile RESOURCE_LOCK build_tree COST 500)
 endfunction()
 
 function(expect_error mistake message)
