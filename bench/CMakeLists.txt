@@ -28,7 +28,7 @@ add_custom_target(bench_version BYPRODUCTS version.hpp
 add_executable(vigil-bench
   main.cpp run_command.cpp terminal.cpp
   machine/facts.cpp machine/nvml.cpp
-  many/heats.cpp
+  many/variants.cpp
   methods/neighbour.cpp methods/vigil_methods.cpp
   scenarios/bench_run.cpp scenarios/drift.cpp scenarios/many.cpp scenarios/neighbours.cpp
   scenarios/round_trips.cpp scenarios/stalls.cpp scenarios/sweep.cpp scenarios/throughput.cpp

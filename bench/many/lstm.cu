@@ -80,10 +80,10 @@ class stream_methods {
   }
 
   /// With several lanes, a graph's launches overlap, and a tick that waits holds up fewer others.
-  [[nodiscard]] std::vector<entrant> random_ticks(offered_load load) const {
-    std::vector<entrant> entrants;
+  [[nodiscard]] std::vector<method_variant> random_ticks(offered_load load) const {
+    std::vector<method_variant> variants;
     const auto add_batching = [&](const char* method, unsigned lanes, const auto& make_engine) {
-      entrants.push_back(open_loop(method, load, [=] {
+      variants.push_back(open_loop(method, load, [=] {
         std::vector<batching_lane<typename decltype(make_engine())::element_type, Tick>> made;
         made.reserve(lanes);
         for (unsigned i = 0; i < lanes; ++i) made.emplace_back(make_engine(), load.streams);
@@ -92,7 +92,7 @@ class stream_methods {
     };
     for (const vigil_setting& setting : settings_) {
       for (const unsigned lanes : {4, 16}) {
-        entrants.push_back(open_loop(setting.method, load, [*this, setting, lanes, load] {
+        variants.push_back(open_loop(setting.method, load, [*this, setting, lanes, load] {
           return open_channels(setting.options, lanes, load.streams);
         }));
       }
@@ -102,7 +102,7 @@ class stream_methods {
                             [&](const auto& make) { add_batching("graph", lanes, make); });
     }
     for_each_cpu_engine(load.streams, [&](const auto& make) { add_batching("cpu", 1, make); });
-    return entrants;
+    return variants;
   }
 
  private:
@@ -145,8 +145,8 @@ class stream_methods {
 
   /// Every variant gets the same series of schedules.
   template <class MakeLanes>
-  [[nodiscard]] entrant open_loop(const std::string& method, offered_load load,
-                                  const MakeLanes& make_lanes) const {
+  [[nodiscard]] method_variant open_loop(const std::string& method, offered_load load,
+                                         const MakeLanes& make_lanes) const {
     return {method, [problem = problem_, load, make_lanes,
                      random = std::mt19937{1}](vigil::sampler& round) mutable {
               const std::vector<due_tick> schedule = random_schedule(load, problem->steps, random);

@@ -4,7 +4,7 @@
 #include <vigil/options.hpp>
 
 #include "../wide/workload.hpp"
-#include "heats.hpp"
+#include "variants.hpp"
 
 namespace bench {
 
@@ -34,7 +34,7 @@ struct lstm_streams {
   /// Each `call` is a tick of every stream.
   std::function<workload(unsigned streams)> ticks_of_all;
   /// Each round records the latency of every tick, from when it was due.
-  std::function<std::vector<entrant>(offered_load load)> random_ticks;
+  std::function<std::vector<method_variant>(offered_load load)> random_ticks;
 };
 
 /// A stream is reset after that many `steps`, and a round of random ticks ends.

@@ -33,14 +33,14 @@ constexpr int highest_load_for_cpu = 1'000'000;
 
 /// Each round calls `measure(round, callers)`.
 template <class Measure>
-std::vector<entrant> entrants_of(const workload& work, unsigned clients, Measure measure) {
-  std::vector<entrant> entrants;
-  entrants.reserve(work.methods.size());
+std::vector<method_variant> variants_of(const workload& work, unsigned clients, Measure measure) {
+  std::vector<method_variant> variants;
+  variants.reserve(work.methods.size());
   for (const wide_method& method : work.methods) {
-    entrants.push_back(
+    variants.push_back(
         {method.name, [=](vigil::sampler& round) { measure(round, method.set_up(clients)); }});
   }
-  return entrants;
+  return variants;
 }
 
 void measure_calls(bench_run& run, const workload& work, const std::string& remark,
@@ -51,7 +51,7 @@ void measure_calls(bench_run& run, const workload& work, const std::string& rema
   const auto measure = [&](vigil::sampler& round, const wide_callers& callers) {
     measure_together(round, run.where, callers, measure_caller);
   };
-  run.report(run_with_heats(plan, entrants_of(work, clients, measure)), about);
+  run.report(measure_variants(plan, variants_of(work, clients, measure)), about);
 }
 
 void measure_saturated(bench_run& run, const batched_mlp& network, unsigned size,
@@ -71,7 +71,7 @@ void measure_saturated(bench_run& run, const batched_mlp& network, unsigned size
     });
     if (answered > 0) round.record(1e6 * round.elapsed().count() / static_cast<double>(answered));
   };
-  run.report_rates(run_with_heats(run.plan(about, 1, 30ms), entrants_of(work, clients, measure)),
+  run.report_rates(measure_variants(run.plan(about, 1, 30ms), variants_of(work, clients, measure)),
                    about);
 }
 
@@ -98,11 +98,11 @@ void measure_streams(bench_run& run, const many_sizes& sizes) {
     subject about = of_all;
     about.condition += fmt::format(", {} due a second", per_second);
     constexpr std::chrono::milliseconds round_time = 10ms;
-    std::vector<entrant> entrants =
+    std::vector<method_variant> variants =
         network.random_ticks({sizes.streams.back(), per_second, round_time});
     if (per_second > highest_load_for_cpu)
-      std::erase_if(entrants, [](const entrant& each) { return each.method == "cpu"; });
-    run.report_under_load(run_with_heats(run.plan(about, 1, round_time), entrants), about,
+      std::erase_if(variants, [](const method_variant& each) { return each.method == "cpu"; });
+    run.report_under_load(measure_variants(run.plan(about, 1, round_time), variants), about,
                           per_second);
   }
 }

@@ -89,7 +89,7 @@ class Command(unittest.TestCase):
         self.assertIn(f"0 faster, {len(document['results'])} the same, 0 slower", out)
 
     def test_many_has_right_answers_in_every_row(self):
-        # With four threads the CPU has three ways to share a batch, so it runs heats.
+        # With four threads the CPU has three ways to share a batch, so each gets a trial round.
         threads = {"OMP_NUM_THREADS": "4", "OMP_WAIT_POLICY": "passive"}
         self.expect(0, "many", "--rounds", 1, "--json", "r.json", **threads)
         results = json.loads((self.folder / "r.json").read_text())["results"]
