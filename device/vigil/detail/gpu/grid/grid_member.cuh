@@ -108,7 +108,8 @@ class grid_member {
     __syncwarp();
     if (!was_ordered) link_.report_returned(early);
     if (!was_ordered || Traits::has_streams || has_effects<Traits>(params_, order.kind)) {
-      // The response and effects, to the acquires in await_grid, in watch_replicas and in serve.
+      // The response and effects, to the acquires in await_grid, await_order, watch_replicas and
+      // serve.
       arch::release_to_device();
     }
     if (was_ordered) {

@@ -97,7 +97,7 @@ class gathering {
       const std::uint32_t vector = i / chunks * warps + warp;
       in_l2(vector)[i % chunks] = own(vector)[i % chunks];
     }
-    mbarrier::fence_for_multicast();
+    mbarrier::fence_for_multicast();  // Those writes, to the copy engine's reads below.
     static_cast<void>(ready.receive());
     __syncwarp();
 #pragma unroll 1
