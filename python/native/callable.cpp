@@ -4,10 +4,15 @@
 #include <nanobind/stl/optional.h>
 #include <structmember.h>
 
+#include <array>
+
 #include "caller.hpp"
 
 namespace vigil::python {
 namespace {
+
+constexpr const char* not_initialised =
+    "vigil: get a request from its runtime, as in runtime[name]";
 
 struct callable {
   PyObject base;
@@ -16,30 +21,45 @@ struct callable {
   const caller* target;
 };
 
-PyObject* interned_out = nullptr;
+enum keyword : std::uint8_t { out, timeout, stream, streams };
+constexpr std::array keyword_names{"out", "timeout", "stream", "streams"};
+std::array<PyObject*, keyword_names.size()> interned_names;
 
-nb::object forward(PyObject* self, PyObject* const* arguments, std::size_t count, PyObject* names) {
-  if (PyVectorcall_NARGS(count) != 1) {
-    throw nb::type_error(nb::str{nb::handle{self}.attr("_usage")}.c_str());
+/// Returns a number beyond the last keyword if it is none of them.
+std::size_t keyword_of(PyObject* name) {
+  auto* found = std::ranges::find(interned_names, name);
+  if (found == interned_names.end()) [[unlikely]] {
+    found = std::ranges::find_if(
+        interned_names, [&](PyObject* known) { return PyUnicode_Compare(known, name) == 0; });
   }
-  PyObject* out = Py_None;
-  std::optional<double> timeout;
-  for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
-    PyObject* const name = PyTuple_GET_ITEM(names, i);
-    if (name == interned_out || PyUnicode_CompareWithASCIIString(name, "out") == 0) {
-      out = arguments[1 + i];
-    } else if (PyUnicode_CompareWithASCIIString(name, "timeout") != 0 ||
-               !nb::try_cast(nb::handle{arguments[1 + i]}, timeout)) {
-      throw nb::type_error("vigil: a call takes only the keywords out, and timeout in seconds");
-    }
-  }
-  return reinterpret_cast<callable*>(self)->target->call(self, arguments[0], out,
-                                                         timeout_of(timeout), {});
+  return found - interned_names.begin();
 }
 
-PyObject* call(PyObject* self, PyObject* const* arguments, std::size_t count, PyObject* names) {
+template <bool IsMap>
+nb::object forward(PyObject* self, PyObject* const* values, std::size_t count, PyObject* names) {
+  const caller* const target = reinterpret_cast<callable*>(self)->target;
+  if (target == nullptr) throw nb::type_error(not_initialised);
+  arguments given{{values, count}};
+  std::optional<double> seconds;
+  for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
+    const std::size_t name = keyword_of(PyTuple_GET_ITEM(names, i));
+    const nb::handle value = values[count + i];
+    if (name == out) {
+      given.out = value;
+    } else if (name == (IsMap ? streams : stream)) {
+      given.stream = value;
+    } else if (name != timeout || !nb::try_cast(value, seconds)) {
+      refuse(self, "_keyword_usage");
+    }
+  }
+  given.timeout = timeout_of(seconds);
+  return IsMap ? target->map(self, given) : target->call(self, given);
+}
+
+template <bool IsMap>
+PyObject* call(PyObject* self, PyObject* const* values, std::size_t count, PyObject* names) {
   try {
-    return forward(self, arguments, count, names).release().ptr();
+    return forward<IsMap>(self, values, PyVectorcall_NARGS(count), names).release().ptr();
   } catch (nb::python_error& thrown) {
     thrown.restore();
   } catch (const nb::builtin_exception& thrown) {
@@ -52,16 +72,20 @@ PyObject* call(PyObject* self, PyObject* const* arguments, std::size_t count, Py
   return nullptr;
 }
 
+PyObject* map(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
+  return call<true>(self, values, count, names);
+}
+
 int initialise(PyObject* self, PyObject* arguments, PyObject* /*keywords*/) {
   auto& made = *reinterpret_cast<callable*>(self);
   if (made.owner != nullptr || PyTuple_GET_SIZE(arguments) != 1 ||
       !nb::try_cast(nb::handle{PyTuple_GET_ITEM(arguments, 0)}, made.target) ||
       made.target == nullptr) {
-    PyErr_SetString(PyExc_TypeError, "vigil: get a request from its runtime, as in runtime[name]");
+    PyErr_SetString(PyExc_TypeError, not_initialised);
     return -1;
   }
   made.owner = Py_NewRef(PyTuple_GET_ITEM(arguments, 0));
-  made.vectorcall = call;
+  made.vectorcall = call<false>;
   return 0;
 }
 
@@ -77,7 +101,14 @@ void deallocate(PyObject* self) {
 nb::object make_callable_type() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(callable, vectorcall), READONLY, nullptr}, {}};
+  static PyMethodDef methods[] = {
+      {"map", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(map)),
+       METH_FASTCALL | METH_KEYWORDS,
+       "map($self, /, *batches, streams=None, out=None, timeout=None)\n--\n\n"
+       "Pipelines the requests along the first axis, and returns their responses in order."},
+      {}};
   static PyType_Slot slots[] = {{Py_tp_members, members},
+                                {Py_tp_methods, methods},
                                 {Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                                 {Py_tp_init, reinterpret_cast<void*>(initialise)},
                                 {Py_tp_dealloc, reinterpret_cast<void*>(deallocate)},
@@ -85,7 +116,7 @@ nb::object make_callable_type() {
   static PyType_Spec spec{"vigil._native.Callable", sizeof(callable), 0,
                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL,
                           slots};
-  interned_out = PyUnicode_InternFromString("out");
+  std::ranges::transform(keyword_names, interned_names.begin(), PyUnicode_InternFromString);
   nb::object type = nb::steal(PyType_FromSpec(&spec));
   if (!type.is_valid()) throw nb::python_error{};
   return type;

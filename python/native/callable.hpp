@@ -4,8 +4,8 @@
 
 namespace vigil::python {
 
-/// Makes the type `Callable`, whose instances are made from a `caller` and forward calls to it.
-/// nanobind's own dispatch would take as long as all the rest of a call.
+/// Makes the type `Callable`, whose instances are made from a `caller` and forward calls and `map`
+/// to it. nanobind's own dispatch would take as long as all the rest of a call.
 nanobind::object make_callable_type();
 
 }  // namespace vigil::python

@@ -18,7 +18,7 @@ inline PyArrayObject* as_array(nb::handle object) {
   return reinterpret_cast<PyArrayObject*>(object.ptr());
 }
 
-/// The dtype and shape of a message, as those of an array that holds one.
+/// The dtype and shape of a message or of one of its ports, as those of an array that holds one.
 class message_layout {
  public:
   explicit message_layout(nb::object example) : example_(std::move(example)) {
@@ -30,20 +30,17 @@ class message_layout {
   [[nodiscard]] void* data_of(nb::handle object, bool batch = false) const {
     if (!PyArray_CheckExact(object.ptr())) return batch ? nullptr : data_of_record(object);
     PyArrayObject* const array = as_array(object);
-    const int skipped = batch ? 1 : 0;
-    const bool fits =
-        PyArray_NDIM(array) >= skipped && PyArray_IS_C_CONTIGUOUS(array) &&
-        has_shape({PyArray_DIMS(array) + skipped, PyArray_DIMS(array) + PyArray_NDIM(array)}) &&
-        has_items(PyArray_DESCR(array));
+    const bool fits = PyArray_IS_C_CONTIGUOUS(array) && has_shape(array, batch) &&
+                      has_items(PyArray_DESCR(array));
     return fits ? PyArray_DATA(array) : nullptr;
   }
 
-  /// Its items if it would be such a message but for having floats in place of halves.
-  [[nodiscard]] const void* floats_of(nb::handle object) const {
+  /// Its items if `data_of` would accept it but for its having floats in place of halves.
+  [[nodiscard]] const void* floats_of(nb::handle object, bool batch = false) const {
     if (items()->type_num != NPY_HALF || !PyArray_CheckExact(object.ptr())) return nullptr;
     PyArrayObject* const array = as_array(object);
-    const bool fits = PyArray_TYPE(array) == NPY_FLOAT && PyArray_ISCARRAY_RO(array) &&
-                      has_shape({PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array)});
+    const bool fits =
+        PyArray_TYPE(array) == NPY_FLOAT && PyArray_ISCARRAY_RO(array) && has_shape(array, batch);
     return fits ? PyArray_DATA(array) : nullptr;
   }
 
@@ -60,18 +57,24 @@ class message_layout {
     return nb::steal(made);
   }
 
+  [[nodiscard]] PyArray_Descr* items() const { return PyArray_DESCR(as_array(example_)); }
+
   std::size_t bytes;
 
  private:
   [[nodiscard]] int rank() const { return PyArray_NDIM(as_array(example_)); }
   [[nodiscard]] const npy_intp* shape() const { return PyArray_DIMS(as_array(example_)); }
-  [[nodiscard]] PyArray_Descr* items() const { return PyArray_DESCR(as_array(example_)); }
   [[nodiscard]] bool has_items(PyArray_Descr* other) const {
     return other == items() || PyArray_EquivTypes(other, items()) != 0;
   }
 
   /// Axes of length one make no difference.
-  [[nodiscard]] bool has_shape(std::span<const npy_intp> other) const {
+  [[nodiscard]] bool has_shape(PyArrayObject* array, bool batch) const {
+    const int skipped = batch ? 1 : 0;
+    if (PyArray_NDIM(array) < skipped) return false;
+    const std::span other{PyArray_DIMS(array) + skipped, PyArray_DIMS(array) + PyArray_NDIM(array)};
+    if (std::ranges::equal(other, std::span{shape(), shape() + rank()}, std::equal_to{}))
+      return true;
     const auto longer = std::views::filter([](npy_intp length) { return length != 1; });
     return std::ranges::equal(other | longer, std::span{shape(), shape() + rank()} | longer);
   }

@@ -2,6 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .layouts import Buffers, Layout
 from .options import Options
 
 version: str
@@ -48,9 +49,10 @@ class Caller:
         self,
         runtime: Runtime,
         kind: int,
-        request: NDArray[Any],
-        response: NDArray[Any],
-        is_done: bool,
+        inputs: Layout,
+        outputs: Layout,
+        has_stream: bool,
+        buffers: Buffers | None,
         /,
     ) -> None: ...
     def call(
@@ -61,16 +63,13 @@ class Caller:
         timeout: float | None,
         viewed: object,
     ) -> Any: ...
-    def call_all(
-        self, owner: Callable, requests: NDArray[Any], timeout: float | None
-    ) -> NDArray[Any]: ...
     def time_call(self, owner: Callable, request: NDArray[Any], out: NDArray[Any], /) -> int: ...
 
 class Callable:
     def __init__(self, caller: Caller, /) -> None: ...
-    def __call__(
-        self, request: Any, /, *, out: NDArray[Any] | None = None, timeout: float | None = None
-    ) -> Any: ...
+    # Requests and models each declare what they take.
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def map(self, *args: Any, **kwargs: Any) -> Any: ...
 
 class Tensor:
     def __init__(self, capsule: object, writable: bool, /) -> None: ...

@@ -3,71 +3,37 @@
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Mapping, Sized
-from typing import Any, NoReturn
+from collections.abc import Mapping, Sized
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
 from .conversion import assign, has_shape
-from .dtypes import Kind, ViewType, natural
+from .dtypes import DType, Kind, ViewType, natural
 from .errors import Failed, error_for, error_of_map
+from .layouts import Layout
 from .tensors import Items, view_as
 
 
-class Request(_native.Callable):
-    """Called as `request(x, out=None, timeout=None)`. It keeps its runtime alive."""
+class Calls(_native.Callable):
+    """What the native `__call__` and `map` need to raise errors. It keeps its runtime alive.
 
-    def __init__(self, runtime: _native.Runtime, index: int, name: str, kind: Kind) -> None:
-        self.name = name
-        self.request_dtype = kind.request
-        self.response_dtype = np.dtype(np.uint8) if kind.response is None else kind.response
+    They also use what a subclass defines: `_usage` and `_keyword_usage` for wrong arguments, and
+    `_convert` and `_convert_batch` for an input that does not fit as it is.
+    """
+
+    response_dtype: DType
+
+    def __init__(self, runtime: _native.Runtime, caller: _native.Caller) -> None:
         self._runtime = runtime
-        examples = np.zeros((), self.request_dtype), np.zeros((), self.response_dtype)
-        self._caller = _native.Caller(runtime, index, *examples, kind.response is None)
-        super().__init__(self._caller)
-
-    def map(
-        self, requests: Any, *, out: NDArray[Any] | None = None, timeout: float | None = None
-    ) -> NDArray[Any]:
-        """Pipelines the requests along the first axis, and returns their responses in order."""
-        if not isinstance(requests, Sized):
-            requests = list(requests)
-        count = len(next(iter(requests.values())) if isinstance(requests, Mapping) else requests)
-        if out is not None:
-            self._check_out(out, (count,))
-        responses = self._call_each(requests, count, timeout)
-        return responses if out is None else self._copy_out(out, responses)
-
-    def _call_each(self, requests: Any, count: int, timeout: float | None) -> NDArray[Any]:
-        dtype = self.request_dtype
-        if type(requests) is np.ndarray and (requests.dtype, requests.shape[1:]) == (
-            dtype.base,
-            dtype.shape,
-        ):
-            return self._caller.call_all(self, np.ascontiguousarray(requests), timeout)
-        converted = np.zeros(count, dtype)
-        assign(converted, requests, f"a batch of {self.name}")
-        return self._caller.call_all(self, converted, timeout)
-
-    # The native call uses these when what it is given does not fit as it is.
-
-    @property
-    def _usage(self) -> str:
-        return "vigil: a call takes one request, and the keywords out and timeout"
-
-    def _convert(self, request: Any) -> NDArray[Any]:
-        converted = np.zeros((), self.request_dtype)
-        assign(converted, request, self.name)
-        return converted
+        self._caller = caller
+        super().__init__(caller)
 
     def _check_out(self, out: object, batch: tuple[int, ...]) -> None:
         dtype = self.response_dtype
-        if not isinstance(out, np.ndarray) or dtype.base not in (
-            out.dtype,
-            natural(out.dtype, "out"),
-        ):
+        if not isinstance(out, np.ndarray) or not has_items(out, dtype.base):
             raise TypeError(f"vigil: out must be a NumPy array of {dtype.base}")
         if not has_shape(out, batch + dtype.shape):
             raise ValueError(
@@ -84,11 +50,69 @@ class Request(_native.Callable):
         raise error_for(status, self._runtime.fault(), code)
 
     def _raise_with_responses(
-        self, responses: NDArray[Any], unanswered: list[int], code: int, first_failure: int | None
+        self, responses: Any, count: int, unanswered: list[int], code: int, first: int | None
     ) -> NoReturn:
-        answered = np.ones(len(responses), bool)
+        answered = np.ones(count, bool)
         answered[unanswered] = False
-        raise error_of_map(responses, answered, code, first_failure)
+        raise error_of_map(responses, answered, code, first)
+
+
+def has_items(array: NDArray[Any], dtype: DType) -> bool:
+    """The padding of records and the order of bytes make no difference."""
+    return array.dtype == dtype or natural(array.dtype, "out") == dtype
+
+
+def counted(batch: Any) -> tuple[Any, int]:
+    """A batch that can be read more than once, and its number of requests."""
+    if not isinstance(batch, Sized):
+        batch = list(batch)
+    return batch, len(next(iter(batch.values())) if isinstance(batch, Mapping) else batch)
+
+
+class Request(Calls):
+    """Called as `request(x, out=None, timeout=None)`. It keeps its runtime alive."""
+
+    def __init__(self, runtime: _native.Runtime, index: int, name: str, kind: Kind) -> None:
+        self.name = name
+        self.request_dtype = kind.request
+        self.response_dtype = np.dtype(np.uint8) if kind.response is None else kind.response
+        layouts = Layout.whole(kind.request), Layout.whole(kind.response)
+        super().__init__(runtime, _native.Caller(runtime, index, *layouts, False, None))
+
+    if TYPE_CHECKING:  # These are native.
+
+        def __call__(
+            self, request: Any, /, *, out: NDArray[Any] | None = None, timeout: float | None = None
+        ) -> Any: ...
+
+        def map(
+            self, requests: Any, /, *, out: NDArray[Any] | None = None, timeout: float | None = None
+        ) -> NDArray[Any]: ...
+
+    @property
+    def _usage(self) -> str:
+        return "vigil: a call takes one request, and the keywords out and timeout"
+
+    @property
+    def _keyword_usage(self) -> str:
+        return "vigil: a call takes only the keywords out, and timeout in seconds"
+
+    def _convert(self, port: int, request: Any) -> NDArray[Any]:
+        converted = np.zeros((), self.request_dtype)
+        assign(converted, request, self.name)
+        return converted
+
+    def _convert_batch(self, port: int, requests: Any, count: int | None) -> NDArray[Any]:
+        dtype = self.request_dtype
+        requests, count = counted(requests)
+        if type(requests) is np.ndarray and (requests.dtype, requests.shape[1:]) == (
+            dtype.base,
+            dtype.shape,
+        ):
+            return np.ascontiguousarray(requests)
+        converted = np.zeros(count, dtype)
+        assign(converted, requests, f"a batch of {self.name}")
+        return converted
 
 
 def release_when_finished(runtime: "weakref.ref[_native.Runtime]", running: threading.Lock) -> None:
@@ -139,9 +163,13 @@ class RequestWithViews(Request):
             arguments = weakref.ref(self._runtime), self._releasing
             threading.Thread(None, release_when_finished, "vigil", arguments, daemon=True).start()
 
-    def _call_each(
-        self, requests: Iterable[Any], count: int, timeout: float | None
+    def map(
+        self, requests: Any, /, *, out: NDArray[Any] | None = None, timeout: float | None = None
     ) -> NDArray[Any]:
+        """Sends the requests one at a time, and returns their responses in order."""
+        requests, count = counted(requests)
+        if out is not None:
+            self._check_out(out, (count,))
         responses = np.zeros(count, self.response_dtype)
         for index, request in enumerate(requests):
             try:
@@ -149,4 +177,4 @@ class RequestWithViews(Request):
             except Failed as failure:
                 answered = np.arange(count) < index
                 raise error_of_map(responses, answered, failure.code, index) from None
-        return responses
+        return responses if out is None else self._copy_out(out, responses)
