@@ -4,12 +4,12 @@ import codecs
 import os
 import re
 import shlex
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import CompileError
+from .child import run_child
 from .common import HEADERS, NEEDS_JIT, FilesRead, cuda_folders, refusal, split_files
 
 
@@ -57,17 +57,13 @@ class HostCompiler:
         with tempfile.TemporaryDirectory() as folder:
             source, output = Path(folder, "vigil_image.cpp"), Path(folder, "vigil_image")
             source.write_text(text, "utf-8", "replace")
-            self.run(*arguments, str(source), "-o", str(output))
+            # A compiler that is killed leaves its temporary files behind.
+            self.run(*arguments, str(source), "-o", str(output), TMPDIR=folder)
             return output.read_bytes()
 
-    def run(self, *arguments: str) -> str:
+    def run(self, *arguments: str, **variables: str) -> str:
         try:
-            done = subprocess.run(
-                [*self.flags, *arguments],
-                capture_output=True,
-                errors="replace",
-                stdin=subprocess.DEVNULL,
-            )
+            done = run_child([*self.flags, *arguments], environment=os.environ | variables)
         except OSError as problem:
             raise CompileError(
                 "vigil: the host back end needs a C++20 compiler, such as g++ 12; install one or "

@@ -4,13 +4,15 @@ import json
 import math
 import os
 import re
+import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import CompileError
+from . import nvrtc_call
+from .child import run_child
 from .common import HEADERS, NEEDS_JIT, FilesRead, cuda_folders, refusal, split_files
-from .nvrtc_call import in_another_process, in_this_process
 from .sources import has_byte_order_mark, read_text
 
 HEADER_EVENT = "Processing Header File"
@@ -60,6 +62,24 @@ def mirror(folder: Path, converted: set[Path], root: Path) -> None:
             copy.symlink_to(entry)
 
 
+def in_another_process(
+    text: str, name: str, headers: Mapping[str, str], flags: Sequence[str]
+) -> tuple[bytes, str]:
+    """Returns the cubin, or else the log."""
+    arguments = json.dumps([sys.path, text, name, headers, flags], default=str)
+    done = run_child([sys.executable, "-P", nvrtc_call.__file__], arguments)
+    if done.returncode != 0:
+        return b"", f"NVRTC's process ended with {done.returncode}: {done.stderr}"
+    cubin, log = json.loads(done.stdout.splitlines()[-1])
+    return bytes.fromhex(cubin), log
+
+
+def can_start_python() -> bool:
+    """In a program that embeds or freezes Python, `sys.executable` may be that program."""
+    executable = sys.executable or ""
+    return Path(executable).name.startswith("python") and os.access(executable, os.X_OK)
+
+
 class Nvrtc:
     def __init__(self, architecture: str, folders: Sequence[Path]) -> None:
         try:
@@ -101,8 +121,10 @@ class Nvrtc:
         return split_files(paths, [HEADERS, *self.cuda_folders])
 
     def compile(self, text: str) -> bytes:
+        """Nothing interrupts NVRTC, so Ctrl-C can end it only in another process."""
+        call = in_another_process if can_start_python() else nvrtc_call.in_this_process
         with tempfile.TemporaryDirectory() as folder:
-            return self.run(in_this_process, text, Path(folder))[0]
+            return self.run(call, text, Path(folder))[0]
 
     def run(
         self, call: Callable[..., tuple[bytes, str]], text: str, scratch: Path, *flags: str

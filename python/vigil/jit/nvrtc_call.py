@@ -1,10 +1,12 @@
-"""One call of NVRTC, in this process or in another. It needs nothing else of the package."""
+"""One call of NVRTC. A child process runs this file, which needs nothing else of the package."""
 
 import json
 import os
-import subprocess
+import signal
 import sys
 from collections.abc import Mapping, Sequence
+
+PR_SET_PDEATHSIG = 1
 
 
 def in_this_process(
@@ -33,21 +35,16 @@ def in_this_process(
         nvrtc.nvrtcDestroyProgram(program)
 
 
-def in_another_process(
-    text: str, name: str, headers: Mapping[str, str], flags: Sequence[str]
-) -> tuple[bytes, str]:
-    """The same, but it drops the cubin."""
-    done = subprocess.run(
-        [sys.executable, "-P", __file__],
-        input=json.dumps([sys.path, text, name, headers, flags], default=str),
-        capture_output=True,
-        errors="replace",
-    )
-    if done.returncode != 0:
-        return b"", f"NVRTC's process ended with {done.returncode}: {done.stderr}"
-    return b"", json.loads(done.stdout.splitlines()[-1])
+def serve_parent() -> None:
+    """Reads a search path and the arguments from stdin, and prints the result as the last line."""
+    import ctypes
+
+    # A parent that is killed, or that exits while one of its threads compiles, cannot end this.
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    sys.path[:], *arguments = json.load(sys.stdin)
+    cubin, log = in_this_process(*arguments)
+    print(json.dumps([cubin.hex(), log]))
 
 
 if __name__ == "__main__":
-    sys.path[:], *arguments = json.load(sys.stdin)
-    print(json.dumps(in_this_process(*arguments)[1]))
+    serve_parent()
