@@ -1,6 +1,7 @@
 """VIGIL_TEST_DEVICE=gpu runs the tests on the first GPU, and otherwise they use the host."""
 
 import os
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -20,6 +21,17 @@ def pytest_sessionstart():
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     os.environ["VIGIL_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def precompiled_standard_headers(tmp_path_factory):
+    """Every image for the host includes these, and reading them takes a third of its time."""
+    names = "array", "atomic", "chrono", "cmath", "functional", "memory", "thread", "vector"
+    header = tmp_path_factory.mktemp("precompiled") / "standard.hpp"
+    header.write_text("".join(f"#include <{name}>\n" for name in names))
+    vigil.jit.HostCompiler([]).run("-c", str(header), "-o", f"{header}.gch")
+    compiler = os.environ.get("CXX") or "c++"
+    os.environ["CXX"] = f"{compiler} -include {shlex.quote(str(header))}"
 
 
 @pytest.fixture(scope="session")
