@@ -88,6 +88,25 @@ VIGIL_DETAIL_INLINE constexpr void name_kinds(kernel_descriptor& code, const cha
   }
 }
 
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 900
+inline constexpr bool cubin_has_clusters = true;
+#else
+inline constexpr bool cubin_has_clusters = false;
+#endif
+
+// A grid that fits a cluster has a second kernel, for where no cluster finds room. That one takes
+// as long to compile, so Python leaves it out until it is needed.
+#ifdef VIGIL_DETAIL_OMIT_FALLBACK
+inline constexpr bool omits_fallback = true;
+#else
+inline constexpr bool omits_fallback = false;
+#endif
+
+template <class Traits>
+inline constexpr bool has_cluster_kernel = cubin_has_clusters && Traits::cluster_blocks != 0;
+template <class Traits>
+inline constexpr bool lacks_fallback = omits_fallback && has_cluster_kernel<Traits>;
+
 template <class Handler, class... Requests>
 struct image_of {
   static_assert(check_handler<Handler, Requests...>());
@@ -136,6 +155,7 @@ struct image_of {
       header.has_default_handler = std::is_default_constructible_v<Handler>;
       header.has_gpu_code = has_gpu_code;
       header.has_host_code = has_host_code;
+      header.lacks_fallback = lacks_fallback<traits>;
       add_parameters.template operator()<Handler>(header);
       for (std::size_t i = 0; i < NotesBytes; ++i) notes[i] = text[i];
     }
@@ -144,9 +164,15 @@ struct image_of {
 
 #ifdef __CUDACC_RTC__
 template <class Traits>
+__device__ __forceinline__ void run_lease_unless_omitted(const lease_params& params,
+                                                         const typename Traits::handler& handler) {
+  if constexpr (!lacks_fallback<Traits>) gpu::run_lease<Traits>(params, handler);
+}
+
+template <class Traits>
 __device__ __forceinline__ void run_lease_if_cluster(const lease_params& params,
                                                      const typename Traits::handler& handler) {
-  if constexpr (Traits::cluster_blocks != 0) gpu::run_lease<clustered<Traits>>(params, handler);
+  if constexpr (has_cluster_kernel<Traits>) gpu::run_lease<clustered<Traits>>(params, handler);
 }
 #endif
 
@@ -181,8 +207,8 @@ __device__ __forceinline__ void run_lease_if_cluster(const lease_params& params,
            const __grid_constant__ vigil_this_image::handler handler) {              \
     vigil::detail::run<vigil_this_image::traits>(params, handler);                   \
   }
-#define VIGIL_DETAIL_IMAGE_CODE                                    \
-  VIGIL_DETAIL_IMAGE_KERNEL(vigil_resident_kernel, gpu::run_lease) \
+#define VIGIL_DETAIL_IMAGE_CODE                                              \
+  VIGIL_DETAIL_IMAGE_KERNEL(vigil_resident_kernel, run_lease_unless_omitted) \
   VIGIL_DETAIL_IMAGE_KERNEL(vigil_cluster_kernel, run_lease_if_cluster)
 #else
 #define VIGIL_DETAIL_OFFSET __builtin_offsetof

@@ -7,7 +7,10 @@
 #include <vigil/error.hpp>
 #include <vigil/stream_id.hpp>
 
+#include "backend/sm_budget.hpp"
 #include "cuda/calls.hpp"
+#include "cuda/context.hpp"
+#include "image/no_room_for_cluster.hpp"
 #include "without_gil.hpp"
 
 namespace vigil::python {
@@ -24,6 +27,7 @@ std::chrono::nanoseconds duration_of(double seconds) {
 NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // A runtime may well live until exit.
   const nb::exception<error> registered{module, "Error", PyExc_RuntimeError};
+  const nb::exception<detail::no_room_for_cluster> derived{module, "NoRoomForCluster", registered};
   module.attr("version") = VIGIL_VERSION;
   module.attr("no_such_stream") = no_such_stream;
 
@@ -46,6 +50,19 @@ NB_MODULE(_native, module) {
                          detail::attribute(gpu, cudaDevAttrMaxSharedMemoryPerBlockOptin)};
       },
       unlocked);
+  module.def(
+      "free_sms",
+      [](int ordinal) { return detail::sm_budget::sms_for_new_lease(device::cuda(ordinal)); },
+      unlocked);
+  module.def(
+      "has_context",
+      [](int ordinal) {
+        return detail::context::of_caller(device::cuda(ordinal)).handle != nullptr;
+      },
+      unlocked);
+  module.def(
+      "create_primary_context",
+      [](int ordinal) { const detail::context_scope active{{device::cuda(ordinal)}}; }, unlocked);
   bind_runtimes(module);
   bind_calls(module);
   bind_memory(module);

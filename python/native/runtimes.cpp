@@ -140,6 +140,7 @@ void bind_runtimes(nb::module_& module) {
       .def_prop_ro("parameters", parameters_of)
       .def_prop_ro("stream_state_bytes",
                    [](const image& self) { return self.header().code.stream_state_bytes; })
+      .def_prop_ro("lacks_fallback", [](const image& self) { return self.header().lacks_fallback; })
       .def_prop_ro("notes", [](const image& self) { return bytes_of(self.notes()); })
       .def_prop_ro("default_handler",
                    [](const image& self) { return bytes_of(self.default_handler()); })

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from numpy.typing import DTypeLike
 
@@ -24,16 +24,27 @@ from .streams import ACCESS_KINDS, operation_of
 Requests = Mapping[str, tuple[Any, ...]]
 
 MAX_REQUEST_TYPES = 64
+OMIT_FALLBACK = "#define VIGIL_DETAIL_OMIT_FALLBACK\n"
+VERSIONED_HEADERS = (*STANDARD_HEADERS, "cuda_bf16.h", "cuda_fp16.h", "cuda_fp8.h")
+"""The cache's key covers these, through the versions of the compiler and of CUDA."""
+
+
+def names_architecture(device: Device | None) -> TypeGuard[str]:
+    return isinstance(device, str) and bool(re.fullmatch(r"sm_[0-9]{2,3}[af]?", device))
 
 
 def target_of(device: Device | None) -> str:
     """What an image is built for: "host", or an architecture such as "sm_90"."""
-    if isinstance(device, str) and re.fullmatch(r"sm_[0-9]{2,3}[af]?", device):
+    if names_architecture(device):
         return device
     if device is None:
         device = 0 if _native.gpu_count() > 0 else "host"
     ordinal = ordinal_of(device)
     return "host" if ordinal == HOST else f"sm_{_native.architecture(ordinal)}"
+
+
+def suffices(image: bytes, needs_fallback: bool) -> bool:
+    return not (needs_fallback and _native.Image(image, "in the cache").lacks_fallback)
 
 
 @dataclass(frozen=True)
@@ -48,23 +59,27 @@ class Recipe:
             self.source.text, self.source.name, self.handler, self.kinds, self.stream_state, headers
         )
 
-    def build(self, target: str) -> bytes:
+    def build(self, target: str, needs_fallback: bool) -> bytes:
+        """The fallback is the kernel for where a cluster finds no room.
+
+        An image that has it replaces one that lacks it, under the same key in the cache.
+        """
         source = self.source
         compiler = (
             HostCompiler(source.folders) if target == "host" else Nvrtc(target, source.folders)
         )
         text = self.text([])
         key = cache.key_of(compiler, text)
-        if (image := cache.find(key)) is not None:
+        if (image := cache.find(key)) is not None and suffices(image, needs_fallback):
             return image
         # Asking the compiler takes a third as long as compiling.
-        has_headers = not source.includes_only([*STANDARD_HEADERS, "cuda_fp16.h"])
+        has_headers = not source.includes_only(VERSIONED_HEADERS)
         users, others = compiler.files_read(text) if has_headers else ([], [])
         digests = cache.digests_of([*users, *others])
         texts = [read_text(path) for path in users]
         searched = places_searched(users, [source.text, *texts], compiler.folders)
         digests = cache.digests_of(searched) | digests
-        image = compiler.compile(self.text(texts))
+        image = compiler.compile(("" if needs_fallback else OMIT_FALLBACK) + self.text(texts))
         cache.store(key, digests, image)
         return image
 
@@ -79,6 +94,7 @@ class Program:
         kinds: Mapping[str, Kind],
         stream_state: DType | None,
         target: str,
+        needs_fallback: bool = False,
     ) -> None:
         self._origin = origin
         self._name = name
@@ -86,7 +102,7 @@ class Program:
         self._stream_state = stream_state
         self._target = target
         self._built: dict[str, bytes] = {}
-        self._open(target)
+        self._open(target, needs_fallback)
 
     def start(
         self,
@@ -99,29 +115,39 @@ class Program:
         if not isinstance(options, Options | None):
             raise TypeError("vigil: options must be a vigil.Options")
         ordinal = ordinal_of(device)
-        image = self._open(target_of(device))
+        target = target_of(device)
+        image = self._open(target)
         kept: list[Any] = []
         handler = make_handler(image, ordinal, {**(members or {}), **values}, kept)
-        with in_python_terms():
-            started = image.start(ordinal, handler, options or Options(), kept)
+        arguments = ordinal, handler, options or Options(), kept
+        try:
+            with in_python_terms():
+                started = image.start(*arguments)
+        except _native.NoRoomForCluster:
+            started = None
+        # Outside the `except`, so that an error here is not reported as a result of that one.
+        if started is None:
+            image = self._open(target, needs_fallback=True)
+            with in_python_terms():
+                started = image.start(*arguments)
         return Runtime(started, ordinal, self._kinds, self._stream_state)
 
     def save(self, path: PathLike, device: Device | None = None) -> None:
         """Writes the image for a device or an architecture; by default, that of `compile`."""
         if device is not None and isinstance(self._origin, bytes):
             raise ValueError("vigil: a loaded image cannot be built for another device")
-        image = self._image_for(self._target if device is None else target_of(device))
-        write_whole(Path(path), image)
+        target = self._target if device is None else target_of(device)
+        write_whole(Path(path), self._image_for(target, needs_fallback=True))
 
-    def _image_for(self, target: str) -> bytes:
+    def _image_for(self, target: str, needs_fallback: bool) -> bytes:
         if isinstance(self._origin, bytes):
             return self._origin
-        if target not in self._built:
-            self._built[target] = _native.with_checksum(self._origin.build(target))
+        if target not in self._built or not suffices(self._built[target], needs_fallback):
+            self._built[target] = _native.with_checksum(self._origin.build(target, needs_fallback))
         return self._built[target]
 
-    def _open(self, target: str) -> _native.Image:
-        image = _native.Image(self._image_for(target), self._name)
+    def _open(self, target: str, needs_fallback: bool = False) -> _native.Image:
+        image = _native.Image(self._image_for(target, needs_fallback), self._name)
         for name, request_size, response_size, first_block_replies in image.kinds:
             kind = self._kinds[name]
             if kind.sizes != (request_size, response_size):
@@ -172,7 +198,11 @@ def compile(
         raise TypeError(f"vigil: requests must be a dict of 1 to {most} request types")
     kinds = {name: Kind.of(name, given) for name, given in requests.items()}
     recipe = Recipe(Source.of(source, include_dirs), handler, kinds, state)
-    return Program(recipe, f"of {handler}", kinds | access, state, target_of(device))
+    # An image for a named architecture is usually saved, or must start where it cannot compile.
+    needs_fallback = names_architecture(device)
+    return Program(
+        recipe, f"of {handler}", kinds | access, state, target_of(device), needs_fallback
+    )
 
 
 def load_image(

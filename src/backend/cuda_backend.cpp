@@ -29,14 +29,15 @@ placement place_one_team(device gpu, const handler_copy& handler, const options&
   // Two leases then leave half of the SMs to other kernels.
   const bool is_small = std::cmp_less_equal(4 * blocks, usable_sms(gpu));
   const bool own_sms = settings.own_sms.value_or(code.grid_blocks != 0 && is_small);
-  const bool overlap =
-      settings.overlap.value_or(team == 0 || is_small) && is_built_for_sm_90(code.resident);
+  const bool overlap = settings.overlap.value_or(team == 0 || is_small);
 
   const launch_shape cluster{code.cluster_blocks, code.threads, code.shared_bytes,
                              code.cluster_blocks, own_sms};
   const int clusters = clusters_that_fit(gpu, code.cluster, cluster);
   if (clusters > 0) return {code.cluster, cluster, overlap, 1.0 * usable_sms(gpu) / clusters};
-  return {code.resident, {blocks, code.threads, code.shared_bytes, 0, own_sms}, overlap};
+  // An image may lack this kernel, so nothing above asks for it.
+  const launch_shape grid{blocks, code.threads, code.shared_bytes, 0, own_sms};
+  return {code.resident, grid, overlap && is_built_for_sm_90(code.resident)};
 }
 
 /// With their successors they take at most half of the SMs that other runtimes have left.

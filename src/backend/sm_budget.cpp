@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <map>
+#include <memory>
 
 #include "cuda/calls.hpp"
+#include "cuda/worker.hpp"
 #include "os/fail.hpp"
 #include "os/fork.hpp"
 
@@ -12,6 +14,11 @@ namespace vigil::detail {
 namespace {
 
 constexpr long parts_of_an_sm = 1000;
+
+/// Unlike the maps of totals, any thread may read it.
+struct on_all_gpus {
+  std::atomic<long> runtimes{0};
+};
 
 }  // namespace
 
@@ -77,9 +84,29 @@ double sm_budget::free_sms(const context& home) {
   return std::max(usable_sms(home.where) - taken / parts_of_an_sm, 0.0);
 }
 
+int sm_budget::sms_for_new_lease(device gpu) {
+  if (process_local<on_all_gpus>().runtimes == 0) return usable_sms(gpu);
+  const auto room = std::make_shared<long>(0);
+  const auto count = [gpu, room](cuda_worker::caller&) {
+    const totals& of_gpu = process_local<std::map<int, totals>>()[gpu.ordinal()];
+    const totals& of_context =
+        process_local<std::map<unsigned long long, totals>>()[context::of_caller(gpu).id];
+    if (of_gpu.runtimes >= max_runtimes) return;
+    *room = std::min(
+        usable_sms(gpu) * parts_of_an_sm - of_context.leases.spread,
+        attribute(gpu, cudaDevAttrMultiProcessorCount) * parts_of_an_sm - of_gpu.leases.spread);
+  };
+  if (!cuda_worker::run(context::of_caller(gpu), options{}.setup_timeout, count)) {
+    fail("the free SMs could not be counted in time, as {}",
+         cuda_worker::explain_delay("try again after that work"));
+  }
+  return static_cast<int>(std::max(*room, 0L) / parts_of_an_sm);
+}
+
 sm_budget::~sm_budget() { add(-1); }
 
 void sm_budget::add(long sign) {
+  process_local<on_all_gpus>().runtimes += sign;
   for (totals* each : {&of_gpu_, &of_context_}) {
     each->runtimes += sign;
     each->owners += owns_sms_ ? sign : 0;

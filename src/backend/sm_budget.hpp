@@ -21,6 +21,10 @@ class sm_budget {
 
   /// The SMs of the context that no runtime's lease or successor takes. `home` is current.
   static double free_sms(const context& home);
+  /// The most SMs that a new runtime's lease may own in the calling thread's context. Unlike
+  /// `free_sms`, it includes the room of others' successors, which give way. Any thread may ask,
+  /// and no context is created unless the process has runtimes.
+  static int sms_for_new_lease(device gpu);
 
   /// Whether the next lease may overlap. That takes room for the successors of all runtimes that
   /// want it, or one's successor would take the place of another's only lease. It takes no lock.

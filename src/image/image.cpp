@@ -160,7 +160,7 @@ runtime_handle image::start(device where, std::string_view handler, const option
   const std::string_view state = part(header_->state_offset, code.state_bytes);
   const std::string_view stream = part(header_->stream_state_offset, code.stream_state_bytes);
   if (is_cubin_) {
-    add_cubin_addresses(code, bytes_);
+    add_cubin_addresses(code, bytes_, header_->lacks_fallback);
   } else {
     load_shared_object(bytes_, name_)(code, where.is_cuda());
   }

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <system_error>
 
+#include "image/no_room_for_cluster.hpp"
 #include "os/fail.hpp"
 #include "os/fork.hpp"
 #include "os/locked_memory.hpp"
@@ -51,6 +52,12 @@ int get_kernel(cudaKernel_t* kernel, const void* address) {
                               Cluster ? "vigil_cluster_kernel" : "vigil_resident_kernel");
 }
 
+int refuse_fallback(cudaKernel_t* /*kernel*/, const void* /*address*/) {
+  throw no_room_for_cluster{
+      "vigil: the handler's cluster does not fit on this GPU, and its image has no other kernel; "
+      "write the image with Program.save"};
+}
+
 /// The loader knows libraries by name, and a descriptor's number comes again. So a serial number is
 /// spelt out in steps that lead nowhere.
 std::string unique_path(int descriptor) {
@@ -62,9 +69,9 @@ std::string unique_path(int descriptor) {
 
 }  // namespace
 
-void add_cubin_addresses(kernel_descriptor& code, const std::string& bytes) {
+void add_cubin_addresses(kernel_descriptor& code, const std::string& bytes, bool lacks_fallback) {
   const loaded_image& cubin = record_of(bytes);
-  code.resident = {&cubin, get_kernel<false>};
+  code.resident = {&cubin, lacks_fallback ? refuse_fallback : get_kernel<false>};
   if (code.cluster_blocks != 0) code.cluster = {&cubin, get_kernel<true>};
 }
 

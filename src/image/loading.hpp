@@ -7,7 +7,7 @@
 namespace vigil::detail {
 
 /// The cubin itself is loaded when the worker first asks for a kernel.
-void add_cubin_addresses(kernel_descriptor& code, const std::string& bytes);
+void add_cubin_addresses(kernel_descriptor& code, const std::string& bytes, bool lacks_fallback);
 
 image_entry* load_shared_object(const std::string& bytes, const std::string& name);
 

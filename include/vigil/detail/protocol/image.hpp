@@ -37,6 +37,8 @@ struct image_header {
   bool has_default_handler;
   bool has_gpu_code;
   bool has_host_code;
+  /// Whether only its cluster kernel was compiled. Python never saves such an image.
+  bool lacks_fallback;
   std::uint32_t parameter_count;
   image_parameter parameters[max_image_parameters];
 };
