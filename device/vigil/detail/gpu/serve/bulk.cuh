@@ -67,14 +67,8 @@ __device__ __forceinline__ std::uint32_t fetch_bulk(const server<Traits>& self, 
   return bulk.ready;
 }
 
-template <class Traits>
-__device__ __forceinline__ reply_target target_in_bulk(const server<Traits>& self, const ring& wire,
-                                                       std::uint32_t cursor, std::uint32_t index) {
-  return wire.reply_to(cursor + index, self.shared.bulk.headers[index][0].lone());
-}
-
 /// Sends the replies `from` to `to` of those fetched, with neighbouring cells in neighbouring
-/// threads.
+/// threads. These make the headers too, which lets a warp run a third more requests in order.
 template <class Threads, class Request, class Traits>
 __device__ __forceinline__ void send_bulk(const server<Traits>& self, const ring& wire,
                                           std::uint32_t cursor, std::uint32_t from,
@@ -86,10 +80,11 @@ __device__ __forceinline__ void send_bulk(const server<Traits>& self, const ring
     arch::release_to_host(nullptr);  // What the handlers wrote, to the acquire in read_reply.
   }
   for (std::uint32_t i = from * cells + Threads::rank(); i < to * cells; i += Threads::size()) {
-    cell leaving = bulk.scratches[i / cells].reply_cell(i % cells);
-    leaving.header = bulk.reply_headers[i / cells];
-    arch::store_cell_if(i % cells < leaving.header.cells(),
-                        target_in_bulk(self, wire, cursor, i / cells).cells + i % cells, leaving);
+    const std::uint32_t index = i / cells;
+    const reply_target target = wire.reply_to(cursor + index, bulk.headers[index][0].lone());
+    cell leaving = bulk.scratches[index].reply_cell(i % cells);
+    leaving.header = reply_header<Request>(bulk.scratches[index], target.stamp);
+    arch::store_cell_if(i % cells < leaving.header.cells(), target.cells + i % cells, leaving);
   }
 }
 
@@ -97,12 +92,7 @@ template <class Request, class Traits>
 __device__ __forceinline__ void run_side_by_side(const server<Traits>& self, const ring& wire,
                                                  std::uint32_t cursor, std::uint32_t count) {
   bulk_memory<Traits>& bulk = self.shared.bulk;
-  if (threadIdx.x < count) {
-    auto& scratch = bulk.scratches[threadIdx.x];
-    self.template run_on_this_thread<Request>(scratch);
-    bulk.reply_headers[threadIdx.x] =
-        reply_header<Request>(scratch, target_in_bulk(self, wire, cursor, threadIdx.x).stamp);
-  }
+  if (threadIdx.x < count) self.template run_on_this_thread<Request>(bulk.scratches[threadIdx.x]);
   __syncthreads();
   send_bulk<whole_block, Request>(self, wire, cursor, 0, count);
   __syncthreads();
@@ -123,8 +113,6 @@ __device__ __forceinline__ std::uint32_t run_in_order(const server<Traits>& self
       __syncwarp();
       last = __any_sync(all_lanes, i + 1 == count || self.shared.lease.due(arch::nanoseconds()));
       if (lane() == 0) {
-        bulk.reply_headers[i] =
-            reply_header<Request>(bulk.scratches[i], target_in_bulk(self, wire, cursor, i).stamp);
         arch::release_to_block();  // The response and effects, to the sender's acquire below.
         arch::store_shared(bulk.progress, 2 * (i + 1) + last);
       }
