@@ -33,7 +33,6 @@ struct bulk_memory {
 
   typename Traits::bulk_scratch scratches[capacity];
   cell_header headers[capacity][Traits::bulk_request_cells];
-  cell_header reply_headers[capacity];
   std::uint32_t ready;
   std::uint32_t sent;      ///< The replies that a warp has taken on.
   std::uint32_t progress;  ///< Twice the requests that have run, plus one if no more will.
@@ -66,8 +65,12 @@ struct queue_memory {
   [[nodiscard]] __device__ __forceinline__ std::uint32_t announced_from(
       std::uint32_t ring, std::uint32_t cursor) const {
     const std::uint32_t count = (arch::load_shared(announced[ring]) - cursor) & cursor_mask;
-    // A poll may have found a request before its announcement.
     return count <= cursor_mask / 2 ? count : 0;
+  }
+  /// Whether a poll has found the request before that cursor ahead of its announcement.
+  [[nodiscard]] __device__ __forceinline__ bool is_unannounced(std::uint32_t ring,
+                                                               std::uint32_t cursor) const {
+    return ((arch::load_shared(announced[ring]) - cursor) & cursor_mask) > cursor_mask / 2;
   }
 };
 

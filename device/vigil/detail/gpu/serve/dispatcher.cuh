@@ -104,8 +104,8 @@ class dispatcher {
   }
 
   /// How many of the `ready` requests to send now, if any. A burst is spread evenly over the
-  /// replicas. So this allows two reads' time for requests that have been sent and are on their way
-  /// to the queue, but never for any other.
+  /// replicas. So this waits for requests that have been announced, but for no other, and while a
+  /// replica is idle only as long as the next arrives within four reads' time.
   __device__ __forceinline__ std::uint32_t size_among_many(std::uint32_t ready, queue_entry first) {
     // A batch that waits behind another cannot grow, so it must be worth a pass already.
     if (idle_ == 0 && (busy_ == 0 || ready < least(Traits::max_batch, 8U))) return 0;
@@ -118,12 +118,19 @@ class dispatcher {
     const std::uint32_t share =
         min(share_of_replica(waiting, __popc(idle_ != 0 ? idle_ : busy_)), Traits::max_batch);
     // A few need not share a replica, and a request of another kind ends the batch.
-    const bool can_grow = ready < share && (waiting > 8 || __popc(idle_) <= 1) &&
-                          !queue().is_for(queue().at(sent_ + ready), sent_ + ready);
-    if (!is_holding_) held_since_ = arch::short_cycles();
-    is_holding_ = uniform(can_grow && arch::short_cycles() - held_since_ <
-                                          2 * self_.shared.lease.saved().read_cycles);
-    return is_holding_ ? 0 : min(ready, share);
+    const queue_entry next = queue().at(sent_ + ready);
+    // A poll may find the first of a burst before their announcement, which says how many follow.
+    const bool has_spare = __popc(idle_) > 1;
+    const bool may_follow =
+        !has_spare && ready < Traits::max_batch &&
+        any_lane(counts && shared().is_unannounced(ring, queue().admitted(ring)));
+    const bool can_grow = ((ready < share && (waiting > 8 || !has_spare)) || may_follow) &&
+                          (!queue().is_for(next, sent_ + ready) || next.action() == first.action());
+    if (ready + waiting != held_) held_since_ = arch::short_cycles();
+    const bool has_grown_lately =
+        arch::short_cycles() - held_since_ < 4 * self_.shared.lease.saved().read_cycles;
+    held_ = uniform(can_grow && (idle_ == 0 || has_grown_lately)) ? ready + waiting : 0;
+    return held_ != 0 ? 0 : min(ready, share);
   }
 
   __device__ __forceinline__ void send_order(std::uint32_t count, std::uint32_t kind) {
@@ -134,7 +141,7 @@ class dispatcher {
                                .follows = open_orders_ != 0 && latest_has_effects_,
                                .earlier_finishes = latest_finishes_ % 32768,
                                .number = orders_ + 1});
-    is_holding_ = false;
+    held_ = 0;
     if (is_chosen_) {
       if (is_stale_) arch::and_shared(shared().stale_replicas, ~(1U << lane()));
       is_stale_ = false;
@@ -190,7 +197,8 @@ class dispatcher {
   std::uint32_t released_ = sent_;
   std::uint32_t lone_requests_ = 0;
   queue_entry entry_{};  ///< This lane's, among the oldest that have not been sent.
-  bool is_holding_ = false;
+  std::uint32_t held_ =
+      0;  ///< While a batch waits to grow, a count that rises with any news of it.
   std::uint32_t held_since_ = 0;
   bool has_news_ = false;  ///< Whether a request may have finished since the last release.
   // Replicas, as a bit for each.
