@@ -97,7 +97,6 @@ class Nvrtc:
             "-default-device",
             # NVRTC's own cache initialises CUDA, after which a child of `fork` cannot use it.
             "--no-cache",
-            "--split-compile=0",
             # Vigil multicasts only on the GPUs that do it fast.
             "--ptxas-options=--suppress-async-bulk-multicast-advisory-warning",
             # As under nvcc. With its default, libcu++ takes a second longer to read.

@@ -36,6 +36,10 @@ namespace std = ::cuda::std;
 #define VIGIL_DETAIL_INLINE inline __attribute__((always_inline))
 #endif
 
+/// For a lambda around a handler. The compiler would not inline one that is very large, and the
+/// handler would then no longer know its team's sizes as constants.
+#define VIGIL_DETAIL_INLINE_LAMBDA __attribute__((always_inline))
+
 #ifdef __CUDA_ARCH__
 #define VIGIL_DETAIL_UNROLL _Pragma("unroll")
 #define VIGIL_DETAIL_NO_UNROLL _Pragma("unroll 1")

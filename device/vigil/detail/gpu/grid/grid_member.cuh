@@ -95,7 +95,7 @@ class grid_member {
       ++joins_;
       __syncthreads();
     } else {
-      Traits::dispatch(job.header.kind(), [&]<class Request>() {
+      Traits::dispatch(job.header.kind(), [&]<class Request>() VIGIL_DETAIL_INLINE_LAMBDA {
         if constexpr (Traits::template runs_on<Request> == scope::grid) {
           run_request<Request>(handler, me, job, order,
                                with_workspace(own_.data.kept(&registers), own_.workspace));
@@ -130,7 +130,7 @@ class grid_member {
                      Traits::threads);
       __syncthreads();
     }
-    const auto run = [&](auto& reply, std::uint64_t initialised_kinds) {
+    const auto run = [&](auto& reply, std::uint64_t initialised_kinds) VIGIL_DETAIL_INLINE_LAMBDA {
       run_handler<Traits>(handler, me, own_.scratch.template request_as<Request>(), reply, kept,
                           initialised_kinds, params_.streams);
       end_job();

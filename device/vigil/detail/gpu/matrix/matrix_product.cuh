@@ -28,15 +28,22 @@ class plain_product : public partial_sums<Layout, Several> {
   __device__ __forceinline__ void prefetch() {
     this->locate();
 #pragma unroll
-    for (std::uint32_t step = 0; step < prefetched; ++step) {
+    for (std::uint32_t step = 0; step != prefetched; ++step) {
       if (is_prefetched(step, threads_)) early_[step] = weights(min(threadIdx.x, tasks - 1), step);
     }
   }
 
   __device__ __forceinline__ void multiply(strided<const float> x) const {
-    if (threadIdx.x < tasks) run_each<prefetched>(threadIdx.x, x);
-    for (std::uint32_t base = threads_; base < tasks; base += threads_) {
-      if (base + threadIdx.x < tasks) run_each<0>(base + threadIdx.x, x);
+    if constexpr (Several) {
+#pragma unroll 1
+      for (std::uint32_t base = 0; base < tasks; base += threads_) {
+        if (base + threadIdx.x < tasks) run_each(base + threadIdx.x, x);
+      }
+    } else {
+      if (threadIdx.x < tasks) run<prefetched, 1>(threadIdx.x, x, 0);
+      for (std::uint32_t base = threads_; base < tasks; base += threads_) {
+        if (base + threadIdx.x < tasks) run<0, 1>(base + threadIdx.x, x, 0);
+      }
     }
   }
 
@@ -44,7 +51,9 @@ class plain_product : public partial_sums<Layout, Several> {
   static constexpr std::uint32_t slices = slices_of<Layout>;
   static constexpr std::uint32_t tasks = Layout::rows * slices;
   static constexpr std::uint32_t steps = (Layout::columns / 4 + slices - 1) / slices;
-  static constexpr std::uint32_t prefetched = prefetched_of(steps);
+  /// For several vectors it would gain little, and triple the code.
+  static constexpr std::uint32_t prefetched = Several ? 0 : prefetched_of(steps);
+  static constexpr std::uint32_t unrolled = Several ? 4 : 8;
 
   [[nodiscard]] __device__ __forceinline__ float4 weights(std::uint32_t task,
                                                           std::uint32_t step) const {
@@ -65,15 +74,12 @@ class plain_product : public partial_sums<Layout, Several> {
   }
 
   /// Four vectors at a time share each read of the weights.
-  template <std::uint32_t Prefetched>
   __device__ __forceinline__ void run_each(std::uint32_t task, strided<const float> x) const {
     std::uint32_t vector = 0;
-    if constexpr (Several) {
 #pragma unroll 1
-      for (; vector + 4 <= x.count; vector += 4) run<Prefetched, 4>(task, x, vector);
-    }
+    for (; vector + 4 <= x.count; vector += 4) run<0, 4>(task, x, vector);
 #pragma unroll 1
-    for (; vector < x.count; ++vector) run<Prefetched, 1>(task, x, vector);
+    for (; vector < x.count; ++vector) run<0, 1>(task, x, vector);
   }
 
   template <std::uint32_t Prefetched, std::uint32_t Count>
@@ -92,7 +98,7 @@ class plain_product : public partial_sums<Layout, Several> {
     for (std::uint32_t step = 0; step != Prefetched; ++step) {
       add(step, is_prefetched(step, threads_) ? early_[step] : weights(task, step));
     }
-#pragma unroll 8
+#pragma unroll unrolled
     for (std::uint32_t step = Prefetched; step < steps; ++step) add(step, weights(task, step));
 #pragma unroll
     for (std::uint32_t k = 0; k < Count; ++k) {
@@ -103,7 +109,7 @@ class plain_product : public partial_sums<Layout, Several> {
 
   const float* items_;
   std::uint32_t threads_;
-  float4 early_[prefetched];
+  float4 early_[greatest(prefetched, 1U)];
 };
 
 /// A warp's task on the tensor cores: 16 rows of one slice, a tile of 16 columns in each step.

@@ -54,6 +54,13 @@ __device__ __forceinline__ void compute_now(std::uint32_t& value) {
   asm volatile("" : "+r"(value));
 }
 
+/// In a large kernel, CUDA 13.0 fails to compile `__isShared` of a handler's parameter.
+__device__ __forceinline__ bool is_shared(const void* address) {
+  std::uint32_t is = 0;
+  asm("{.reg .pred is; isspacep.shared is, %1; selp.u32 %0, 1, 0, is;}" : "=r"(is) : "l"(address));
+  return is != 0;
+}
+
 __device__ __forceinline__ std::uint32_t shared_address(const void* own) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(own));
 }

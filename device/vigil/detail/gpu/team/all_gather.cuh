@@ -21,7 +21,7 @@ class gathering {
 
   [[nodiscard]] __device__ __forceinline__ bool can_multicast() const {
     return has_multicast && me_.in_cluster && Size % me_.blocks == 0 &&
-           Size / me_.blocks * sizeof(T) % 16 == 0 && __isShared(vectors_.items) != 0;
+           Size / me_.blocks * sizeof(T) % 16 == 0;
   }
   /// A cluster's network carries only about 36 bytes a cycle, and so loses from 2 KiB on.
   [[nodiscard]] __device__ __forceinline__ bool is_small() const {
@@ -179,7 +179,15 @@ __device__ __forceinline__ void all_gather(const team_context& me, strided<T> ve
   const ways all{me, vectors};
   const bool can_multicast = Several && all.can_multicast();
   if (can_multicast && !all.is_small()) {
-    if constexpr (Several) all.by_multicast(meanwhile);
+    if constexpr (Several) {
+      if (is_shared(vectors.items)) [[likely]] {
+        all.by_multicast(meanwhile);
+      } else {
+        meanwhile();
+        all.template through_l2<1>(no_work{});
+        __syncthreads();
+      }
+    }
   } else {
     if (!can_multicast && !all.fits_inbox()) {
       all.template through_l2<Several ? 8 : least((ways::used + 255) / 256, 4)>(meanwhile);
