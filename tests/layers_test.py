@@ -11,7 +11,7 @@ PROTOCOL = [f"{API}/detail/arch", f"{API}/detail/protocol"]
 HOST = [*PROTOCOL, f"{API}/detail/client", API]
 HANDLER = "device/vigil/detail/handler"
 SERVER = "device/vigil/detail/server"
-GPU = ["ptx", "team", "matrix", "grid", "serve", "launch"]
+GPU = ["ptx", "team", "matrix", "tensor", "grid", "serve", "launch"]
 GPU = [f"device/vigil/detail/gpu/{folder}" for folder in GPU]
 CPU = "device/vigil/detail/cpu"
 LIBRARY = ["src/os", "src/client", "src/cuda", "src/memory", "src/backend", "src/runtime"]
@@ -20,7 +20,7 @@ LIBRARY += ["src/image", "src/c"]
 # What each folder may include, besides itself.
 ALLOWED = {
     **{layer: HOST[:i] for i, layer in enumerate(HOST)},
-    HANDLER: [PROTOCOL[1], f"{API}/request.hpp", f"{API}/dense_vectors.hpp"],
+    HANDLER: [PROTOCOL[1], f"{API}/request.hpp", f"{API}/dense_vector.hpp"],
     SERVER: [PROTOCOL[1], HANDLER],
     **{layer: [PROTOCOL[1], HANDLER, SERVER, *GPU[:i]] for i, layer in enumerate(GPU)},
     CPU: [*PROTOCOL, HANDLER, SERVER],
@@ -28,6 +28,7 @@ ALLOWED = {
     **{layer: HOST + LIBRARY[:i] for i, layer in enumerate(LIBRARY)},
     "src/measure": [*HOST, "src/os"],
 }
+ALLOWED[HANDLER].append(f"{API}/dense_vectors.hpp")
 ALLOWED["src/backend"].append(f"{CPU}/team.hpp")
 X86 = re.compile(r"mmintrin|\b_mm_|__m128|__x86_64__|__builtin_cpu|cldemote|prefetchw")
 

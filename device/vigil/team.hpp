@@ -27,6 +27,11 @@ VIGIL_DETAIL_INLINE void note_failure(std::uint64_t* failure, int error_code) {
   team_arch::store_word(failure, failure_flag | static_cast<std::uint32_t>(error_code));
 }
 
+template <scope Scope>
+VIGIL_DETAIL_INLINE const team_context& context_of(const team<Scope>& members) {
+  return members.me_;
+}
+
 template <class T, std::size_t Size>
 VIGIL_DETAIL_INLINE strided<T> items_of(vector_span<T, Size> vectors) {
   return {vectors[0].items, vectors.size(), vectors.pitch() / std::uint32_t{sizeof(T)}};
@@ -226,6 +231,8 @@ class team {
  private:
   template <class, std::uint32_t, std::uint32_t, std::uint32_t, std::uint32_t, bool>
   friend class detail::basic_matrix;
+  template <scope Any>
+  friend VIGIL_HOST_DEVICE const detail::team_context& detail::context_of(const team<Any>&);
 
   /// `Several` says whether there may be more than one vector.
   template <std::size_t Size, bool Several, class T, class Work, class Use>
