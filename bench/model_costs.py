@@ -1,98 +1,75 @@
 #!/usr/bin/env python3
-"""Measures the constants of python/vigil/models/placement.py on the first GPU.
+"""Prints each stage's predicted and measured time, for a model without state on the first GPU.
 
-Each kind of stage is repeated in one request, and its cost is the time that a repetition adds.
+The constants of python/vigil/models/passes/costs.py are fitted to these. The first block reads
+its clock after each stage, which adds about 0.02 µs to it.
 """
 
-from collections import defaultdict
-from statistics import median
-from time import perf_counter_ns
+import argparse
+from collections.abc import Iterator
 
 import numpy as np
 import vigil
-from vigil.models.plan import handler_source
+from vigil.models import trials
+from vigil.models.calls import ModelCalls
+from vigil.models.codegen.handler import memory_bytes, write_handler
+from vigil.models.codegen.stages import StageWriter
+from vigil.models.description import work_of
+from vigil.models.frontend.reading import Binding, bind, open_model
+from vigil.models.passes.fitting import Chip
+from vigil.models.passes.ordering import Step
+from vigil.models.plan import Choices, make_plan
 from vigil.tensors import writable_copy
 
-REPEATS = 32
-SUM = "0, [](float a, float b) { return a + b; }, [&](unsigned i, float sum) { own.x[i] = sum; }"
-TAKE = "[&](unsigned i, float sum) { own.x[i] = sum; }"
+CALLS = 101
+# The clock's readings stay in shared memory until the end, because a sync would wait for the bus.
+CHIP = Chip(shared_bytes=223 << 10)
 
 
-def reduction(by_warps: str, results: int, terms: int, weights: str = "net.near") -> str:
-    term = f"[&](unsigned i, unsigned k) {{ return {weights}[i + k] * own.y[k]; }}"
-    return f"reduce_each<{by_warps}>(team.block(), {{0, {results}}}, {terms}, {SUM}, {term});"
+class TimingWriter(StageWriter):
+    def check_and_copy_views(self) -> Iterator[str]:
+        yield from super().check_and_copy_views()
+        yield f"__shared__ unsigned marks[{len(self.placement.steps) + 1}];"
+        yield "if (threadIdx.x == 0) marks[0] = clock();"
 
-
-STAGES = {
-    "loop": "each(team.block(), 256, [&](unsigned i) { own.x[i] += net.near[i]; });",
-    "loop from L2": "each(team.block(), 256, [&](unsigned i) "
-    "{ own.x[i] += weights[(repeat << 8) + i]; });",
-    "16 terms": reduction("false", 256, 16),
-    "80 terms": reduction("false", 256, 80),
-    "8 warps": reduction("true", 8, 32),
-    "72 warps": reduction("true", 72, 32),
-    "16 KiB": f"net.small.multiply(team, own.x, {TAKE});",
-    "128 KiB": f"net.large.multiply(team, own.x, {TAKE});",
-    "exchange": "team.all_gather(own.x);",
-}
-
-
-def measure(blocks: int) -> dict[str, float]:
-    """In microseconds."""
-    weights = np.zeros(REPEATS << 8, "f4")
-    parts = defaultdict(
-        str,
-        blocks=str(blocks),
-        weight_count=str(weights.size),
-        fingerprint="0, 0, 0, 0",
-        resident="float near[512]; vigil::matrix<float, 16, 256, vigil::every_block> small;"
-        "vigil::matrix<float, 128, 256, vigil::every_block> large;",
-        block_state="vigil::dense_vector<float, 256> x, y;",
-        step="\n".join(
-            f"for (int repeat = 0; repeat < request.value[{index}]; ++repeat) {stage}"
-            for index, stage in enumerate(STAGES.values())
-        ),
-    )
-    requests = {"Step": vigil.Messages(("i4", len(STAGES)), "f4", True, True)}
-    requests |= {"Reset": vigil.Messages("u1", None)}
-    requests |= {"Update": vigil.Messages([("weights", vigil.view("f4"))], None)}
-    program = vigil.compile(handler_source(parts), handler="Network", requests=requests)
-    with program.start(weights=writable_copy(weights, 0)) as runtime:
-        step = runtime["Step"]
-
-        def time_of(repeats: np.typing.NDArray[np.int32]) -> float:
-            samples = []
-            for _ in range(5000):
-                began = perf_counter_ns()
-                step(repeats)
-                samples.append(perf_counter_ns() - began)
-            return median(samples) / 1000
-
-        empty = time_of(np.zeros(len(STAGES), "i4"))
-        costs = [
-            (time_of(row * REPEATS) - empty) / REPEATS for row in np.eye(len(STAGES), dtype="i4")
-        ]
-    return dict(zip(STAGES, costs, strict=True))
+    def write(self, step: Step) -> Iterator[str]:
+        yield from super().write(step)
+        steps = self.placement.steps
+        yield f"__syncthreads(); if (threadIdx.x == 0) marks[{steps.index(step) + 1}] = clock();"
+        if step is steps[-1]:
+            yield f"for (int i = 0; team.rank() == 0 && i <= {len(steps)}; ++i)"
+            yield "  clocks[i] = marks[i];"
 
 
 def main() -> None:
-    few, cluster, grid = map(measure, (2, 15, 64))
-    per_term = (few["80 terms"] - few["16 terms"]) / 64
-    per_kilobyte = (few["128 KiB"] - few["16 KiB"]) / 112
-    per_cluster_block = (cluster["exchange"] - few["exchange"]) / 13
-    constants = {
-        "CLUSTER_EXCHANGE": few["exchange"] - 2 * per_cluster_block,
-        "PER_CLUSTER_BLOCK": per_cluster_block,
-        "L2_EXCHANGE": grid["exchange"],
-        "MATRIX_STAGE": few["16 KiB"] - 16 * per_kilobyte,
-        "PER_KILOBYTE": per_kilobyte,
-        "LOOP_STAGE": few["loop"] - per_term,
-        "PER_TERM": per_term,
-        "WARP_REDUCTION": (few["72 warps"] - few["8 warps"]) / 8 - per_term,
-        "L2_READ": few["loop from L2"] - few["loop"],
-    }
-    for name, value in constants.items():
-        print(f"{name} = {value:.2g}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("--blocks", type=int)
+    given = parser.parse_args()
+    model = bind(open_model(given.model), Binding({}, {}, {}))
+    plan = make_plan(model, Choices(CHIP, blocks=given.blocks, max_batch=1))
+    placement = plan.placement
+    source, weights = write_handler(placement, TimingWriter)
+    source = source.replace(
+        "  struct resident", "  vigil::view<unsigned> clocks;\n  struct resident"
+    )
+    clocks = vigil.mapped(len(placement.steps) + 1, np.uint32)
+    with vigil.compile(source, handler="Network", requests=plan.requests).start(
+        weights=writable_copy(weights, 0),
+        memory=writable_copy(np.zeros(memory_bytes(placement), np.uint8), 0),
+        clocks=clocks,
+    ) as runtime:
+        runtime["Update"](weights)
+        call, cycles = ModelCalls(runtime, plan.signature, 0, has_state=False), []
+        for arrays in trials.random_inputs(model, CALLS):
+            call(*arrays)
+            runtime["Reset"](0)  # Its reply makes the readings visible.
+            cycles.append(np.diff(clocks))
+        measured = np.median(cycles, 0) / runtime.stats().sm_clock_mhz
+    print(f"{'µs, with the exchanges and the sync before it':48} predicted  measured")
+    for step, predicted, took in zip(placement.steps, placement.times, measured, strict=True):
+        assert step.stage is not None
+        print(f"{work_of(step.stage):48} {predicted:9.2f} {took:9.2f}")
 
 
 if __name__ == "__main__":

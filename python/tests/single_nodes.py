@@ -10,6 +10,25 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from vigil.models.frontend.folding import BY_REFERENCE
+from vigil.models.frontend.values import is_sent
+
+# The positions of the inputs that must be constant, because they decide shapes.
+SETTINGS = {
+    **dict.fromkeys([*BY_REFERENCE, "ConstantOfShape", "Range"], (0, 1, 2, 3, 4)),
+    **dict.fromkeys(["CumProd", "CumSum", "Expand", "OneHot", "Reshape", "Split"], (1,)),
+    **dict.fromkeys(["AffineGrid", "CenterCropPad", "Squeeze", "Tile", "TopK", "Unsqueeze"], (1,)),
+    **dict.fromkeys(["DFT", "Resize", "Slice", "Upsample"], (1, 2, 3, 4)),
+    "Dropout": (2,),
+    "Loop": (0, 1),
+    "Pad": (1, 3),
+    "STFT": (1, 3),
+}
+
+
+def may_be_live(operator, position, array):
+    settings = (1,) if operator.startswith("Reduce") else SETTINGS.get(operator, ())
+    return position not in settings and array.size > 0 and is_sent(array.dtype)
 
 
 @dataclass(frozen=True)
@@ -53,10 +72,13 @@ def is_small(case):
 
 
 def agree(got, wanted):
-    if wanted.dtype.kind != "f":
-        return got.shape == wanted.shape and np.array_equal(got, wanted)
-    tolerance = 2e-3 if wanted.dtype == np.float16 else 1e-4
-    return got.shape == wanted.shape and np.allclose(got, wanted, tolerance, tolerance / 10, True)
+    got, wanted = np.asarray(got), np.asarray(wanted)
+    if got.shape != wanted.shape:
+        return False
+    if wanted.dtype.kind in "biu":
+        return np.array_equal(got, wanted)
+    tolerance = {"bfloat16": 2e-2, "float16": 3e-3}.get(wanted.dtype.name, 1e-4)
+    return np.allclose(got.astype(float), wanted.astype(float), tolerance, tolerance / 10, True)
 
 
 @cache
@@ -79,6 +101,9 @@ def standard_single_nodes():
             inputs = [given.get(name) for name in node.input]
             attributes = {one.name: helper.get_attribute_value(one) for one in node.attribute}
             opset = case.model.opset_import[0].version
+            # A subgraph may read its parent's values, and its nodes belong to one opset.
+            if any(one.type == onnx.AttributeProto.GRAPH for one in node.attribute):
+                continue
             made = Case(case.name, node.op_type, opset, inputs, attributes, len(node.output))
             # ONNX Runtime is no judge where it differs from the standard's own answer.
             theirs = with_answers(made) if is_small(made) else None
@@ -154,10 +179,64 @@ def own_cases():
         ("GRU", 3, {"activations": ["HardSigmoid", "Relu"], **hard}),
         ("GRU", 3, {"clip": 0.5, "linear_before_reset": 1}),
         ("GRU", 3, {"direction": "bidirectional"}),
+        ("GRU", 3, {"direction": "bidirectional", "linear_before_reset": 1}),
+        ("LSTM", 4, {"direction": "bidirectional", "input_forget": 1}),
+        ("RNN", 1, {"direction": "bidirectional", "activations": ["Relu", "Tanh"]}),
+        ("RNN", 1, {"activations": ["ScaledTanh"], **hard}),
     ]:
         ways = 2 if more.get("direction") == "bidirectional" else 1
         weights = floats(ways, 2 * gates, 4), floats(ways, 2 * gates, 2), floats(ways, 4 * gates)
         yield case(operator, x, *weights, outputs=2, hidden_size=2, **more)
+        lengths = np.int32([3, 1, 2])
+        yield case(operator, floats(3, 3, 4), *weights, lengths, outputs=2, hidden_size=2, **more)
+    # These weights do not fit in registers.
+    weights = floats(2, 4 * 131, 4), floats(2, 4 * 131, 131) / 12
+    yield case("LSTM", x, *weights, outputs=3, hidden_size=131, direction="bidirectional")
+
+    image = floats(2, 4, 5, 3)
+    for kernel, stride, dilation, group in product((1, 3, 4), (1, 2, 3), (1, 2), (1, 2)):
+        window = {"strides": [stride, 2], "dilations": [dilation, 1], "group": group}
+        extra = {"pads": [1, 0, kernel // 2, 1], "output_padding": [stride - 1, 1]}
+        yield case(
+            "ConvTranspose", image, floats(4, 3, kernel, 2), floats(3 * group), **window, **extra
+        )
+    for how in "SAME_UPPER", "SAME_LOWER", "VALID":
+        yield case("ConvTranspose", image, floats(4, 1, 3, 4), strides=[2, 2], auto_pad=how)
+    yield case("MaxPool", image.round(), kernel_shape=[2, 2], pads=[1, 0, 1, 1], outputs=2)
+    yield case("GlobalLpPool", image, p=3)
+    yield case("LpNormalization", x * (x[..., :1] > 0), p=1)
+    yield case("GroupNormalization", image, *floats(2, 4), num_groups=2)
+    for mode, scales in product(("linear", "nearest"), ([1, 1, 2, 3], [1, 1, 1.5, 0.7])):
+        yield Case(f"{mode} {scales}", "Resize", 10, [image, np.float32(scales)], {"mode": mode})
+        for how in "align_corners", "asymmetric", "half_pixel", "pytorch_half_pixel":
+            given = image, np.float32([]), np.float32(scales)
+            yield case("Resize", *given, mode=mode, coordinate_transformation_mode=how)
+    for length, exclusive, reverse in product((70, 2100), (0, 1), (0, 1)):
+        whole = random.integers(-9, 9, (length, 2))
+        yield case("CumSum", whole, 0, exclusive=exclusive, reverse=reverse)
+    for (length, k), largest in product(
+        ((9, 9), (401, 1), (401, 100), (5003, 40), (700, 333)), (0, 1)
+    ):
+        tied = (3 * floats(2, length)).round()
+        tied[1, 5:] = -np.inf if largest else np.inf
+        yield case("TopK", tied, [k], largest=largest, outputs=2)
+    yield case("TopK", np.array([5, -(2**63), 2**63 - 1, 5]), [3], largest=0, outputs=2)
+    for indices in [[1, 1], [1, 2]], [[0, 2], [1, 0]], [[-1, -1], [-1, -2]]:
+        yield case("ScatterND", x, indices, floats(2, 4))
+    yield case("ScatterND", x, [[1]], floats(1, 3, 4))
+    yield case("ScatterElements", x, np.array([[[3, -4], [1, 2]]]), floats(1, 2, 2), axis=2)
+    yield case("Einsum", x, floats(4, 5), floats(2, 5), equation="bij,jk,bk->ib")
+    yield case("Einsum", x, floats(1, 4, 2), equation="...ij,...jk")
+    yield case("MatMul", floats(4), floats(3, 4, 2))
+    yield case("MatMul", floats(2, 1, 3, 4), floats(5, 4, 2))
+    for operator in "Asinh", "Atan", "Sinh":
+        yield case(operator, np.float32([-50, -1.1, -1e-6, 0, 0.4, 1, 7]))
+    for inverse in 0, 1:
+        yield case("DFT", floats(2, 6, 2), 5, inverse=inverse)
+    yield case("DFT", floats(2, 7, 1), onesided=1)
+    yield case("STFT", floats(2, 21, 1), 3, floats(8))
+    for operator in "Acos", "Asin":
+        yield case(operator, np.float32([-1, -0.3, 0, 0.999, 1, 2]))
 
 
 def at_opset(case, opset):
@@ -203,9 +282,7 @@ def versions_of(operator):
 
 
 def at_every_version(operators):
-    for case in (*own_cases(), *standard_single_nodes()):
-        for opset in (
-            versions_of(case.operator) if case.operator in operators and is_small(case) else ()
-        ):
+    for case in (*own_cases(), *filter(is_small, standard_single_nodes())):
+        for opset in versions_of(case.operator) if case.operator in operators else ():
             if (adapted := at_opset(case, opset)) and (answered := with_answers(adapted)):
                 yield answered

@@ -23,7 +23,6 @@ def test_a_row_does_not_depend_on_its_neighbours(device, tmp_path, precision):
     path = mlp(tmp_path / "net.onnx", [8, 16, 2])
     x = np.random.default_rng(1).standard_normal((4, 8), "f4")
     with vigil.load(path, device=device, shapes={"x": x.shape}, precision=precision) as model:
-        assert "non_finite_part<" in model.plan.source
         clean = model(x)
         for value in np.nan, np.inf, 6e4:
             x[1, 3] = value
@@ -69,7 +68,7 @@ def test_a_model_that_multiplies_halves_is_served_in_halves(device, tmp_path):
     )
     y = net("Cast", net("MatMul", *halves), to=TensorProto.FLOAT)
     with vigil.load(net.save(tmp_path / "net.onnx", y=y), device=device) as model:
-        assert model.plan.placement.in_halves
+        assert model.plan.in_halves
 
 
 def test_state_keeps_its_precision_beside_matrices_of_halves(device, tmp_path):
@@ -81,24 +80,36 @@ def test_state_keeps_its_precision_beside_matrices_of_halves(device, tmp_path):
         assert model.map(np.full((10_000, 4), 0.001, "f4"))[-1] == pytest.approx(10, 1e-3)
 
 
-def test_integers_are_exact_or_refused(device, tmp_path):
-    def model(compute, first=7, second=-3, dtype="i8"):
-        net = Builder()
+def test_integers_are_exact(device, tmp_path):
+    def chosen(first, second, dtype):
         whole = [net.constant(np.array(one, dtype)) for one in (first, second, 2)]
-        chosen = net("Where", net("Greater", net.input("x", 2), net.weights()), *whole[:2])
-        y = net("Cast", compute(net, chosen, whole[2]), to=TensorProto.FLOAT)
-        return net.save(tmp_path / "net.onnx", y=y)
+        return net("Where", is_positive, *whole[:2]), whole[2]
 
-    path = model(lambda net, k, two: net("Div", net("Add", k, net("Mul", k, two)), two))
-    assert_agrees(path, device, x=np.array([9, -9], "f4"))
-    for arguments in [
-        (lambda net, k, two: net("Add", k, two), 2**24 + 1),
-        (lambda net, k, two: net("Sub", k, two), 1, 0, "u1"),
-        (lambda net, k, two: net("Mul", k, two), 100, 0, "i1"),
-        (lambda net, k, two: net("ReduceMean", k),),
-    ]:
-        with pytest.raises(vigil.ModelError, match="cast its inputs to float"):
-            vigil.load(model(*arguments), device=device)
+    net = Builder()
+    is_positive = net("Greater", net.input("x", 2), net.weights())
+    k, two = chosen(7, -3, "i8")
+    results = [
+        net("Div", net("Add", k, net("Mul", k, two)), two),
+        net("Div", k, net("Sub", two, two)),
+        net("Mod", net("Add", *chosen(2**60 + 1, 0, "i8")), net.constant(1000)),
+        net("Sub", *chosen(1, 0, "u1")),
+        net("Mul", *chosen(100, 0, "i1")),
+    ]
+    y = net("Concat", *(net("Cast", one, to=TensorProto.FLOAT) for one in results), axis=0)
+    with vigil.load(net.save(tmp_path / "net.onnx", y=y), device=device, max_batch=1) as model:
+        assert model([9, -9]).tolist() == [10, -4, 0, 0, 979, 2, 255, 254, -56, 0]
+
+
+def test_an_infinity_passes_through_a_product_on_tensor_cores(device, tmp_path):
+    net = Builder()
+    y = net("MatMul", net.input("x", 20, 24), net.constant(np.ones((24, 18), "f4")))
+    x = np.full((20, 24), 1 + 2**-15, "f4")
+    x[3, 5], x[4, 23], x[5, :2] = np.inf, np.nan, (np.inf, -np.inf)
+    with vigil.load(net.save(tmp_path / "net.onnx", y=y), device=device, max_batch=1) as model:
+        np.testing.assert_array_equal(
+            model(x)[:, 17],
+            [24 + 24 * 2**-15] * 3 + [np.inf] + [np.nan] * 2 + [24 + 24 * 2**-15] * 14,
+        )
 
 
 def test_a_cast_like_an_activation(device, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -6,7 +7,8 @@ import networks
 import numpy as np
 import pytest
 from vigil.__main__ import main
-from vigil.models import commands, reading
+from vigil.models import commands
+from vigil.models.frontend import reading
 
 TESTS = Path(__file__).parent
 
@@ -39,12 +41,23 @@ def build_and_run(device, build, tmp_path):
 
 def test_check_and_bench(run, tmp_path):
     path = networks.counter(tmp_path / "net.onnx")
-    assert "after the reply" in run("check", path, "--state=s=next", "--steps=50")
+    printed = run("check", path, "--state=s=next", "--steps=50")
+    assert "after the reply" in printed and re.search(r"takes 2 SMs.* about \d\.\d µs", printed)
     (link := tmp_path / "link.json").symlink_to("out.json")
     assert "onnxruntime, net.onnx" in run(
         "bench", path, "--state=s=next", "--rounds=1", "--json", link
     )
     assert json.loads((tmp_path / "out.json").read_text())["schema"] == 1
+
+
+def test_check_and_bench_take_streams_and_outputs(run, tmp_path):
+    net = networks.Builder()
+    total = net("Add", net.input("x", 1, 8), net.input("s", 1, 8))
+    path = net.save(tmp_path / "net.onnx", y=net("Abs", total), z=net("Neg", total), next=total)
+    given = path, "--state=s=next", "--streams=5", "--output=z"
+    printed = run("check", *given, "--steps=5")
+    assert "output 'z'" in printed and "'y'" not in printed
+    assert "a tick of 5 streams" in run("bench", *given, "--rounds=1")
 
 
 def test_check_does_not_share_a_mistake_in_reading(run, tmp_path, monkeypatch):
@@ -93,7 +106,7 @@ def test_an_exported_model_keeps_and_checks_its_weights(run, build_and_run, tmp_
     def far_weights(name, seed, activation):
         """It has too many factors to keep on the chip, so it goes on reading them."""
         net = networks.Builder(seed)
-        terms = net("Mul", net(activation, net.input("x", 1, 8)), net.weights(1000, 8))
+        terms = net("Mul", net(activation, net.input("x", 1, 8)), net.weights(10_000, 8))
         path = net.save(tmp_path / "net.onnx", y=net("ReduceMax", terms, axes=[0]))
         run("export", path, tmp_path, f"--name={name}")
         return networks.by_onnx_runtime(path, x=np.ones((1, 8), "f4"))[0][0, 3]

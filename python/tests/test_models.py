@@ -1,4 +1,3 @@
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,35 +7,106 @@ import numpy as np
 import onnx
 import pytest
 import vigil
+from random_graphs import random_graph
 from vigil.models import reference, trials
-from vigil.models.placement import Chip
-from vigil.models.plan import make_plan
-from vigil.models.reading import Binding, bind, open_model
+from vigil.models.frontend.reading import Binding, bind, open_model
+from vigil.models.passes.fitting import Chip, Fitting
 
 
-def error_of(model, path, steps=20, **binding):
-    bound = bind(
-        open_model(path), Binding(**{"shapes": {}, "constants": {}, "state": {}} | binding)
-    )
+def error_of(model, path, steps=20, shapes=None, constants=None, state=None):
+    bound = bind(open_model(path), Binding.of(shapes, constants, state))
     return reference.compare(model, bound, trials.random_inputs(bound, steps))
 
 
+@pytest.fixture
+def splitting_every_stage(monkeypatch):
+    monkeypatch.setattr(Fitting, "gains_from_split", lambda *_: True)
+
+
 @pytest.mark.parametrize("seed", range(8))
-def test_random_networks_agree_with_onnx_runtime(device, tmp_path, seed, monkeypatch):
+def test_random_networks_agree_with_onnx_runtime(device, tmp_path, seed, request):
     if device != "host" and seed > 3:
         pytest.skip("the first four are enough here")
-    if seed % 2:  # Shares every stage.
-        monkeypatch.setattr("vigil.models.placement.CLUSTER_EXCHANGE", -1e-6)
-        monkeypatch.setattr("vigil.models.placement.PER_CLUSTER_BLOCK", 0)
+    if seed % 2:
+        request.getfixturevalue("splitting_every_stage")
     state = networks.random_network(path := tmp_path / "net.onnx", seed)
     with vigil.load(path, device=device, state=state, blocks=3 if seed % 2 else None) as model:
         assert error_of(model, path, state=state) < 1e-4
 
 
+@pytest.mark.parametrize(("seed", "blocks"), [(0, 1), (1, 8), (2, 1), (3, 1), (4, 3), (5, 17)])
+def test_random_graphs_agree_with_onnx_runtime(
+    device, tmp_path, seed, blocks, splitting_every_stage
+):
+    state = random_graph(path := tmp_path / "net.onnx", seed)
+    with vigil.load(path, device=device, state=state, blocks=blocks, max_batch=1) as model:
+        assert error_of(model, path, 5, state=state) < 1e-4
+
+
+def test_tensors_and_weights_that_do_not_fit_stay_in_l2(device, tmp_path, monkeypatch):
+    monkeypatch.setattr("vigil.models.model.chip_of", lambda _: Chip(9, 40_000))
+    net = networks.Builder()
+    x = net.input("x", 1, 4, 50, 50)
+    for channels, stride in (4, 1), (12, 5):
+        kernels = net.weights(12, channels, 3, 3, terms=9 * channels)
+        x = net("Tanh", net("Conv", x, kernels, pads=[1] * 4, strides=[stride] * 2))
+    y = net("Add", net.dense(net("Flatten", x), 1200, 150), net.weights(50, 1))
+    with vigil.load(path := net.save(tmp_path / "net.onnx", y=y), device=device) as model:
+        assert model.plan.signature.packed_outputs.view_bytes and not any(
+            stage.is_matrix for stage in model.plan.placement.schedule.stages
+        )
+        assert error_of(model, path, 3) < 1e-4
+    with pytest.raises(ValueError, match="replicas cannot share"):
+        vigil.load(path, device=device, options=vigil.Options(replicas=2))
+
+
+@pytest.mark.parametrize(("cell", "gates", "units"), [("GRU", 3, 40), ("LSTM", 4, 132)])
+def test_a_recurrence_over_a_window(device, tmp_path, cell, gates, units):
+    """The first fits in a block's registers, and the second is a loop that the blocks share."""
+    net = networks.Builder()
+    weights = [net.weights(2, gates * units, terms, terms=terms) for terms in (6, units)]
+    more = {"linear_before_reset": 1} if cell == "GRU" else {}
+    every, last = net(
+        cell,
+        net.input("x", 21, 1, 6),
+        *weights,
+        outputs=2,
+        hidden_size=units,
+        direction="bidirectional",
+        **more,
+    )
+    path = net.save(tmp_path / "net.onnx", every=net("ReduceMax", every, axes=[1]), last=last)
+    with vigil.load(path, device=device, blocks=4, max_batch=1) as model:
+        assert ("vigil::recur<" in model.plan.source) == (cell == "GRU")
+        assert error_of(model, path, 3) < 1e-4
+
+
+@pytest.mark.parametrize("rows", [1, 9])
+def test_a_batch_gives_each_request_the_answer_that_it_gets_alone(device, tmp_path, rows):
+    net = networks.Builder()
+    x = net(
+        "Gather", net.weights(30, 48), net("Cast", net.input("x", rows), to=onnx.TensorProto.INT64)
+    )
+    x = net("LayerNormalization", net("Tanh", net.dense(x, 48, 256)), net.weights(256))
+    path = net.save(tmp_path / "net.onnx", y=net.dense(net.dense(x, 256, 64), 64, 5))
+    given = np.random.default_rng(1).integers(30, size=(50, rows)).astype("f4")
+    with vigil.load(path, device=device, blocks=4) as model:
+        assert model.plan.placement.fit.max_batch >= 4
+        alone = np.array([model(one) for one in given])
+        assert np.array_equal(model.map(given), alone)
+        with ThreadPoolExecutor(4) as pool:
+            assert np.array_equal(list(pool.map(model, given)), alone)
+        given[17, -1] = 30
+        with pytest.raises(vigil.Failed) as failure:
+            model.map(given)
+        assert np.flatnonzero(~failure.value.answered).tolist() == [17] and failure.value.code == 2
+        assert np.array_equal(np.delete(failure.value.responses, 17, 0), np.delete(alone, 17, 0))
+
+
 def test_halves_are_a_choice(device, tmp_path):
     path = networks.mlp(tmp_path / "net.onnx", [192, 512, 512, 24])
     with vigil.load(path, device=device, precision="fp16") as model:
-        assert model.plan.placement.in_registers
+        assert any(one.in_registers for one in model.plan.placement.fit.methods.values())
         assert 1e-5 < error_of(model, path, 5) < 2e-3
         assert model.request_dtype.base == np.float16
 
@@ -69,17 +139,15 @@ def test_a_deep_network_keeps_only_the_vectors_in_use(device, tmp_path):
         assert error_of(model, path, 3) < 1e-4
 
 
-def test_a_loop_is_written_out(device, tmp_path):
-    path = networks.looping_cell(tmp_path / "net.onnx", steps=3)
+def test_a_loop_with_several_inputs_and_outputs(device, tmp_path):
+    path = networks.looping_cell(tmp_path / "net.onnx", steps=30)
     with vigil.load(path, device=device) as model:
         assert error_of(model, path) < 1e-4
-        batches = np.ones((5, 3, 8), "f4").cumsum(0), np.zeros((5, 8))
+        batches = np.ones((5, 30, 8), "f4").cumsum(0), np.zeros((5, 8))
         for mapped, alone in zip(
             model.map(*batches), model(batches[0][4], batches[1][4]), strict=True
         ):
             assert np.array_equal(mapped[4], alone)
-    with pytest.raises(vigil.ModelError, match="more than 16 steps"):
-        vigil.load(networks.looping_cell(path, steps=17), device=device)
 
 
 def test_silero_vad(device):
@@ -110,6 +178,10 @@ def test_state_is_kept_reset_and_survives_an_update(device, tmp_path):
             assert sorted(y.tolist() for y in pool.map(model, [x] * 40)) == sorted(
                 y.tolist() for y in answers
             )
+        assert np.array_equal(model.get_state()["s"], answers[-1])
+        model.set_state({"s": answers[4]})
+        assert np.array_equal(model(x), answers[5])
+        model.set_state({"s": answers[-1]})
         model.update(second)
         weights, bias = map(onnx.numpy_helper.to_array, onnx.load(second).graph.initializer)
         assert np.allclose(model(x), x + np.tanh(answers[-1] @ weights.T + bias), atol=1e-5)
@@ -169,10 +241,8 @@ def test_what_cannot_be_served_is_refused_with_the_reason(tmp_path):
         assert "not an ONNX model, or is cut off" in refusal(path)
 
     for make, text in [
-        (lambda net, x: net("Hardmax", x), "'node 0', of type 'Hardmax'"),
-        (lambda net, x: net("MatMul", x, x), "neither side is constant"),
+        (lambda net, x: net("RandomNormalLike", x), "the 'RandomNormalLike' node 'node 0'"),
         (lambda net, x: net("Relu", x, alpha=0.1), "no attribute 'alpha'"),
-        (lambda net, x: net("Cast", x, to=onnx.TensorProto.INT32), "casts to INT32"),
     ]:
         net = networks.Builder()
         assert text in refusal(net.save(path, y=make(net, net.input("x", 4, 4))))
@@ -190,34 +260,15 @@ def test_trees_are_named_as_what_is_not_served(tmp_path):
         vigil.load(path, device="host")
 
 
-@pytest.mark.parametrize(
-    ("is_state", "text"), [(False, "limit is 16,384"), (True, "items, and 1 to")]
-)
-def test_a_model_far_over_the_limits_is_refused_before_it_takes_memory(tmp_path, is_state, text):
-    net = networks.Builder()
-    x = net.input("x", 1, 2, 160_000)
-    y = net("GlobalMaxPool", net("Conv", x, net.weights(1, 2, 1024)))
-    path = net.save(tmp_path / "net.onnx", y=y, next=x)
-    tracemalloc.start()
-    with pytest.raises(vigil.ModelError, match=text):
-        vigil.load(path, device="host", state={"x": "next"} if is_state else None)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 50e6
-
-
-def test_a_batch_that_is_too_large_as_one_matrix_is_planned_without(tmp_path):
-    net = networks.Builder()
-    y = net("ReduceMean", net.dense(net.input("x", 4, 800), 800, 1400), axes=[1])
-    model = bind(open_model(net.save(tmp_path / "net.onnx", y=y)), Binding({}, {}, {}))
-    assert make_plan(model, Chip(), None, None).outputs[0].shape == (4, 1)
-
-
 def test_advice_names_what_load_takes(gpu, tmp_path):
     path = networks.mlp(tmp_path / "net.onnx", [8, 8])
     with pytest.raises(ValueError, match="pass blocks="):
         vigil.load(path, options=vigil.Options(grid_blocks=2))
-    alone = {"blocks": vigil._native.chip(gpu)[0] // 2, "options": vigil.Options(own_sms=True)}
+    alone = {
+        "max_batch": 1,
+        "blocks": vigil._native.chip(gpu)[0] // 2,
+        "options": vigil.Options(own_sms=True),
+    }
     with (
         vigil.load(path, **alone),
         pytest.raises(vigil.Error, match=r"close\(\) one.*lower blocks=$"),

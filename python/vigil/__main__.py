@@ -39,6 +39,9 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     of_model("--shape", **named(lambda text: [int(n) for n in text.split(",")], "INPUT=1,576"))
     of_model("--constant", **named(json.loads, "INPUT=16000"))
     of_model("--state", **named(str, "INPUT=OUTPUT"))
+    of_model("--output", action="append", metavar="NAME")
+    of_model("--streams", type=count)
+    of_model("--max-batch", type=count)
     of_model("--precision", choices=("fp32", "fp16"))
     of_model("--blocks", type=count)
 

@@ -31,22 +31,42 @@ def operation_of(name: str) -> str | None:
     return found[1] if found and found[1] in ACCESS_KINDS else None
 
 
-class StreamStates:
+class StateBuffers:
     """A state travels through a mapped buffer, because it may be larger than a message."""
 
-    def __init__(self, requests: Mapping[str, Request], dtype: DType, ordinal: int) -> None:
-        self._requests = {operation_of(name): request for name, request in requests.items()}
+    def __init__(self, dtype: DType, ordinal: int, viewed_bytes: int) -> None:
         self._dtype = dtype
         self._ordinal = ordinal
-        self._spare_buffers: list[tuple[NDArray[Any], View]] = []
+        self._viewed_bytes = viewed_bytes
+        self._spare: list[tuple[NDArray[Any], View]] = []
+
+    @contextmanager
+    def lend(self) -> Iterator[tuple[NDArray[Any], View]]:
+        """After an exception it is not used again, because its request may still run."""
+        try:
+            lent = self._spare.pop()
+        except IndexError:
+            device = "host" if self._ordinal == HOST else self._ordinal
+            memory = mapped(self._dtype.itemsize, np.uint8, device=device)
+            viewed = make_view(memory[: self._viewed_bytes], self._ordinal, True, "the state")
+            lent = np.ndarray((), self._dtype, memory.data), viewed
+        yield lent
+        self._spare.append(lent)
+
+
+class StreamStates:
+    def __init__(self, requests: Mapping[str, Request], dtype: DType, ordinal: int) -> None:
+        self._requests = {operation_of(name): request for name, request in requests.items()}
+        # The handler counts the view's items in states, so the view must have one.
+        self._buffers = StateBuffers(dtype, ordinal, 1)
 
     def read(self, stream: int, timeout: float | None) -> Any:
-        with self._buffer() as (buffer, viewed):
+        with self._buffers.lend() as (buffer, viewed):
             self._request("read_stream")((stream, viewed), timeout=timeout)
             return buffer.copy()[()]
 
     def write(self, stream: int, state: Any, timeout: float | None) -> None:
-        with self._buffer() as (buffer, viewed):
+        with self._buffers.lend() as (buffer, viewed):
             assign(buffer, state, "the stream's state")
             self._request("write_stream")((stream, viewed), timeout=timeout)
 
@@ -57,17 +77,3 @@ class StreamStates:
         if operation not in self._requests:
             raise TypeError(f"vigil: add vigil::{operation}<State> to the image's REQUESTS")
         return self._requests[operation]
-
-    @contextmanager
-    def _buffer(self) -> Iterator[tuple[NDArray[Any], View]]:
-        """After an exception it is not used again, because its request may still run."""
-        try:
-            lent = self._spare_buffers.pop()
-        except IndexError:
-            device = "host" if self._ordinal == HOST else self._ordinal
-            memory = mapped(self._dtype.itemsize, np.uint8, device=device)
-            # The handler counts the view's items in states, so the view must have one.
-            viewed = make_view(memory[:1], self._ordinal, True, "the stream's state")
-            lent = np.ndarray((), self._dtype, memory.data), viewed
-        yield lent
-        self._spare_buffers.append(lent)

@@ -7,50 +7,27 @@ from time import perf_counter
 from ..benchmark import measure
 from ..options import ordinal_of
 from . import export, reference, trials
-from .model import Model, chip_of, serve
-from .placement import Chip
-from .plan import Plan, make_plan
-from .reading import Binding, BoundModel, bind, open_model
-from .schedule import MatrixStage
-
-
-def describe(plan: Plan) -> str:
-    placement, schedule = plan.placement, plan.schedule
-    lines = [
-        f"{what} {port.name!r}: {port.dtype} {port.shape}"
-        for what, ports in (("input", plan.inputs), ("output", plan.outputs))
-        for port in ports
-    ]
-    lines.append(
-        f"It fits: {placement.blocks} block{'s' * (placement.blocks > 1)} of up to "
-        f"{placement.block_bytes:,} bytes, and "
-        f"weights in {'fp16' if placement.in_halves else 'fp32'}."
-    )
-    for stage in schedule.stages:
-        if isinstance(stage, MatrixStage):
-            work = f"matrix {len(stage.sums) * stage.sums[0].indices.size} x {stage.x.size}"
-        else:
-            work = (
-                f"{'reduction' if stage.combine else 'loop'} over {stage.value.indices.size} items"
-            )
-        notes = ["in shares" if stage in placement.shared else "in every block"]
-        notes += ["in registers"] * (stage in placement.in_registers) + ["after the reply"] * (
-            stage not in schedule.step
-        )
-        lines.append(f"  {work:28} {', '.join(notes)}")
-    return "\n".join(lines)
+from .description import describe
+from .frontend.reading import Binding, BoundModel, bind, open_model
+from .model import Model, chip_of
+from .passes.fitting import Chip
+from .plan import Choices, make_plan
 
 
 def read(given: argparse.Namespace) -> tuple[Binding, BoundModel]:
-    binding = Binding(dict(given.shape), dict(given.constant), dict(given.state))
+    binding = Binding(dict(given.shape), dict(given.constant), dict(given.state), given.output)
     return binding, bind(open_model(given.model), binding)
+
+
+def choices_of(given: argparse.Namespace, chip: Chip) -> Choices:
+    return Choices(chip, given.precision, given.blocks, given.streams, given.max_batch)
 
 
 def start(given: argparse.Namespace, binding: Binding, model: BoundModel) -> Model:
     began = perf_counter()
-    plan = make_plan(model, chip_of(ordinal_of(given.device)), given.precision, given.blocks)
+    plan = make_plan(model, choices_of(given, chip_of(ordinal_of(given.device))))
     print(describe(plan), flush=True)
-    served = serve(plan, binding, given.device, given.precision, None)
+    served = Model(plan, binding, given.device, None)
     print(f"It loads in {perf_counter() - began:.1f} s.", flush=True)
     return served
 
@@ -61,7 +38,7 @@ def check_trial(served: Model, model: BoundModel, name: str, inputs: list[trials
     verdict = "" if is_right else ": too much"
     if not isfinite(error):
         verdict = ": the infinities or NaNs differ"
-        if served.plan.placement.in_halves:
+        if served.plan.in_halves:
             verdict += "; halves overflow above 65,504, so try --precision fp32"
     # No two runtimes round alike, so none can agree where a last bit grows that much.
     elif not is_right and error <= 10 * (own := reference.sensitivity(served, model, inputs)) < inf:
@@ -72,12 +49,12 @@ def check_trial(served: Model, model: BoundModel, name: str, inputs: list[trials
 
 def check(given: argparse.Namespace) -> bool:
     binding, model = read(given)
-    inputs = (
-        {ascii(given.inputs.name): trials.stored_inputs(model, given.inputs)}
-        if given.inputs
-        else trials.random_trials(model, given.steps)
-    )
     with start(given, binding, model) as served:
+        inputs = (
+            {ascii(given.inputs.name): trials.stored_inputs(model, given.inputs)}
+            if given.inputs
+            else trials.random_trials(model, min(given.steps, reference.most_steps(served)))
+        )
         print(
             "It differs from ONNX Runtime by this much of the outputs' range, where "
             f"{reference.tolerance(served):.0e} is allowed:"
@@ -96,7 +73,7 @@ def bench(given: argparse.Namespace) -> list[measure.Result]:
 
 def write(given: argparse.Namespace) -> None:
     chip = Chip() if given.device is None else chip_of(ordinal_of(given.device))
-    plan = make_plan(read(given)[1], chip, given.precision, given.blocks)
+    plan = make_plan(read(given)[1], choices_of(given, chip))
     print(describe(plan))
     print(
         "Wrote",

@@ -1,5 +1,6 @@
 """Writes a model's handler, header and weights, for a C++ program that has no Python."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..dtypes import Kind
@@ -25,7 +26,7 @@ namespace {name} {{
 
 inline constexpr std::size_t weight_count = {count};
 
-using runtime = vigil::runtime<Step, Reset, Update>;
+using runtime = vigil::runtime<{requests}>;
 runtime start(vigil::device where, vigil::view<const float> weights, const vigil::options& = {{}});
 
 }}  // namespace {name}
@@ -42,10 +43,13 @@ namespace {name} {{
 
 {network}
 runtime start(vigil::device where, vigil::view<const float> weights,
-              const vigil::options& options) {{
-  // The handler's view keeps this buffer's memory for as long as the runtime lives.
+              const vigil::options& given) {{
+  vigil::options options = given;
+  options.replicas = given.replicas.value_or(1);{settings}
+  // The handler's views keep these buffers' memory for as long as the runtime lives.
   auto own = vigil::buffer<float>::on_device(where, weight_count);
-  runtime started = vigil::start<Step, Reset, Update>(where, Network{{own.view()}}, options);
+  auto memory = vigil::buffer<std::uint8_t>::on_device(where, Network::memory_bytes);
+  runtime started = vigil::start<{requests}>(where, Network{{own.view(), memory.view()}}, options);
   const vigil::status loaded = started.call(Update{{weights}}, options.setup_timeout).status();
   if (loaded == vigil::status::failed) {{
     throw vigil::error{{
@@ -62,20 +66,36 @@ runtime start(vigil::device where, vigil::view<const float> weights,
 """
 
 
+def described_ports(plan: Plan) -> Iterator[str]:
+    signature = plan.signature
+    for what, ports, packing in (
+        ("Input", signature.inputs, signature.packed_inputs),
+        ("Output", signature.outputs, signature.packed_outputs),
+    ):
+        for i, (port, offset) in enumerate(zip(ports, packing.offsets, strict=True)):
+            place = (
+                f", as {port.item} from byte {offset} of {packing.view_bytes} in `{what.lower()}s`"
+            )
+            yield f"// {what} {i} has the shape {port.shape}{place * bool(packing.view_bytes)}."
+
+
 def export(plan: Plan, folder: Path, name: str) -> list[Path]:
     check_name(name, "a model", ("std", "vigil", "main"))
     includes, network = plan.source.split("\n\n", 1)
-    shapes = [
-        f"// {what} {i} has the shape {port.shape}."
-        for what, ports in (("Input", plan.inputs), ("Output", plan.outputs))
-        for i, port in enumerate(ports)
-    ]
+    requests = ", ".join(plan.requests)
+    settings = "".join(f"\n  options.{key} = {value};" for key, value in plan.settings.items())
     structs = [struct_of(kind, Kind.of(kind, messages)) for kind, messages in plan.requests.items()]
     files = {
         f"{name}.hpp": HEADER.format(
-            name=name, shapes="\n".join(shapes), structs="\n".join(structs), count=plan.weights.size
+            name=name,
+            shapes="\n".join(described_ports(plan)),
+            structs="\n".join(structs),
+            count=plan.weights.size,
+            requests=requests,
         ).encode(),
-        f"{name}.cu": HANDLER.format(name=name, includes=includes, network=network).encode(),
+        f"{name}.cu": HANDLER.format(
+            name=name, includes=includes, network=network, requests=requests, settings=settings
+        ).encode(),
         f"{name}.weights": plan.weights.tobytes(),
     }
     folder.mkdir(parents=True, exist_ok=True)

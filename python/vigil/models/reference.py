@@ -1,6 +1,6 @@
 """Runs a model in ONNX Runtime, to compare answers and times with."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter_ns
 from typing import Any
@@ -10,13 +10,17 @@ from numpy.typing import NDArray
 
 from ..benchmark import measure
 from ..errors import ModelError
+from .frontend.reading import BoundModel
 from .model import Model
-from .reading import BoundModel
 from .trials import Arrays, random_inputs
 
 STATE_PAUSE_NS = 20_000
 # ONNX Runtime's activations are off by about 1e-7 however small their results are.
 LEAST_RANGE = 1e-2
+MAX_TRIAL_BYTES = 128 << 20
+
+Step = Callable[[Arrays], tuple[Arrays, int]]
+"""Returns the answers, and the nanoseconds that they took."""
 
 
 class Reference:
@@ -46,7 +50,7 @@ class Reference:
         self.took_ns = 0
         """By the last run, without the feeding back."""
         self.inputs = [port.name for port in model.inputs if port.name not in model.state]
-        self.outputs = [output.name for output in model.proto.graph.output]
+        self.outputs = list(dict.fromkeys([*model.outputs, *model.state.values()]))
         self.feeds = model.constants | {
             port.name: np.zeros(port.shape, port.dtype) for port in model.inputs
         }
@@ -60,11 +64,11 @@ class Reference:
         self.feeds.update(
             {name: results[following] for name, following in self.model.state.items()}
         )
-        return [result for name, result in results.items() if name not in self.model.state.values()]
+        return [results[name] for name in self.model.outputs]
 
 
 def rounds_to_halves(served: Model) -> bool:
-    return served.plan.placement.in_halves or served.plan.has_half_values
+    return served.plan.in_halves or served.plan.has_half_values
 
 
 def tolerance(served: Model) -> float:
@@ -100,7 +104,8 @@ def answers_of(model: BoundModel, inputs: list[Arrays]) -> list[Arrays]:
 
 def compare(served: Model, model: BoundModel, inputs: list[Arrays]) -> float:
     served.reset()
-    ours = [as_list(served(*arrays)) for arrays in inputs]
+    stream = served.plan.choices.streams and served.plan.choices.streams - 1
+    ours = [as_list(served(*arrays, stream=stream)) for arrays in inputs]
     return difference(ours, answers_of(model, inputs))
 
 
@@ -108,50 +113,80 @@ def sensitivity(served: Model, model: BoundModel, inputs: list[Arrays]) -> float
     """How far ONNX Runtime's own answers move if each input changes in its last bit."""
     bit = np.finfo(np.float16 if rounds_to_halves(served) else np.float32).eps
     random = np.random.default_rng(1)
-    moved = [
-        [(x * (1 + bit * random.choice([-1, 1], x.shape))).astype(x.dtype) for x in arrays]
-        for arrays in inputs
-    ]
+
+    def nudged(x: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(x * (1 + bit * random.choice([-1, 1], x.shape)), x.dtype)
+
+    moved = [[x if x.dtype.kind in "biu" else nudged(x) for x in arrays] for arrays in inputs]
     return difference(answers_of(model, moved), answers_of(model, inputs))
+
+
+def most_steps(served: Model) -> int:
+    """So that the inputs and answers of a trial fit in memory."""
+    signature = served.plan.signature
+    return MAX_TRIAL_BYTES // max(sum(p.bytes for p in (*signature.inputs, *signature.outputs)), 1)
 
 
 def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[measure.Result]:
     """With state, also with pauses between steps, as a stream has."""
-    inputs = random_inputs(model, measure.ROUND_SAMPLES)
-    expected = answers_of(model, inputs[:1000])
+    inputs = random_inputs(model, min(1000, most_steps(served)))
+    expected = answers_of(model, inputs)
+    streams = np.arange(served.plan.choices.streams or 0)
 
-    def method(is_ours: bool, pause_ns: int) -> measure.Method:
+    def timed(call: Callable[..., Any], *arrays: Any, **keywords: Any) -> tuple[Arrays, int]:
+        began = perf_counter_ns()
+        answer = call(*arrays, **keywords)
+        ended = perf_counter_ns()
+        return as_list(answer), ended - began
+
+    def ours() -> Step:
+        own = {"stream": 0} if streams.size else {}
+        return lambda arrays: timed(served, *arrays, **own)
+
+    def ticks() -> Step:
+        def tick(arrays: Arrays) -> tuple[Arrays, int]:
+            batches = (np.repeat(array[None], streams.size, 0) for array in arrays)
+            answers, took_ns = timed(served.map, *batches, streams=streams)
+            return [answer[-1].copy() for answer in answers], took_ns
+
+        return tick
+
+    def theirs() -> Step:
+        reference = Reference(model, optimises=True)
+        return lambda arrays: (reference(*arrays), reference.took_ns)
+
+    def method(start: Callable[[], Step], pause_ns: int) -> measure.Method:
         @contextmanager
         def one_round() -> Iterator[measure.Sample]:
             served.reset()
-            call: Any = served if is_ours else Reference(model, optimises=True)
-            answers = []
+            step, answers = start(), []
 
-            def sample(step: int) -> int:
-                arrays = inputs[step]
+            def sample(number: int) -> int:
                 measure.pause(pause_ns)
-                began = perf_counter_ns()
-                answer = call(*arrays)
-                ended = perf_counter_ns()
-                answers.append(as_list(answer) if is_ours else answer)
-                return ended - began if is_ours else int(call.took_ns)
+                answer, took_ns = step(inputs[number % len(inputs)])
+                if number < len(inputs):
+                    answers.append(answer)
+                return took_ns
 
             yield sample
-            checked = min(len(answers), len(expected))
-            measure.check(difference(answers[:checked], expected[:checked]) <= tolerance(served))
+            measure.check(difference(answers, expected[: len(answers)]) <= tolerance(served))
 
         return one_round
 
-    payload = sum(array.nbytes for array in inputs[0])
-    conditions = {name: STATE_PAUSE_NS, f"{name}, back to back": 0} if model.state else {name: 0}
+    both = {"vigil": ours, "onnxruntime": theirs}
+    conditions = [(name, STATE_PAUSE_NS if model.state else 0, both)]
+    conditions += [(f"{name}, back to back", 0, both)] * bool(model.state)
+    if streams.size:
+        tick_name = f"{name}, a tick of {streams.size} streams"
+        conditions.append((tick_name, STATE_PAUSE_NS, {"vigil": ticks}))
     return [
         result
-        for condition, pause_ns in conditions.items()
+        for condition, pause_ns, starts in conditions
         for result in measure.contest(
-            {"vigil": method(True, pause_ns), "onnxruntime": method(False, pause_ns)},
+            {key: method(start, pause_ns) for key, start in starts.items()},
             rounds,
             scenario="model",
-            payload_bytes=payload,
+            payload_bytes=sum(array.nbytes for array in inputs[0]),
             condition=condition,
         )
     ]

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..conversion import assign, has_shape
-from .reading import BoundModel, Port
+from .frontend.reading import BoundModel
+from .messages import Port
 
 Arrays = list[NDArray[Any]]
 
@@ -23,10 +24,17 @@ def ports_of(model: BoundModel) -> list[Port]:
 
 def random_inputs(model: BoundModel, steps: int, low: float = 0, high: float = 1) -> list[Arrays]:
     random = np.random.default_rng(1)
-    return [
-        [random.uniform(low, high, port.shape).astype(port.dtype) for port in ports_of(model)]
-        for _ in range(steps)
-    ]
+
+    def one(port: Port) -> NDArray[Any]:
+        if port.dtype.kind not in "biu":
+            return np.asarray(random.uniform(low, high, port.shape)).astype(port.dtype)
+        # A byte is often a pixel. A wider integer is often an index, which 0 and 1 will suit.
+        is_byte = port.dtype.kind != "b" and port.dtype.itemsize == 1
+        return np.asarray(random.integers(256 if is_byte else 2, size=port.shape)).astype(
+            port.dtype
+        )
+
+    return [[one(port) for port in ports_of(model)] for _ in range(steps)]
 
 
 def random_trials(model: BoundModel, steps: int) -> dict[str, list[Arrays]]:

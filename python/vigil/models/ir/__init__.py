@@ -1,0 +1,1 @@
+"""The typed form of a model, which knows neither ONNX nor C++."""

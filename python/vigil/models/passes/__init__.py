@@ -1,0 +1,1 @@
+"""From the IR to stages that are placed on a GPU."""

@@ -1,0 +1,70 @@
+"""Reads, writes and resets the state of a model, or of one of its streams."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..conversion import assign
+from ..runtime import Runtime
+from ..streams import StateBuffers
+from .codegen.handler import state_bytes
+from .plan import Plan
+
+
+class States:
+    def __init__(self, runtime: Runtime, plan: Plan, ordinal: int) -> None:
+        self._runtime = runtime
+        self._ports = plan.states
+        self._streams = plan.choices.streams
+        nodes, size = plan.placement.schedule.states, state_bytes(plan.placement)
+        fields: Any = {
+            "names": [f"state_{node.position}" for node in nodes],
+            "formats": [(node.dtype, node.shape) for node in nodes],
+            "offsets": [plan.placement.fit.places[node.number].offset for node in nodes],
+            "itemsize": size,
+        }
+        self._dtype = np.dtype(fields)
+        self._buffers = StateBuffers(self._dtype, ordinal, size)
+
+    def reset(self, stream: int | None) -> None:
+        if stream is None and self._streams:
+            self._runtime["Reset"].map({"stream": np.arange(self._streams)})
+        else:
+            self._runtime["Reset"](self._leading(stream) or 0)
+
+    def read(self, stream: int | None) -> dict[str, NDArray[Any]]:
+        leading = self._leading(stream)
+        if not self._ports:
+            return {}
+        with self._buffers.lend() as (buffer, viewed):
+            self._runtime["CopyState"]((*leading, False, viewed))
+            ports = enumerate(self._ports)
+            return {port.name: buffer[f"state_{i}"].astype(port.item) for i, port in ports}
+
+    def write(self, state: Mapping[str, Any], stream: int | None) -> None:
+        leading, names = self._leading(stream), [port.name for port in self._ports]
+        if not isinstance(state, Mapping) or set(state) != set(names):
+            raise TypeError(f"vigil: give a dict with the state's inputs {names}, and no others")
+        if not names:
+            return
+        converted = np.zeros((), self._dtype)
+        for i, name in enumerate(names):
+            assign(converted[f"state_{i}"], state[name], f"the state {name!r}")
+        with self._buffers.lend() as (buffer, viewed):
+            buffer[...] = converted
+            self._runtime["CopyState"]((*leading, True, viewed))
+
+    def _leading(self, stream: int | None) -> tuple[int, ...]:
+        """The fields that a request begins with."""
+        if stream is None and self._streams:
+            raise TypeError(f"vigil: the model has {self._streams} streams; name one with stream=")
+        if stream is None:
+            return ()
+        if not self._streams:
+            raise TypeError("vigil: the model has no streams; pass streams= to load")
+        # Any number out of range fails as the first of those does.
+        number = operator.index(stream)
+        return (number if 0 <= number < self._streams else self._streams,)
