@@ -74,17 +74,17 @@ class Index:
 
     def __init__(self, constant: int = 0, terms: Mapping[Atom, int] | None = None) -> None:
         self.constant = self.low = self.high = int(constant)
-        named = sorted(
-            ((-abs(factor), atom.text, atom, factor) for atom, factor in (terms or {}).items()),
-            key=lambda term: term[:2],
-        )
-        self.terms = {atom: factor for _, _, atom, factor in named if factor}
-        for atom, factor in self.terms.items():
-            low, high = sorted(factor * end for end in bounds_of(atom))
-            self.low += low
-            self.high += high
-        products = (f"{factor}*{text}+" for _, text, _, factor in named if factor)
-        self.text = f"{''.join(products)}{self.constant}"
+        self.terms: dict[Atom, int] = {}
+        self.text = ""
+        named = [(-abs(n), atom.text, n, atom) for atom, n in (terms or {}).items() if n]
+        # No two atoms have the same text, so the atoms themselves are never compared.
+        for _, text, factor, atom in sorted(named):
+            low, high = bounds_of(atom)
+            self.low += factor * (low if factor > 0 else high)
+            self.high += factor * (high if factor > 0 else low)
+            self.terms[atom] = factor
+            self.text += f"{factor}*{text}+"
+        self.text += str(self.constant)
 
     @staticmethod
     def of(value: "Index | Atom | int") -> "Index":

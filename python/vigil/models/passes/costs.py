@@ -49,7 +49,7 @@ TILE_LATENCY = 45
 PER_OPERAND = 1.9
 JOINING_SLICES = 120
 PER_SLICE = 27
-RECURRENT_STEP = 270
+RECURRENT_STEP = 230
 
 L2_BYTES_PER_CYCLE = 60
 SLOW_OPS = {Op.ERF: 25, Op.EXPM1: 20, Op.LOG: 20, Op.LOG1P: 25, Op.SIN: 30, Op.COS: 30}
@@ -132,16 +132,23 @@ class Costs:
         offsets = (self.layouts[load.node].offset(load.at) for load in loads_in(product.right))
         return 1 if last.extent % 4 == 0 and all(one.terms.get(last) == 1 for one in offsets) else 4
 
-    def passes_of(self, expressions: Iterable[Expression], lanes: int) -> int:
-        """How often shared memory or L1 must serve a warp for the loads of those."""
-        space, terms = self.stage.space, self.stage.reduction.terms if self.stage.reduction else ()
-        loads = {load for one in expressions for load in loads_in(one) if load.node in self.layouts}
-        total = 0
-        for load in loads:
-            factors = self.layouts[load.node].offset(load.at).terms
-            across, along = (factors.get(part[-1], 0) if part else 0 for part in (space, terms))
-            total += bank_conflicts(across, along, lanes)
-        return total
+    @cached_property
+    def strides(self) -> list[tuple[int, int]]:
+        """Of each access in its inner loop: along the fastest axis, and along the last term."""
+        stage = self.stage
+        terms = stage.reduction.terms if stage.reduction else ()
+        expressions = stage.sums.values() if terms else (*stage.item_wise, *stage.stores)
+        loads = {x for one in expressions for x in loads_in(one) if x.node in self.layouts}
+
+        def stride_of(load: Load, variables: tuple[Variable, ...]) -> int:
+            pairs = zip(load.at, self.layouts[load.node].strides, strict=True)
+            return sum(i.terms.get(variables[-1], 0) * n for i, n in pairs) if variables else 0
+
+        return [(stride_of(load, stage.space), stride_of(load, terms)) for load in loads]
+
+    def passes(self, lanes: int) -> int:
+        """How often shared memory or L1 must serve a warp for those accesses."""
+        return sum(bank_conflicts(across, along, lanes) for across, along in self.strides)
 
     def choices(self, given: Conditions) -> list[Method]:
         if given not in self._methods:
@@ -179,7 +186,7 @@ class Costs:
             warps = ceil(stage.size * given.requests / 32 / given.blocks)
             rounds = ceil(warps * 32 / given.threads)
             in_flight = min(rounds, 4 if self.item < 40 else 2 if self.item < 80 else 1)
-            passes = self.passes_of((*stage.item_wise, *stage.stores), 1)
+            passes = self.passes(1)
             cycles = max(ISSUE * self.item * ceil(warps / SCHEDULERS), passes * warps)
             cycles += (read + PER_INSTRUCTION * self.item) * ceil(rounds / in_flight)
             yield Method(CYCLE * (STAGE + cycles), is_split, in_flight=in_flight)
@@ -221,7 +228,7 @@ class Costs:
         latency = read * (1 if is_unrolled else ceil(steps / 8)) + PER_TERM * steps
         latency += PER_INSTRUCTION * (self.item + term) + SHUFFLE * log2(lanes)
         rounds = ceil(warps * 32 / given.threads)
-        passes = steps * self.passes_of(self.stage.sums.values(), lanes)
+        passes = steps * self.passes(lanes)
         return (
             STAGE + max(instructions * ceil(warps / SCHEDULERS), passes * warps) + rounds * latency
         )

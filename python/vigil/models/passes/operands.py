@@ -22,7 +22,7 @@ from ..ir.expressions import (
 from ..ir.graph import is_short
 from ..ir.indices import Index, Variable, axes_of, count_of, joined, split
 from ..ir.nodes import Constant, Input, Map, Mutable, Node, Program, Reduce, State
-from .products import Product, product_in
+from .products import Product, is_tiny, product_in
 
 MAX_MATRIX_COLUMNS = 8
 # For several columns, fewer weights are faster on the tensor cores, which need no copy of them.
@@ -108,8 +108,10 @@ def with_long_reductions_in_parts(program: Program) -> Program:
     return made
 
 
-def suits_matrix(product: Product) -> bool:
+def suits_matrix(product: Product, in_halves: bool) -> bool:
     columns = count_of(product.columns)
+    if not in_halves and is_tiny(product):
+        return False
     is_large = product.left_items >= LEAST_WEIGHTS_FOR_COLUMNS
     has_few = columns == 1 or (columns <= MAX_MATRIX_COLUMNS and is_large)
     return product.has_weights and not product.groups and has_few
@@ -132,7 +134,7 @@ def with_matrices(program: Program, in_halves: bool, in_place: set[int]) -> Prog
     made: Program = {}
     for number, node in program.items():
         product = product_in(node, program) if isinstance(node, Reduce) else None
-        if isinstance(node, Reduce) and product is not None and suits_matrix(product):
+        if isinstance(node, Reduce) and product is not None and suits_matrix(product, in_halves):
             right = product.right
             source = program[right.node] if isinstance(right, Load) else None
             if isinstance(source, Input | State):
@@ -159,7 +161,7 @@ def is_only_multiplied(number: int, program: Program) -> bool:
     products = [product_in(one, program) if isinstance(one, Reduce) else None for one in readers]
     return bool(readers) and all(
         product is not None
-        and suits_matrix(product)
+        and suits_matrix(product, in_halves=True)
         and all(not isinstance(program[load.node], Constant) for load in loads_in(product.right))
         for product in products
     )

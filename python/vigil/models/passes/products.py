@@ -67,8 +67,13 @@ def product_in(node: Reduce, program: Program) -> Product | None:
     )
 
 
+def is_tiny(product: Product) -> bool:
+    """A plain reduction does it as fast as a matrix, and takes a third of the time to compile."""
+    return not product.columns and product.left_items <= 512
+
+
 def suits_tensor_cores(product: Product, has_streams: bool) -> bool:
     """Otherwise too much of a tile would be padding, as in a depthwise convolution."""
     rows, columns = count_of(product.rows), count_of(product.columns)
-    is_tall = product.has_weights and rows >= (2 if has_streams else 8)
+    is_tall = product.has_weights and not is_tiny(product) and rows >= (2 if has_streams else 8)
     return product.depth >= 4 and (rows >= 2 and columns >= 2 or is_tall)

@@ -21,6 +21,11 @@ class recurrent_weights {
       const bool is_inside = padded_units < Shape.units + 4 || quad * 4 < Shape.units;
       items_[i / quads][i % quads] = is_inside ? four_at(i / quads, quad) : four_floats{};
     }
+    // Each weight is used once here. The steps would otherwise wait for these reads, and ptxas then
+    // has them wait for the inputs' reads too, which adds a fifth to their time on an H100.
+#pragma unroll
+    for (std::uint32_t i = 0; i < Shape.gates * quads * 4; ++i)
+      items_[i / 4 / quads][i / 4 % quads][i % 4] += 0;
   }
 
   /// For whole warps. Each lane of the unit gets the sums. `own` is this lane's first quad.
@@ -70,6 +75,7 @@ __device__ __forceinline__ void recur(workers all, std::uint32_t sequences, std:
       needed <= warp_size ? std::bit_ceil(needed) : round_up(needed, warp_size));
   const auto sync = [] { threads <= warp_size ? __syncwarp() : __syncthreads(); };
   const std::uint32_t in_block = all.block_threads / threads;
+  if (in_block == 0) __trap();  // The loop below would never end.
   const std::uint32_t place = all.thread / threads;
   const std::uint32_t rank = all.thread % threads;
   const std::uint32_t unit = of_lane(min(rank / Shape.lanes, Shape.units - 1), lane());
