@@ -57,18 +57,19 @@ VIGIL_DETAIL_INLINE void for_each(team<Scope> members, std::uint32_t count, Work
 
 /// For each `i` below `count`, combines `start` with `term(i, k)` for all `k` below `Terms`, and
 /// calls `take(i, total)` in one thread. `Lanes` threads share each: a power of two up to 32.
-template <std::uint32_t Terms, std::uint32_t Lanes = 1, detail::scope Scope, class T, class Combine,
-          class Term, class Take>
-VIGIL_DETAIL_INLINE void reduce_each(team<Scope> members, std::uint32_t count, T start,
+template <std::uint32_t Terms, std::uint32_t Lanes = 1, detail::scope Scope, class Start,
+          class Combine, class Term, class Take>
+VIGIL_DETAIL_INLINE void reduce_each(team<Scope> members, std::uint32_t count, Start start,
                                      Combine combine, Term term, Take take) {
   static_assert(std::has_single_bit(Lanes) && Lanes <= 32,
                 "vigil: the lanes of a reduction are a power of two up to 32");
+  using T = std::common_type_t<Start, decltype(term(count, count))>;
 #ifdef __CUDA_ARCH__
-  detail::gpu::reduce_each<Terms, Lanes>(detail::workers_of(members), count, start, combine, term,
-                                         take);
+  detail::gpu::reduce_each<Terms, Lanes>(detail::workers_of(members), count, static_cast<T>(start),
+                                         combine, term, take);
 #else
   for_each(members, count, [&](std::uint32_t i) {
-    T total = start;
+    auto total = static_cast<T>(start);
     for (std::uint32_t k = 0; k < Terms; ++k) total = combine(total, term(i, k));
     return take(i, total);
   });
@@ -79,12 +80,15 @@ VIGIL_DETAIL_INLINE void reduce_each(team<Scope> members, std::uint32_t count, T
 /// calls `take(group, row, column, sums...)` in one thread for each pair. The matrices of a stack
 /// follow one another in `left`. With slices, `partial_sums` is the block's own room for
 /// `4 * stack * column_tiles` floats a thread, and the block syncs.
-template <product_tiling Tiling, detail::scope Scope, class Left, class Right, class Take>
+template <product_tiling Tiling, detail::scope Scope, class Left, class Right, class Take,
+          class Room = std::nullptr_t>
 VIGIL_DETAIL_INLINE void multiply(team<Scope> members, product_size size, Left left, Right right,
-                                  Take take, [[maybe_unused]] float* partial_sums = nullptr) {
+                                  Take take, [[maybe_unused]] Room partial_sums = nullptr) {
   static_assert(Tiling.depth > 0 && Tiling.stack > 0 && Tiling.column_tiles > 0 &&
-                    std::has_single_bit(Tiling.slices),
-                "vigil: a product has a depth, and its slices are a power of two");
+                    std::has_single_bit(Tiling.slices) && Tiling.slices <= 32,
+                "vigil: a product has a depth, and its slices are a power of two up to 32");
+  static_assert(Tiling.slices == 1 || std::is_same_v<Room, float*>,
+                "vigil: a product with slices needs room for its partial sums");
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   detail::gpu::multiply<Tiling>(detail::workers_of(members), size, left, right, take, partial_sums);
 #else

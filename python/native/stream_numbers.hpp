@@ -58,7 +58,7 @@ inline bool read_stream_range(nb::handle range, std::vector<std::uint32_t>& numb
 /// `count` is the number of requests, unless a model has no inputs that tell it.
 inline std::vector<std::uint32_t> streams_of(nb::handle object, std::optional<npy_intp> count) {
   const Py_ssize_t size = PySequence_Size(object.ptr());
-  if (size < 0) {
+  if (size < 0 || PyAnySet_Check(object.ptr()) != 0) {
     PyErr_Clear();
     throw nb::type_error("vigil: streams must be a list, a range or an array of integers");
   }

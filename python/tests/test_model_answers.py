@@ -112,6 +112,17 @@ def test_an_infinity_passes_through_a_product_on_tensor_cores(device, tmp_path):
         )
 
 
+def test_a_dense_layer_may_be_read_at_a_live_index_and_beside_a_mask(device, tmp_path):
+    net = Builder()
+    x = net.input("x", 1, 512)
+    mask = net("Greater", x, net.weights())
+    y = net("Where", mask, net.dense(x, 512, 512), x)
+    chosen = net("Gather", net.dense(x, 512, 8), net("Cast", net.input("action", 1), to=7), axis=1)
+    path = net.save(tmp_path / "net.onnx", z=net("Where", mask, y, net("ReduceMax", y)), q=chosen)
+    given = np.random.default_rng(1).standard_normal((1, 512), "f4")
+    assert_agrees(path, device, {"max_batch": 1}, x=given, action=np.float32([5]))
+
+
 def test_a_cast_like_an_activation(device, tmp_path):
     net = Builder()
     x = net.input("x", 1, 4)

@@ -222,7 +222,11 @@ def test_what_does_not_fit_is_refused_by_its_name(load, runtime):
         (lambda: model(x, y, n, empty, stream=0), TypeError, "load the model with streams="),
         (lambda: model.map(xs, ys, ns, empties, streams=range(5)), TypeError, "with streams="),
         (lambda: model.map(xs, ys, ns, empties, out=xs), TypeError, "a model with one output"),
-        (lambda: model.map(xs, ys[:4], ns, empties), ValueError, r"'y' must have the shape \(5,"),
+        (
+            lambda: model.map(xs, ys[:4], ns, empties),
+            ValueError,
+            "5 requests, but 4 of the input 'y'",
+        ),
         (lambda: model.map(xs, ys, 7, empties), TypeError, "a batch of the input 'n'"),
         (lambda: model.map(xs), TypeError, "takes the inputs"),
     ]:

@@ -70,6 +70,16 @@ def test_a_model_takes_only_the_sms_that_are_free(tmp_path):
     assert plan_of(path, chip=Chip(30)).placement.fit.blocks < 30
 
 
+def test_tensors_beyond_the_reach_of_an_offset_are_refused(tmp_path):
+    net = networks.Builder()
+    squares = [net("Mul", net.input("x", 8192, 1), net.weights(8192))]
+    for _ in range(9):
+        squares.append(net("Softmax", squares[-1]))
+    path = net.save(tmp_path / "net.onnx", y=net("ReduceMax", net("Sum", *squares[::-1]), axes=[0]))
+    with pytest.raises(vigil.ModelError, match="the limit is 2 GiB"):
+        plan_of(path)
+
+
 def test_the_size_of_the_inputs_counts(tmp_path):
     small, large = (plan_of(heads(tmp_path / "net.onnx", n, 1)).placement for n in (40, 4000))
     assert large.microseconds > small.microseconds + 4

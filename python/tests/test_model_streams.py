@@ -18,20 +18,29 @@ def gru(path, units):
     return {"h": "next"}
 
 
+def plain_cell(path):
+    """Its next state is also what a matrix multiplies."""
+    net = networks.Builder()
+    h = net("Tanh", net("Add", net.input("x", 1, 256), net.input("h", 1, 256)))
+    net.save(path, y=net.dense(h, 256, 256), next=h)
+    return {"h": "next"}
+
+
 @pytest.mark.parametrize(
-    "make", [lambda p: gru(p, 24), lambda p: gru(p, 200), lambda p: random_graph(p, 7)]
+    ("make", "streams"),
+    [(plain_cell, 4), (lambda path: gru(path, 200), 20), (lambda path: random_graph(path, 7), 20)],
 )
-def test_each_stream_answers_as_if_it_were_alone(device, tmp_path, make):
+def test_each_stream_answers_as_if_it_were_alone(device, tmp_path, make, streams):
     state = make(path := tmp_path / "net.onnx")
     bound = bind(open_model(path), Binding.of(None, None, state))
     inputs = trials.random_inputs(bound, 150, -1, 1)
-    ids = np.random.default_rng(1).integers(20, size=len(inputs))
-    with vigil.load(path, device=device, state=state, streams=20, blocks=4) as model:
+    ids = np.random.default_rng(1).integers(streams, size=len(inputs))
+    with vigil.load(path, device=device, state=state, streams=streams, blocks=4) as model:
         together = reference.as_list(
             model.map(*map(np.array, zip(*inputs, strict=True)), streams=ids)
         )
         model.reset()
-        for stream in 0, 19:
+        for stream in 0, streams - 1:
             own = np.flatnonzero(ids == stream)
             alone = [reference.as_list(model(*inputs[i], stream=stream)) for i in own]
             wanted = reference.answers_of(bound, [inputs[i] for i in own])
@@ -48,8 +57,10 @@ def test_a_streams_state_can_be_read_written_and_reset(device, tmp_path):
         model.reset(2)
         assert np.array_equal(model.map([x, x, x], streams=[0, 2, 0]), [second, first, third])
         for stream in 3, -1, 1 << 40:
-            with pytest.raises(vigil.NoSuchStream):
+            with pytest.raises(vigil.NoSuchStream, match="is not from 0 to 2"):
                 model.get_state(stream)
+            with pytest.raises(vigil.NoSuchStream, match="is not from 0 to 2"):
+                model(x, stream=stream)
         with pytest.raises(TypeError, match="name one with stream="):
             model.get_state()
         with pytest.raises(TypeError, match=r"the state's inputs \['s'\]"):
@@ -72,6 +83,7 @@ def test_a_large_cache_is_updated_in_place_unless_an_index_is_wrong(device, tmp_
     ) as model:
         totals = [model([place], np.full(64, place + 1), **own).item() for place in (3, 99, 3)]
         assert totals == [256, 6656, 6656]
-        with pytest.raises(vigil.Failed):
+        with pytest.raises(vigil.Failed, match="an index .* is out of range"):
             model([100], np.ones(64), **own)
-        assert model.get_state(**own)["cache"][:, 63].nonzero()[0].tolist() == [3, 99]
+        kept = model.get_state(**own)["cache"]
+        assert kept[[3, 99], 63].tolist() == [4, 100] and kept.sum() == 6656

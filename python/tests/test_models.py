@@ -75,7 +75,9 @@ def test_a_recurrence_over_a_window(device, tmp_path, cell, gates, units):
         direction="bidirectional",
         **more,
     )
-    path = net.save(tmp_path / "net.onnx", every=net("ReduceMax", every, axes=[1]), last=last)
+    # Where nothing collects each step, the hidden values are in shares when the next one begins.
+    others = {"every": net("ReduceMax", every, axes=[1])} if cell == "GRU" else {}
+    path = net.save(tmp_path / "net.onnx", last=last, **others)
     with vigil.load(path, device=device, blocks=4, max_batch=1) as model:
         assert ("vigil::recur<" in model.plan.source) == (cell == "GRU")
         assert error_of(model, path, 3) < 1e-4

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 import vigil
 
 MANUAL = Path(__file__).parents[2] / "docs/tensors.md"
@@ -35,7 +36,7 @@ struct Parts {
           return [=, &out] { out.products[group][row][column] += first - second; };
         },
         own.room.begin());
-    vigil::reduce_each<37, 8>(team, 19, -100.0F, vigil::maximum{},
+    vigil::reduce_each<37, 8>(team, 19, -100, vigil::maximum{},
         [&](unsigned i, unsigned k) { return in.right[1][i][k]; },
         [&](unsigned i, float total) { out.peaks[i] += total; });
     vigil::for_each<3>(team, 703, [&](unsigned i) {
@@ -68,6 +69,13 @@ def test_the_convolution_of_the_manual(device):
     with program.start(device, filters=filters) as runtime:
         got = runtime["Convolve"]({"input": x}).reshape(62, 32)
     np.testing.assert_allclose(got, np.maximum(windows @ filters.T, 0), atol=3e-5)
+
+
+def test_the_host_refuses_shared_memory_that_each_thread_would_have_a_copy_of():
+    source = """#include <vigil/tensors.hpp>
+    struct Swap { void operator()(vigil::block, const R&, float&) const { __shared__ int t; } };"""
+    with pytest.raises(vigil.CompileError, match="the host back end has no __shared__"):
+        vigil.compile(source, handler="Swap", requests={"R": ("f4", "f4")}, device="host")
 
 
 def test_each_result_is_written_once_whatever_the_sizes(device):

@@ -60,7 +60,9 @@ def assign_numbers(target: NDArray[Any], value: Any, where: str) -> None:
     if given.dtype == object and all(isinstance(item, int) for item in given.flat):
         raise OverflowError(f"vigil: {where} is {target.dtype}, which cannot hold these values")
     if given.size > 0 and given.dtype.kind not in ("biuf" if is_float else "biu"):
-        raise TypeError(f"vigil: {where} is {target.dtype}, not {given.dtype}; convert it first")
+        raise TypeError(
+            f"vigil: {where} is {target.dtype}, but {given.dtype} was given; convert it first"
+        )
     given = given.reshape(target.shape)
     if given.dtype == target.dtype:
         target[...] = given

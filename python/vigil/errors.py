@@ -53,9 +53,12 @@ class Failed(Unanswered):
         super().__init__(code, index)
         self.code = code
         self.index = index
+        self.reason = ""
+        """What the code means, where Vigil has written the handler."""
 
     def __str__(self) -> str:
-        return f"vigil: the handler failed {self._which} with code {self.code}"
+        text = f"vigil: the handler failed {self._which} with code {self.code}"
+        return f"{text}: {self.reason}" if self.reason else text
 
     @property
     def _which(self) -> str:
@@ -66,7 +69,9 @@ class NoSuchStream(Failed):
     """The request did not run, because its `stream_id` is out of range."""
 
     def __str__(self) -> str:
-        return f"vigil: the stream_id of {self._which} is not below Options.streams"
+        return (
+            f"vigil: the stream_id of {self._which} is not {self.reason or 'below Options.streams'}"
+        )
 
 
 def error_of_map(

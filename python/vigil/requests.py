@@ -25,6 +25,8 @@ class Calls(_native.Callable):
     """
 
     response_dtype: DType
+    _reasons: Mapping[int, str] = {}
+    """What the codes of its failures mean."""
 
     def __init__(self, runtime: _native.Runtime, caller: _native.Caller) -> None:
         self._runtime = runtime
@@ -47,14 +49,19 @@ class Calls(_native.Callable):
         return out
 
     def _raise(self, status: str, code: int) -> NoReturn:
-        raise error_for(status, self._runtime.fault(), code)
+        raise self._explained(error_for(status, self._runtime.fault(), code))
 
     def _raise_with_responses(
         self, responses: Any, count: int, unanswered: list[int], code: int, first: int | None
     ) -> NoReturn:
         answered = np.ones(count, bool)
         answered[unanswered] = False
-        raise error_of_map(responses, answered, code, first)
+        raise self._explained(error_of_map(responses, answered, code, first))
+
+    def _explained(self, error: _native.Error) -> _native.Error:
+        if isinstance(error, Failed):
+            error.reason = self._reasons.get(error.code, "")
+        return error
 
 
 def has_items(array: NDArray[Any], dtype: DType) -> bool:

@@ -29,6 +29,9 @@ class HostCompiler:
             "-D__device__=",
             "-D__host__=",
             "-D__forceinline__=inline",
+            # CUDA's headers would define it as nothing, and each thread would get its own copy.
+            '-D__shared__=static_assert(false, "vigil: the host back end has no __shared__; '
+            'keep temporaries in the workspace of a wide handler");',
             *(f"-I{folder}" for folder in (HEADERS, *folders, *self.cuda_folders)),
         ]
         searched = [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH")]

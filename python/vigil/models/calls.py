@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from ..conversion import assign
+from ..conversion import assign, has_shape
 from ..dtypes import DType, Kind, round_up
 from ..layouts import Buffers, Layout, PortLayout
 from ..options import HOST
@@ -79,7 +79,7 @@ class ModelCalls(Calls):
         if self._signature.has_streams:
             return (
                 "vigil: the model has streams, so a call needs stream=, and map needs streams=; "
-                f"the only other keywords are {others}"
+                f"inputs are given by position, and the only other keywords are {others}"
             )
         return (
             f"vigil: a call takes only the keywords {others}; "
@@ -99,7 +99,16 @@ class ModelCalls(Calls):
                 f"vigil: map needs a batch of the input {wanted.name!r}, "
                 f"not one {type(batch).__name__}"
             ) from None
-        return converted(wanted, batch, (own_count if count is None else count,))
+        if count not in (None, own_count):
+            raise ValueError(
+                f"vigil: map has {count} requests, but {own_count} of the input {wanted.name!r}"
+            )
+        if isinstance(batch, np.ndarray) and own_count > 1 and has_shape(batch, wanted.shape):
+            raise ValueError(
+                f"vigil: map needs a first axis of requests before the shape {wanted.shape} of "
+                f"the input {wanted.name!r}"
+            )
+        return converted(wanted, batch, (own_count,))
 
     def _check_out(self, out: object, batch: tuple[int, ...]) -> None:
         if len(self._signature.outputs) != 1:

@@ -5,6 +5,7 @@ from math import inf, isfinite
 from time import perf_counter
 
 from ..benchmark import measure
+from ..errors import Failed
 from ..options import ordinal_of
 from . import export, reference, trials
 from .description import describe
@@ -33,7 +34,11 @@ def start(given: argparse.Namespace, binding: Binding, model: BoundModel) -> Mod
 
 
 def check_trial(served: Model, model: BoundModel, name: str, inputs: list[trials.Arrays]) -> bool:
-    error, limit = reference.compare(served, model, inputs), reference.tolerance(served)
+    try:
+        error, limit = reference.compare(served, model, inputs), reference.tolerance(served)
+    except Failed as failure:
+        print(f"  {name:40} a request fails: {failure.reason}", flush=True)
+        return False
     is_right = error <= limit
     verdict = "" if is_right else ": too much"
     if not isfinite(error):

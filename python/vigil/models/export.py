@@ -6,13 +6,16 @@ from pathlib import Path
 from ..dtypes import Kind
 from ..files import write_whole
 from ..jit.structs import check_name, struct_of
+from .codegen.handler import state_bytes
 from .plan import Plan
 
 HEADER = """#pragma once
 
 // Written by `python -m vigil export`. Upload {name}.weights to a vigil::buffer<float>, and give
 // its view to `start`, or to an `Update`. Both copy the weights, and refuse those of another model:
-// `start` throws, and an `Update` fails and changes nothing.
+// `start` throws, and an `Update` fails with code 1 and changes nothing. A `Step` fails with code 2
+// if an index is out of range. A view of bytes has exactly the size named here and is aligned to
+// 16 bytes, or its request fails with code 3.
 {shapes}
 
 #include <cuda_fp16.h>
@@ -66,6 +69,21 @@ runtime start(vigil::device where, vigil::view<const float> weights,
 """
 
 
+SETTING = """
+  if (given.{key}.value_or({value}) != {value})
+    throw vigil::error{{"vigil: {name} was exported for options::{key} = {value}; leave it unset"}};
+  options.{key} = {value};"""
+
+
+def described_state(plan: Plan) -> Iterator[str]:
+    places, size = plan.placement.fit.places, state_bytes(plan.placement)
+    for node in plan.placement.schedule.states:
+        yield (
+            f"// State {node.position} has the shape {node.shape}, as {node.dtype} from byte "
+            f"{places[node.number].offset} of {size} in the `bytes` of a `CopyState`."
+        )
+
+
 def described_ports(plan: Plan) -> Iterator[str]:
     signature = plan.signature
     for what, ports, packing in (
@@ -83,12 +101,14 @@ def export(plan: Plan, folder: Path, name: str) -> list[Path]:
     check_name(name, "a model", ("std", "vigil", "main"))
     includes, network = plan.source.split("\n\n", 1)
     requests = ", ".join(plan.requests)
-    settings = "".join(f"\n  options.{key} = {value};" for key, value in plan.settings.items())
+    settings = "".join(
+        SETTING.format(name=name, key=key, value=value) for key, value in plan.settings.items()
+    )
     structs = [struct_of(kind, Kind.of(kind, messages)) for kind, messages in plan.requests.items()]
     files = {
         f"{name}.hpp": HEADER.format(
             name=name,
-            shapes="\n".join(described_ports(plan)),
+            shapes="\n".join([*described_ports(plan), *described_state(plan)]),
             structs="\n".join(structs),
             count=plan.weights.size,
             requests=requests,

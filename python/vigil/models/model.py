@@ -15,7 +15,7 @@ from ..options import HOST, Device, Options, ordinal_of
 from ..program import compile
 from ..tensors import writable_copy
 from .calls import ModelCalls
-from .codegen.handler import memory_bytes
+from .codegen.handler import INDEX_OUT_OF_RANGE, memory_bytes
 from .frontend.reading import Binding, bind, open_model
 from .passes.fitting import Chip
 from .plan import Choices, Plan, make_plan
@@ -69,6 +69,10 @@ class Model(ModelCalls):
             self.runtime = program.start(device, options, members)
         self._loading_timeout = options.setup_timeout or LOADING_TIMEOUT
         self.runtime["Update"](plan.weights, timeout=self._loading_timeout)
+        self._reasons = {
+            INDEX_OUT_OF_RANGE: "an index that depends on its inputs is out of range",
+            _native.no_such_stream: f"from 0 to {(plan.choices.streams or 0) - 1}",
+        }
         self._states = States(self.runtime, plan, ordinal)
         super().__init__(self.runtime, plan.signature, ordinal, bool(plan.states))
 
@@ -86,7 +90,14 @@ class Model(ModelCalls):
 
     def update(self, path: PathLike) -> None:
         """Takes the weights of a model with the same nodes and shapes. The state stays."""
-        plan = make_plan(bind(open_model(path), self._binding), self.plan.choices)
+        file = open_model(path)
+        try:
+            plan = make_plan(bind(file, self._binding), self.plan.choices)
+        except ModelError as refusal:
+            reason = str(refusal).removeprefix("vigil: ")
+            raise ModelError(
+                f"vigil: {str(path)!r} cannot replace the loaded model: {reason}"
+            ) from None
         if (plan.source, plan.signature) != (self.plan.source, self.plan.signature):
             raise ModelError(
                 f"vigil: {str(path)!r} differs from the loaded model in more than its weights; "

@@ -73,6 +73,15 @@ class Plan:
         return streams | ({"replicas": 1} if self.placement.fit.bytes_in(Home.DEVICE) else {})
 
 
+def check_device_memory(placement: Placement) -> None:
+    """The handler's offsets have 31 bits."""
+    for home, what in (Home.WEIGHTS, "weights"), (Home.DEVICE, "tensors"), (Home.STREAM, "states"):
+        if (size := placement.fit.bytes_in(home)) >= 1 << 31:
+            raise ModelError(
+                f"vigil: the model's {what} take {size:,} bytes, and the limit is 2 GiB"
+            )
+
+
 def check_range_of_halves(placement: Placement) -> None:
     weights = (stage.weights for stage in placement.schedule.stages if stage.product)
     if any(one and (np.abs(one.values) > np.finfo(np.float16).max).any() for one in weights):
@@ -99,6 +108,7 @@ def make_plan(model: BoundModel, choices: Choices) -> Plan:
             int(choices.streams or 0),
             choices.max_batch,
         )
+        check_device_memory(placement)
         if in_halves:
             check_range_of_halves(placement)
         source, weights = write_handler(placement)

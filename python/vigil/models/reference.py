@@ -58,7 +58,12 @@ class Reference:
     def __call__(self, *arrays: NDArray[Any]) -> Arrays:
         self.feeds.update(zip(self.inputs, arrays, strict=True))
         began = perf_counter_ns()
-        values = self.runtime.run(self.outputs, self.feeds)
+        try:
+            values = self.runtime.run(self.outputs, self.feeds)
+        except Exception as problem:
+            raise ModelError(
+                f"vigil: ONNX Runtime refuses these inputs: {str(problem)!r}"
+            ) from None
         self.took_ns = perf_counter_ns() - began
         results = dict(zip(self.outputs, values, strict=True))
         self.feeds.update(

@@ -1,13 +1,14 @@
 """Reads, writes and resets the state of a model, or of one of its streams."""
 
-import operator
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _native
 from ..conversion import assign
+from ..errors import NoSuchStream
 from ..runtime import Runtime
 from ..streams import StateBuffers
 from .codegen.handler import state_bytes
@@ -65,6 +66,10 @@ class States:
             return ()
         if not self._streams:
             raise TypeError("vigil: the model has no streams; pass streams= to load")
-        # Any number out of range fails as the first of those does.
-        number = operator.index(stream)
-        return (number if 0 <= number < self._streams else self._streams,)
+        if not isinstance(stream, int | np.integer):
+            raise TypeError(f"vigil: stream is {stream!r:.40}; give the number of one stream")
+        if not 0 <= stream < self._streams:
+            error = NoSuchStream(_native.no_such_stream)
+            error.reason = f"from 0 to {self._streams - 1}"
+            raise error
+        return (int(stream),)

@@ -28,9 +28,9 @@ def random_inputs(model: BoundModel, steps: int, low: float = 0, high: float = 1
     def one(port: Port) -> NDArray[Any]:
         if port.dtype.kind not in "biu":
             return np.asarray(random.uniform(low, high, port.shape)).astype(port.dtype)
-        # A byte is often a pixel. A wider integer is often an index, which 0 and 1 will suit.
-        is_byte = port.dtype.kind != "b" and port.dtype.itemsize == 1
-        return np.asarray(random.integers(256 if is_byte else 2, size=port.shape)).astype(
+        # Many bytes are often an image. Any other integer is often an index, which 0 and 1 suit.
+        is_image = port.dtype.kind != "b" and port.dtype.itemsize == 1 and port.bytes >= 256
+        return np.asarray(random.integers(256 if is_image else 2, size=port.shape)).astype(
             port.dtype
         )
 

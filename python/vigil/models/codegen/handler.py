@@ -16,6 +16,9 @@ from .stages import StageWriter, indented
 
 Floats = NDArray[np.float32]
 
+INDEX_OUT_OF_RANGE = 2
+"""As in the handler's source."""
+
 PREPARE = """
   /// After a reply: moves on to the next state, and does the work that needs nothing else.
   VIGIL_HOST_DEVICE __forceinline__ void prepare(vigil::grid team, const resident& net,

@@ -163,11 +163,12 @@ def constant_of(value: onnx.ValueInfoProto, given: Any) -> NDArray[Any]:
 
 
 def check_names(binding: Binding, inputs: list[str], outputs: list[str]) -> None:
-    variable = [name for name in inputs if name not in binding.constants]
+    if both := [name for name in binding.state if name in binding.constants]:
+        raise ModelError(f"vigil: {both[0]!r} is in both state and constants; choose one")
     for argument, names, what, known in (
         ("shapes", binding.shapes, "inputs", inputs),
         ("constants", binding.constants, "inputs", inputs),
-        ("state", binding.state, "inputs", variable),
+        ("state", binding.state, "inputs", inputs),
         ("state", binding.state.values(), "outputs", outputs),
         ("outputs", binding.outputs or (), "outputs", outputs),
     ):

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from ...dtypes import Kind, round_up
-from ..ir.expressions import loads_in
 from ..ir.indices import count_of
 from ..ir.nodes import Constant, Input, Map, Mutable, Output, Recurrence, Reduce
 from . import costs
@@ -14,7 +13,7 @@ from .operands import Vectors
 from .ordering import shares_of
 from .phases import Phase
 from .schedule import Schedule, keeps_state_on_chip
-from .stages import Stage
+from .stages import Stage, multiplied_vectors
 
 MAX_CLUSTER_BLOCKS = 15
 MAX_CLUSTER_SMS = 22
@@ -154,9 +153,13 @@ class Fitting:
             # Its readers then read from L2, and each block all of it unless they are split too.
             size = sum(map(self.usual_bytes, stage.targets))
             price += costs.GRID_SYNC + costs.CYCLE * (costs.L2_READ + min(size, 32768) / 64)
-        return (
-            self.method(stage, False).microseconds > self.method(stage, True).microseconds + price
+        # The sequences of a batch would otherwise take turns, each for all its steps.
+        requests = self.max_batch if isinstance(stage.root, Recurrence) else self.usual_requests
+        whole, split = (
+            self.schedule.costs[stage].best(self.conditions(stage, is_split, requests))
+            for is_split in (False, True)
         )
+        return whole.microseconds > split.microseconds + price
 
     def add_split(self, stage: Stage) -> None:
         self.split.add(stage)
@@ -220,8 +223,7 @@ class Fitting:
             if self.may_split(stage) and self.gains_from_split(stage):
                 self.add_split(stage)
         # Every row reads a matrix's vectors again, and the matrix may overwrite them.
-        products = (stage.product for stage in self.matrices if stage.product)
-        vectors = {load.node for product in products for load in loads_in(product.right)}
+        vectors = multiplied_vectors(self.matrices)
         while True:
             self.split_writers()
             fit = self.fit()

@@ -182,7 +182,7 @@ class Fusion:
         if not is_matrix:
             return whole if len(whole.lefts) <= MAX_STACK else None
         # A matrix takes its vectors whole and in order, and blocks exchange only floats.
-        is_whole = same_vectors(own, whole)
+        is_whole = whole.has_weights and same_vectors(own, whole)
         return whole if is_whole and all(is_float(one.dtype) for one in stage.stores) else None
 
 

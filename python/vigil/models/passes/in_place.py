@@ -7,7 +7,7 @@ from ..ir.expressions import Expression, Load, computed_as, loads_in, nodes_in, 
 from ..ir.indices import flatten, joined
 from ..ir.nodes import Map, Mutable, Program, Reduce, Store
 from .phases import Phase
-from .stages import Stage
+from .stages import Stage, multiplied_vectors
 
 MAX_OVERWRITTEN_VECTOR = 8192
 
@@ -63,7 +63,7 @@ def with_updates_in_place(stages: list[Stage], program: Program, states: set[int
                 readers[number].append(position)
         writer |= {target.node: position for target in stage.stores}
 
-    saved = set()
+    vectors, saved = multiplied_vectors(stages), set()
     for position, copy in enumerate(stages):
         root = copy.root
         if not isinstance(root, Store) or root.leading or writer[root.target] != position:
@@ -79,6 +79,8 @@ def with_updates_in_place(stages: list[Stage], program: Program, states: set[int
         stored = next(load for load in stage.stores if load.node == source.number)
         if (
             source.number not in tables
+            # A state is not laid out as a matrix's vectors are.
+            and (is_carried or source.number not in vectors)
             and computed_as(source.dtype) == computed_as(program[root.target].dtype)
             and stage.loop == copy.loop
             and stage.phase is not Phase.EARLY

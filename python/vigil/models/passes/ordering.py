@@ -15,6 +15,7 @@ from .stages import Stage
 
 # Independent stages need no sync. This many accesses get one anyway, to keep the search short.
 MAX_UNSYNCED = 64
+MAX_GATHERED_BYTES = 32768
 
 
 class Sync(IntEnum):
@@ -52,7 +53,9 @@ def shares_of(stage: Stage, layouts: Mapping[int, Layout]) -> list[Shares]:
     return [
         Shares(number, *sizes, pitch)
         for number, pitch in pitches.items()
-        if pitch is not None and sizes[1] * layouts[number].item.itemsize <= 32768
+        if pitch is not None
+        and layouts[number].item.itemsize in (2, 4)
+        and sizes[1] * layouts[number].item.itemsize <= MAX_GATHERED_BYTES
     ]
 
 

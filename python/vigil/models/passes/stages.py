@@ -1,5 +1,6 @@
 """A stage is one loop of a kernel: at most one reduction, and the item-wise work after it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -58,3 +59,9 @@ class Stage:
         own = {load.node for load in (*self.values, *self.sums)}
         found = (number for one in (*self.item_wise, *terms) for number in nodes_in(one))
         return [number for number in dict.fromkeys(found) if number not in own]
+
+
+def multiplied_vectors(stages: Iterable[Stage]) -> set[int]:
+    """The nodes that resident matrices multiply."""
+    products = (stage.product for stage in stages if stage.is_matrix and stage.product)
+    return {number for product in products for number in nodes_in(product.right)}

@@ -180,7 +180,7 @@ __device__ __forceinline__ void all_gather(const team_context& me, strided<T> ve
   const bool can_multicast = Several && all.can_multicast();
   if (can_multicast && !all.is_small()) {
     if constexpr (Several) {
-      if (is_shared(vectors.items)) [[likely]] {
+      if (is_shared(vectors.items)) {
         all.by_multicast(meanwhile);
       } else {
         meanwhile();

@@ -222,6 +222,8 @@ template <product_tiling Tiling, class Left, class Right, class Take>
 __device__ __forceinline__ void multiply(workers all, product_size size, Left left, Right right,
                                          Take take, float* partial_sums) {
   using task = product_task<Tiling>;
+  // Some warps would have no others to share a task with, or the loop below would never end.
+  if (all.block_threads % (warp_size * Tiling.slices) != 0) __trap();
   const std::uint32_t count = task::count(size);
   // A block has neighbouring tasks, which find each other's columns in L1.
   const std::uint32_t of_block = parts_of(count, all.blocks);
