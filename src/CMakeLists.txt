@@ -38,6 +38,7 @@ target_sources(vigil PRIVATE
   runtime/channel_pool.cpp runtime/in_flight_report.cpp runtime/keeper.cpp runtime/launch_watch.cpp
   runtime/launcher_core.cpp runtime/registry.cpp runtime/runtime_core.cpp runtime/runtime_handle.cpp
   runtime/runtime_memory.cpp runtime/settings.cpp runtime/start.cpp runtime/stream_states.cpp
+  forest/packing.cpp forest/validation.cpp
   image/checksum.cpp image/image.cpp image/loading.cpp
   c/buffers.cpp c/calls.cpp c/errors.cpp c/runtimes.cpp)
 

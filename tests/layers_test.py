@@ -11,7 +11,7 @@ PROTOCOL = [f"{API}/detail/arch", f"{API}/detail/protocol"]
 HOST = [*PROTOCOL, f"{API}/detail/client", API]
 HANDLER = "device/vigil/detail/handler"
 SERVER = "device/vigil/detail/server"
-GPU = ["ptx", "team", "matrix", "tensor", "grid", "serve", "launch"]
+GPU = ["ptx", "team", "matrix", "tensor", "forest", "grid", "serve", "launch"]
 GPU = [f"device/vigil/detail/gpu/{folder}" for folder in GPU]
 CPU = "device/vigil/detail/cpu"
 LIBRARY = ["src/os", "src/client", "src/cuda", "src/memory", "src/backend", "src/runtime"]
@@ -26,6 +26,7 @@ ALLOWED = {
     CPU: [*PROTOCOL, HANDLER, SERVER],
     "device/vigil": [*HOST, HANDLER, SERVER, *GPU, CPU],
     **{layer: HOST + LIBRARY[:i] for i, layer in enumerate(LIBRARY)},
+    "src/forest": [*HOST, "src/os"],
     "src/measure": [*HOST, "src/os"],
 }
 ALLOWED[HANDLER].append(f"{API}/dense_vectors.hpp")

@@ -3,6 +3,7 @@
 #include <cuda_fp16.h>
 
 #include <vigil/dense_vector.hpp>
+#include <vigil/detail/grid_mismatch.hpp>
 #include <vigil/detail/handler/matrix_layout.hpp>
 #include <vigil/team.hpp>
 #ifndef __CUDACC_RTC__
@@ -77,7 +78,7 @@ class basic_matrix {
     const index_range own = own_rows(team);
     const block threads = team.block();
     if ((is_shared && team.blocks() != Blocks) || threads.size() < items::least_threads)
-      return report_mismatch(team);
+      return report_mismatch(team, is_shared ? Blocks : team.blocks(), items::least_threads);
     threads.sync();
     items_.fill(threads.rank(), threads.size(), [&](std::uint32_t row, std::uint32_t column) {
       const std::uint32_t level = row / block_rows;
@@ -218,17 +219,6 @@ class basic_matrix {
         multiply_from(team, job, x, first);
       }
     }
-  }
-
-  /// The host ends the runtime with an error. A trap would end CUDA for the whole process.
-  static VIGIL_DETAIL_INLINE void report_mismatch(grid team) {
-    if (team.rank() != 0) return;
-    const matrix_mismatch found{static_cast<std::uint16_t>(is_shared ? Blocks : team.blocks()),
-                                items::least_threads, static_cast<std::uint16_t>(team.blocks()),
-                                static_cast<std::uint16_t>(team.block().size())};
-    auto* words = reinterpret_cast<control_block*>(const_cast<std::uint64_t*>(team.me_.control));
-    grid::arch::store_word(&words->mismatch, std::bit_cast<std::uint64_t>(found));
-    team.fail(found.blocks);
   }
 
   items items_;

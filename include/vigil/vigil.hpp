@@ -12,6 +12,7 @@
 #include <vigil/launcher.hpp>
 #include <vigil/list.hpp>
 #include <vigil/options.hpp>
+#include <vigil/pack_forest.hpp>
 #include <vigil/request.hpp>
 #include <vigil/result.hpp>
 #include <vigil/runtime.hpp>

@@ -66,6 +66,7 @@ NB_MODULE(_native, module) {
   bind_runtimes(module);
   bind_calls(module);
   bind_memory(module);
+  bind_forests(module);
 }
 
 }  // namespace vigil::python

@@ -54,5 +54,6 @@ inline optional_timeout timeout_of(std::optional<double> seconds) {
 void bind_runtimes(nb::module_& module);
 void bind_calls(nb::module_& module);
 void bind_memory(nb::module_& module);
+void bind_forests(nb::module_& module);
 
 }  // namespace vigil::python

@@ -33,7 +33,7 @@ struct control_hold {
   }
 };
 
-/// A matrix that was declared for another grid than the one that has tried to load it.
+/// A matrix or forest that was declared for another grid than the one that has tried to load it.
 struct matrix_mismatch {
   std::uint16_t blocks;
   std::uint16_t least_threads;
