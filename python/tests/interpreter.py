@@ -9,7 +9,8 @@ from vigil.models.frontend.reading import Binding, ModelFile, bind, open_model
 from vigil.models.ir import nodes
 from vigil.models.ir.evaluation import FUNCTIONS, Evaluator
 from vigil.models.ir.expressions import Apply, Argument, Load, Op, Select
-from vigil.models.ir.indices import Lookup
+from vigil.models.ir.indices import Lookup, axes_of
+from vigil.models.ir.trees import LEAF
 
 
 class StrictEvaluator(Evaluator):
@@ -40,6 +41,20 @@ class StrictEvaluator(Evaluator):
                 self.check_at(atom.node, atom.at, is_read)
                 found = self.atom(atom)
                 assert not np.any(is_read & ((found < 0) | (found >= atom.extent))), atom
+
+
+def walk_trees(trees, rows, outputs):
+    nodes, at = trees.nodes, np.tile(trees.roots, (len(rows), 1))
+    while (is_split := nodes.left[at] != LEAF).any():
+        x = np.take_along_axis(rows, nodes.feature[at], 1)
+        goes_left = x <= nodes.value[at]
+        for place in zip(*np.nonzero(nodes.category_count[at]), strict=True):
+            own = nodes.categories[nodes.first_category[at[place]] :]
+            own = own[: nodes.category_count[at[place]]]
+            goes_left[place] = x[place] >= 0 and np.trunc(x[place]) in own
+        goes_left = np.where(np.isnan(x), nodes.missing_goes_left[at], goes_left)
+        at = np.where(is_split, np.where(goes_left, nodes.left[at], nodes.right[at]), at)
+    return np.array([np.bincount(trees.outputs, row, outputs) for row in nodes.value[at]])
 
 
 class Interpreter:
@@ -97,6 +112,9 @@ class Interpreter:
             case nodes.Recurrence():
                 self.recur(node)
                 return
+            case nodes.Forest():
+                rows = self.over(node.rows, axes_of((node.shape[0], node.features)))
+                found = walk_trees(node.trees, rows, node.shape[1])
             case _:
                 self.check(node.expression, (*node.axes, *getattr(node, "terms", ())))
                 found = self.evaluator.node(node)

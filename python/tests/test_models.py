@@ -252,16 +252,6 @@ def test_what_cannot_be_served_is_refused_with_the_reason(tmp_path):
     assert "fix it in shapes=" in refusal(net.save(path, y=net.input("x", 1, "time")))
 
 
-def test_trees_are_named_as_what_is_not_served(tmp_path):
-    net = networks.Builder()
-    y = net("TreeEnsembleRegressor", net.input("x", 1, 4), domain="ai.onnx.ml")
-    proto = onnx.load(path := net.save(tmp_path / "net.onnx", y=y))
-    proto.opset_import[0].CopyFrom(onnx.helper.make_opsetid("ai.onnx.ml", 3))
-    onnx.save(proto, path)
-    with pytest.raises(vigil.ModelError, match="'TreeEnsembleRegressor' node"):
-        vigil.load(path, device="host")
-
-
 def test_advice_names_what_load_takes(gpu, tmp_path):
     path = networks.mlp(tmp_path / "net.onnx", [8, 8])
     with pytest.raises(ValueError, match="pass blocks="):

@@ -29,7 +29,7 @@ def test_every_obstacle_is_listed_once(path):
     for _ in range(30):
         x = net("Relu", net("RandomNormalLike", x))
     x = net("Pad", net("Tanh", x, alpha=0.1), net.constant([0] * 4), mode="mirror")
-    x = net("Scaler", net("Add", x, net.input("t", 1, "time")), domain="ai.onnx.ml")
+    x = net("Scaler", net("Add", x, net.input("t", 1, "time")), shift=1, domain="ai.onnx.ml")
     head, *lines = refusal(net.save(path, y=net("Sigmoid", x))).splitlines()
     wanted = [
         "the input 't' has the open shape",
@@ -37,7 +37,7 @@ def test_every_obstacle_is_listed_once(path):
         "'RandomNormalLike' node 'node 1' and 29 more: that operator is not supported",
         "'Tanh' node 'node 61': opset 17 has no attribute 'alpha'",
         "mode='mirror' is not supported",
-        "'Scaler' node 'node 64': Vigil serves neither trees",
+        "'Scaler' node 'node 64': its attribute 'shift' is not supported",
     ]
     assert "6 reasons" in head
     assert all(text in line for text, line in zip(wanted, lines, strict=True))

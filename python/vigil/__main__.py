@@ -50,13 +50,15 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     timing = add_command(
         "bench",
         parents=[common],
-        help="time a model beside ONNX Runtime, or an echo beside CuPy and PyTorch",
+        help="time a model beside ONNX Runtime or its library, or an echo beside CuPy and PyTorch",
     )
     timing.add_argument("model", type=Path, nargs="?")
     timing.add_argument("--json", type=Path, metavar="FILE", help="also write the results there")
     timing.add_argument("--rounds", type=count, default=11, help="turns that each method takes")
     checking = add_command(
-        "check", parents=[common], help="place a model, and compare its answers with ONNX Runtime's"
+        "check",
+        parents=[common],
+        help="place a model, and compare its answers with ONNX Runtime's or its library's",
     )
     checking.add_argument("model", type=Path)
     checking.add_argument("--steps", type=count, default=1000, help="for each range of inputs")

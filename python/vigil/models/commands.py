@@ -55,13 +55,17 @@ def check_trial(served: Model, model: BoundModel, name: str, inputs: list[trials
 def check(given: argparse.Namespace) -> bool:
     binding, model = read(given)
     with start(given, binding, model) as served:
+        count = min(given.steps, reference.most_steps(served))
         inputs = (
             {ascii(given.inputs.name): trials.stored_inputs(model, given.inputs)}
             if given.inputs
-            else trials.random_trials(model, min(given.steps, reference.most_steps(served)))
+            else trials.random_trials(model, count)
         )
+        if not given.inputs and (rows := reference.forest_inputs(served, model, count, True)):
+            inputs["thresholds, NaNs and infinities"] = rows
+        title = reference.reference_for(model).title
         print(
-            "It differs from ONNX Runtime by this much of the outputs' range, where "
+            f"It differs from {title} by this much of the outputs' range, where "
             f"{reference.tolerance(served):.0e} is allowed:"
         )
         is_right = all([check_trial(served, model, name, steps) for name, steps in inputs.items()])

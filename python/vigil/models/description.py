@@ -2,7 +2,7 @@
 
 from ..dtypes import round_up
 from .ir.indices import count_of
-from .ir.nodes import LoopEnd, LoopStart, Recurrence
+from .ir.nodes import Forest, LoopEnd, LoopStart, Recurrence
 from .passes.fitting import Fit
 from .passes.memory import Home
 from .passes.phases import Phase
@@ -23,6 +23,8 @@ def work_of(stage: Stage) -> str:
     match stage.root:
         case Recurrence(step=step, shape=shape):
             return f"recurrence of {shape[2]} units, {step.extent} steps"
+        case Forest(trees=trees):
+            return f"forest of {len(trees.roots)} trees, {len(trees.nodes.left)} nodes"
         case LoopStart(step=step):
             return f"repeated {step.extent} times:"
     return (

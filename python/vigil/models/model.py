@@ -89,10 +89,13 @@ class Model(ModelCalls):
         self._states.write(state, stream)
 
     def update(self, path: PathLike) -> None:
-        """Takes the weights of a model with the same nodes and shapes. The state stays."""
+        """Takes the weights of a model with the same nodes and shapes. The state stays.
+
+        A forest may have other trees, up to twice as many and twice as large as at the load.
+        """
         file = open_model(path)
         try:
-            plan = make_plan(bind(file, self._binding), self.plan.choices)
+            plan = make_plan(bind(file, self._binding), self.plan.choices, self.plan.capacities)
         except ModelError as refusal:
             reason = str(refusal).removeprefix("vigil: ")
             raise ModelError(
@@ -129,7 +132,10 @@ def load(
     blocks: int | None = None,
     options: Options | None = None,
 ) -> Model:
-    """Serves an ONNX file. `state` maps inputs to the outputs that are their next values."""
+    """Serves an ONNX file, or a model file of XGBoost or LightGBM.
+
+    `state` maps inputs to the outputs that are their next values.
+    """
     if not isinstance(options, Options | None):
         raise TypeError("vigil: options must be a vigil.Options")
     for option, keyword in ("grid_blocks", "blocks"), ("streams", "streams"):

@@ -1,5 +1,6 @@
 """From a model to the source and the weights of its handler."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,10 @@ from ..errors import ModelError
 from .codegen.handler import Floats, requests_of, write_handler
 from .frontend.lowering import lower
 from .frontend.reading import BoundModel
+from .ir.trees import Capacity
 from .messages import Port, Signature
 from .passes.fitting import Chip
+from .passes.forests import capacity_of, forests_in, with_capacities
 from .passes.memory import Home
 from .passes.placement import BATCH_SIZES, Placement, place
 
@@ -53,6 +56,8 @@ class Plan:
     choices: Choices
     placement: Placement
     has_half_values: bool
+    capacities: Sequence[Capacity] = ()
+    """Those of its forests."""
 
     @property
     def signature(self) -> Signature:
@@ -90,7 +95,8 @@ def check_range_of_halves(placement: Placement) -> None:
         )
 
 
-def make_plan(model: BoundModel, choices: Choices) -> Plan:
+def make_plan(model: BoundModel, choices: Choices, capacities: Sequence[Capacity] = ()) -> Plan:
+    """For an update, `capacities` are those of the plan that is being served."""
     if choices.streams and not model.state:
         raise ValueError("vigil: streams is for a model with state=; without it, just call or map")
     with progress.showing("reading the model"):
@@ -99,8 +105,9 @@ def make_plan(model: BoundModel, choices: Choices) -> Plan:
     signature = Signature(network.inputs, network.outputs, bool(choices.streams))
     blocks = None if choices.blocks is None else int(choices.blocks)
     with progress.showing("placing the model"):
+        program = with_capacities(network.program, capacities)
         placement = place(
-            network.program,
+            program,
             signature,
             choices.chip,
             in_halves,
@@ -112,4 +119,5 @@ def make_plan(model: BoundModel, choices: Choices) -> Plan:
         if in_halves:
             check_range_of_halves(placement)
         source, weights = write_handler(placement)
-    return Plan(source, weights, network.states, choices, placement, network.has_half_values)
+    own = [capacity_of(forest) for forest in forests_in(program)]
+    return Plan(source, weights, network.states, choices, placement, network.has_half_values, own)

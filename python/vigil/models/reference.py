@@ -1,7 +1,9 @@
-"""Runs a model in ONNX Runtime, to compare answers and times with."""
+"""Runs a model in ONNX Runtime, or in the library that has trained it, to compare with."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from math import prod
 from time import perf_counter_ns
 from typing import Any
 
@@ -10,8 +12,11 @@ from numpy.typing import NDArray
 
 from ..benchmark import measure
 from ..errors import ModelError
+from . import tree_predictors, tree_trials
+from .frontend.labels import as_served
 from .frontend.reading import BoundModel
 from .model import Model
+from .tree_predictors import Predictor
 from .trials import Arrays, random_inputs
 
 STATE_PAUSE_NS = 20_000
@@ -25,6 +30,8 @@ Step = Callable[[Arrays], tuple[Arrays, int]]
 
 class Reference:
     """On one thread, with the state fed back. It reads the file itself, to share no mistake."""
+
+    title = "ONNX Runtime"
 
     def __init__(self, model: BoundModel, optimises: bool = False) -> None:
         try:
@@ -69,7 +76,13 @@ class Reference:
         self.feeds.update(
             {name: results[following] for name, following in self.model.state.items()}
         )
-        return [results[name] for name in self.model.outputs]
+        return [as_served(results[name], self.model.proto, name) for name in self.model.outputs]
+
+
+def reference_for(model: BoundModel, optimises: bool = False) -> Reference | Predictor:
+    if model.trees is None:
+        return Reference(model, optimises)
+    return tree_predictors.reference_for(model.trees, model.path)
 
 
 def rounds_to_halves(served: Model) -> bool:
@@ -102,8 +115,8 @@ def difference(ours: list[Arrays], theirs: list[Arrays]) -> float:
 
 
 def answers_of(model: BoundModel, inputs: list[Arrays]) -> list[Arrays]:
-    """ONNX Runtime's, over consecutive steps from a state of zeros."""
-    reference = Reference(model)
+    """The reference's, over consecutive steps from a state of zeros."""
+    reference = reference_for(model)
     return [reference(*arrays) for arrays in inputs]
 
 
@@ -115,7 +128,7 @@ def compare(served: Model, model: BoundModel, inputs: list[Arrays]) -> float:
 
 
 def sensitivity(served: Model, model: BoundModel, inputs: list[Arrays]) -> float:
-    """How far ONNX Runtime's own answers move if each input changes in its last bit."""
+    """How far the reference's own answers move if each input changes in its last bit."""
     bit = np.finfo(np.float16 if rounds_to_halves(served) else np.float32).eps
     random = np.random.default_rng(1)
 
@@ -132,9 +145,23 @@ def most_steps(served: Model) -> int:
     return MAX_TRIAL_BYTES // max(sum(p.bytes for p in (*signature.inputs, *signature.outputs)), 1)
 
 
+def forest_inputs(served: Model, model: BoundModel, steps: int, are_hard: bool) -> list[Arrays]:
+    """There are none unless the input goes straight to a forest."""
+    forest = tree_trials.forest_on_input(served.plan, model.trees is not None)
+    # Treelite differs from LightGBM at zero, which may be missing, and at categories below it.
+    if forest is None or (
+        are_hard and model.trees and not tree_predictors.has_library(model.trees)
+    ):
+        return []
+    (port,) = served.plan.signature.inputs
+    make = tree_trials.hard_rows if are_hard else tree_trials.varied_rows
+    return tree_trials.as_steps(make(forest, steps * prod(port.shape[:-1])), port.shape)
+
+
 def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[measure.Result]:
     """With state, also with pauses between steps, as a stream has."""
-    inputs = random_inputs(model, min(1000, most_steps(served)))
+    steps = min(1000, most_steps(served))
+    inputs = forest_inputs(served, model, steps, are_hard=False) or random_inputs(model, steps)
     expected = answers_of(model, inputs)
     streams = np.arange(served.plan.choices.streams or 0)
 
@@ -156,8 +183,8 @@ def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[me
 
         return tick
 
-    def theirs() -> Step:
-        reference = Reference(model, optimises=True)
+    def theirs(given: Predictor | None) -> Step:
+        reference = given or Reference(model, optimises=True)
         return lambda arrays: (reference(*arrays), reference.took_ns)
 
     def method(start: Callable[[], Step], pause_ns: int) -> measure.Method:
@@ -178,7 +205,13 @@ def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[me
 
         return one_round
 
-    both = {"vigil": ours, "onnxruntime": theirs}
+    both: dict[str, Callable[[], Step]] = {"vigil": ours}
+    if model.trees is None:
+        both["onnxruntime"] = partial(theirs, None)
+    else:
+        library = tree_predictors.reference_for(model.trees, model.path)
+        for rival in library, *tree_predictors.compiled_predictors(model.trees):
+            both[rival.title.lower()] = partial(theirs, rival)
     conditions = [(name, STATE_PAUSE_NS if model.state else 0, both)]
     conditions += [(f"{name}, back to back", 0, both)] * bool(model.state)
     if streams.size:

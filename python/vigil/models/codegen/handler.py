@@ -12,6 +12,7 @@ from ..ir.indices import count_of
 from ..passes.memory import Home
 from ..passes.phases import Phase
 from ..passes.placement import Placement
+from .forests import forest_loads, forest_members, pack_forests
 from .stages import StageWriter, indented
 
 Floats = NDArray[np.float32]
@@ -81,6 +82,7 @@ def weights_of(placement: Placement) -> Floats:
             items = np.ascontiguousarray(node.values, layouts[node.number].item).ravel()
         start = fit.places[node.number].offset
         packed[start : start + items.nbytes] = items.view(np.uint8)
+    pack_forests(placement, packed)
     return packed.view(np.float32)
 
 
@@ -103,9 +105,9 @@ def matrix_parts(writer: StageWriter) -> dict[str, str]:
         )
     has_registers = bool(fields["fast"])
     return {
-        "matrices": body(fields["net"]),
+        "matrices": body([*fields["net"], *forest_members(writer.placement)]),
         "registers": f"  struct registers {{\n{body(fields['fast'])}\n  }};" * has_registers,
-        "load": body(loads),
+        "load": body([*loads, *forest_loads(writer.placement)]),
         "fast": ", registers& fast" * has_registers,
         "unused_fast": ", registers&" * has_registers,
     }
@@ -188,7 +190,8 @@ def write_handler(
     parts = matrix_parts(writer) | state_parts(placement)
     parts |= step_parts(writer, bool(parts["registers"]))
     parts |= {
-        "includes": "#include <vigil/batch.hpp>\n" * schedule.has_batches,
+        "includes": "#include <vigil/batch.hpp>\n" * schedule.has_batches
+        + "#include <vigil/forest.hpp>\n" * any(forest_members(placement)),
         "blocks": str(fit.blocks),
         "threads": str(fit.threads),
         "max_batch": f"\n  static constexpr unsigned max_batch = {fit.max_batch};"

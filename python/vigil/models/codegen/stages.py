@@ -7,7 +7,7 @@ from ...dtypes import CPP_NUMBERS, code_of
 from ..ir.evaluation import identity_of
 from ..ir.expressions import FLOAT, Argument, Expression, Literal, Load, select, substitute
 from ..ir.indices import Index, Values, Variable, count_of, indices_of, joined, split
-from ..ir.nodes import Fail, LoopEnd, LoopStart, Recurrence
+from ..ir.nodes import Fail, Forest, LoopEnd, LoopStart, Recurrence
 from ..passes.memory import COPIED_INPUTS, Home
 from ..passes.ordering import Shares, Step, Sync
 from ..passes.packing import packed_item
@@ -15,6 +15,7 @@ from ..passes.placement import Placement
 from ..passes.products import Product
 from ..passes.stages import Stage
 from .expressions import Scope, applied, literal, type_of
+from .forests import prediction
 
 SYNCS = {Sync.NONE: [], Sync.BLOCK: ["team.block().sync();"], Sync.GRID: ["team.sync();"]}
 Variables = Sequence[Variable]
@@ -108,6 +109,10 @@ class StageWriter:
                 yield "}"
             case Fail():
                 yield from self.failure(stage)
+            case Forest() as forest:
+                head, read, store = prediction(self, stage, forest)
+                take = function(["row", "output", "float sum"], [store])
+                yield from call(head, function(["row", "feature"], [read]), take)
             case Recurrence() as root:
                 yield from self.recurrence(stage, root)
             case _ if stage.product is not None and stage.is_matrix:

@@ -5,13 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from ..ir.expressions import HALF, computed_as
+import onnx
+
+from ..ir.expressions import FLOAT, HALF, computed_as
 from ..ir.graph import MAX_ITEMS, Graph
 from ..ir.nodes import Program
+from ..ir.tensors import Unsupported
 from ..messages import MAX_BYTES, Port
 from .obstacles import Missing, Obstacle, obstacles_behind, refusal
 from .reading import BoundModel
 from .traversal import Entry, Scope, Traversal
+from .trees.library_files import INPUT
+from .trees.treelite_models import TreeliteModel, predictions
 from .values import Value, Values, converted, declare, is_half, is_sent, type_named
 
 
@@ -37,6 +42,8 @@ def too_large(ports: Sequence[Port], what: str) -> Iterator[str]:
 def output_ports(model: BoundModel, results: dict[str, Entry]) -> list[Port]:
     """Of those that could be computed."""
     types = {one.name: one.type.tensor_type.elem_type for one in model.proto.graph.output}
+    # A label that is a string is served as its index.
+    types = {name: 0 if one == onnx.TensorProto.STRING else one for name, one in types.items()}
     return [
         Port(name, value.shape, type_named(types[name]) if types[name] else value.declared)
         for name in model.outputs
@@ -68,6 +75,13 @@ def objections_to_results(
             yield f"the state {port.name!r} is {port.dtype}, but {name!r} is {following.declared}"
 
 
+def predicted(graph: Graph, rows: Entry, trees: TreeliteModel) -> Entry:
+    try:
+        return declare(predictions(graph, rows, trees), FLOAT) if isinstance(rows, Value) else rows
+    except Unsupported as problem:
+        return Missing([Obstacle(f"cannot serve the model: {problem}")])
+
+
 def lower(model: BoundModel) -> Network:
     graph = Graph()
     traversal = Traversal(model, graph)
@@ -95,7 +109,10 @@ def lower(model: BoundModel) -> Network:
     values |= {port.name: declare(one, port.dtype) for port, one in zip(states, kept, strict=False)}
 
     wanted = [*model.outputs, *model.state.values()]
-    found = traversal.run(model.proto.graph, wanted, Scope(ChainMap(values), model.opset))
+    if model.trees is None:
+        found = traversal.run(model.proto.graph, wanted, Scope(ChainMap(values), model.opset))
+    else:
+        found = [predicted(graph, values[INPUT], model.trees)] * len(wanted)
     results = dict(zip(wanted, found, strict=True))
     outputs = output_ports(model, results)
     obstacles = [

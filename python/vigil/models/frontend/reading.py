@@ -1,4 +1,4 @@
-"""Opens an ONNX file, and fixes its inputs as the caller asks."""
+"""Opens a model's file, and fixes its inputs as the caller asks."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +15,8 @@ from ...conversion import has_shape
 from ...errors import ModelError
 from ...jit.sources import PathLike
 from ..messages import Port
+from .trees.library_files import library_of, read_library_file, signature_of
+from .trees.treelite_models import TreeliteModel
 from .values import is_sent
 
 FIRST_OPSET = 9
@@ -52,6 +54,8 @@ class ModelFile:
     path: Path
     proto: onnx.ModelProto
     """Without its external weights, which are read once the inputs are known to fit."""
+    trees: TreeliteModel | None = None
+    """Those of a library's own file. The proto then only declares the input and the output."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,7 @@ class BoundModel:
     """The names of those that are served, in order."""
     obstacles: Sequence[str] = ()
     """Why the opset or some inputs cannot be served. `lower` refuses them along with the nodes."""
+    trees: TreeliteModel | None = None
 
 
 def open_model(path: PathLike) -> ModelFile:
@@ -74,13 +79,17 @@ def open_model(path: PathLike) -> ModelFile:
     data = Path(path).read_bytes()
     if data.startswith(b"version https://git-lfs"):
         raise ModelError(f"vigil: {name} is only a Git LFS pointer; run git lfs pull")
+    if library := library_of(data):
+        trees = read_library_file(library, data, name)
+        return ModelFile(Path(path), signature_of(trees), trees)
     try:
         proto = onnx.load_model_from_string(data)
     except DecodeError:
         proto = onnx.ModelProto()
     if not proto.graph.output or not proto.opset_import:
         raise ModelError(
-            f"vigil: {name} is not an ONNX model, or is cut off; export or copy it again"
+            f"vigil: {name} is not an ONNX model, or is cut off; export or copy it again. "
+            "From XGBoost or LightGBM, write it with save_model, and not with pickle"
         )
     return ModelFile(Path(path), proto)
 
@@ -202,12 +211,12 @@ def bind(file: ModelFile, binding: Binding) -> BoundModel:
             ports.append(port_of(value, binding.shapes.get(name), first_axes))
         except ModelError as problem:
             obstacles.append(str(problem).removeprefix("vigil: "))
-    # A model that has only the nodes of other domains need not name an opset.
+    # An opset that is missing or too old matters only to the nodes that depend on it.
     opset = opset_of(file.proto)
-    if opset and not FIRST_OPSET <= opset <= onnx.defs.onnx_opset_version():
+    if opset > onnx.defs.onnx_opset_version():
         obstacles.append(wrong_opset(opset))
     by_default = [name for name in outputs if name not in binding.state.values()]
     served = by_default if binding.outputs is None else list(binding.outputs)
     return BoundModel(
-        file.path, file.proto, opset, ports, constants, binding.state, served, obstacles
+        file.path, file.proto, opset, ports, constants, binding.state, served, obstacles, file.trees
     )

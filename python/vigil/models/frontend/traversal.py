@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
+import numpy as np
 import onnx
 
 from ...errors import ModelError
@@ -14,8 +15,9 @@ from ..ir.graph import Graph, is_short
 from ..ir.tensors import Tensor, Unsupported
 from .folding import BY_REFERENCE, by_reference
 from .functions import definition_of, has_definition, with_attributes
+from .labels import is_label_table
 from .obstacles import Blocked, Missing, Obstacle
-from .operators import OPERATORS, Node
+from .operators import ML_DOMAIN, ML_OPERATORS, OPERATORS, Node
 from .pruning import prune
 from .reading import FIRST_OPSET, STANDARD_DOMAINS, BoundModel, opset_of, wrong_opset
 from .values import NARROW_HOLDER, Value, Values, constant_value, declare
@@ -24,6 +26,10 @@ from .weights import array_of
 MAX_NODES = 50_000
 MAX_CALL_DEPTH = 64
 PRODUCTS = ("Conv", "ConvTranspose", "Einsum", "GRU", "Gemm", "LSTM", "MatMul", "RNN")
+NOT_SUPPORTED = (
+    "that operator is not supported; compute it outside the model, or leave out what needs it "
+    "with outputs="
+)
 
 Entry = Value | Values | Missing | None
 """A function's input that its caller has left out is `None`."""
@@ -73,6 +79,28 @@ def attributes_of(operator: str, opset: int) -> frozenset[str]:
     return frozenset(onnx.defs.get_schema(operator, opset).attributes)
 
 
+def means_the_same(node: onnx.NodeProto, opset: int) -> bool:
+    """Whether a node of an opset that is too old would mean the same in the first that is read."""
+    old, new = schema_of(node.op_type, opset), schema_of(node.op_type, FIRST_OPSET)
+    if old is None or new is None or any(one.HasField("g") for one in node.attribute):
+        return False
+    # These two have only gained types.
+    has_gained_types = (node.op_type, old.since_version) in (("Cast", 6), ("Constant", 1))
+    return has_gained_types or old.since_version == new.since_version
+
+
+def ml_objections(node: onnx.NodeProto) -> Iterator[str]:
+    if node.op_type not in ML_OPERATORS:
+        yield NOT_SUPPORTED
+        return
+    known = onnx.defs.get_schema(node.op_type, ML_DOMAIN).attributes
+    for attribute in node.attribute:
+        if attribute.name in known:
+            yield from ML_OPERATORS[node.op_type].objections(attribute)
+        else:
+            yield f"its attribute {attribute.name!r:.80} is not supported"
+
+
 def declared_type(schema: onnx.defs.OpSchema, position: int, inputs: Sequence[Any]) -> DType:
     """An output has the type of the inputs that share its type variable in the schema."""
     formals, outputs = schema.inputs, schema.outputs
@@ -104,7 +132,9 @@ class Traversal:
         positions, needed = prune(nodes, wanted)
         for tensor in getattr(body, "initializer", ()):
             if tensor.name in needed and tensor.name not in values.maps[0]:
-                values[tensor.name] = self.constant(tensor.name, array_of(tensor, self.model.path))
+                array = array_of(tensor, self.model.path)
+                array = np.arange(array.size) if is_label_table(tensor, nodes) else array
+                values[tensor.name] = self.constant(tensor.name, array)
         for position in positions:
             node = with_attributes(nodes[position], scope.attributes)
             name = f"{node.name!r:.120}" if node.name else f"number {position}"
@@ -130,6 +160,9 @@ class Traversal:
         self.nodes_left -= 1
         if self.nodes_left < 0:
             raise ModelError(f"vigil: the model has more than the limit of {MAX_NODES:,} nodes")
+        if 0 < scope.opset < FIRST_OPSET and means_the_same(node, scope.opset):
+            is_standard = node.domain in STANDARD_DOMAINS
+            scope = replace(scope, opset=FIRST_OPSET) if is_standard else scope
         inputs = [scope.values.get(one) if one else None for one in node.input]
         causes = [one for one in inputs if isinstance(one, Missing)]
         function = self.functions.get((node.domain, node.op_type, node.overload))
@@ -160,8 +193,8 @@ class Traversal:
     def objections(self, node: onnx.NodeProto, opset: int) -> Iterator[str]:
         """Those that do not depend on the node's inputs."""
         operator = node.op_type
-        if node.domain == "ai.onnx.ml":
-            yield "Vigil serves neither trees nor the other operators of 'ai.onnx.ml'"
+        if node.domain == ML_DOMAIN:
+            yield from ml_objections(node)
         elif node.domain not in STANDARD_DOMAINS:
             yield (
                 f"the domain {node.domain!r:.80} is not supported; export the model with standard "
@@ -170,10 +203,7 @@ class Traversal:
         elif (schema := schema_of(operator, max(opset, FIRST_OPSET))) is None:
             yield f"opset {opset} has no such operator, so the file is invalid"
         elif not (operator in OPERATORS or operator in BY_REFERENCE or has_definition(schema)):
-            yield (
-                "that operator is not supported; compute it outside the model, or leave out what "
-                "needs it with outputs="
-            )
+            yield NOT_SUPPORTED
         elif opset >= FIRST_OPSET:
             for attribute in node.attribute:
                 if attribute.name not in attributes_of(operator, opset):
@@ -194,9 +224,12 @@ class Traversal:
         self, node: onnx.NodeProto, name: str, inputs: list[Any], needed: list[bool], scope: Scope
     ) -> Sequence[Entry]:
         graph, operator = self.graph, node.op_type
-        if scope.opset < FIRST_OPSET:
+        if node.domain == ML_DOMAIN:
+            operators, schema = ML_OPERATORS, onnx.defs.get_schema(operator, ML_DOMAIN)
+        elif scope.opset < FIRST_OPSET:
             raise Blocked([Missing([Obstacle(wrong_opset(scope.opset))])])
-        schema = schema_of(operator, scope.opset)
+        else:
+            operators, schema = OPERATORS, schema_of(operator, scope.opset)
         assert schema is not None
         takes_sequences = "Sequence" in operator or operator == "Identity"
         if not takes_sequences and any(isinstance(one, Values) for one in inputs):
@@ -207,13 +240,13 @@ class Traversal:
                 one and context.constant(one, "its inputs").astype(one.declared) for one in inputs
             ]
             return [constant_value(graph, one) for one in by_reference(node, scope.opset, arrays)]
-        if operator not in OPERATORS:
+        if operator not in operators:
             function = definition_of(schema, scope.opset, node, inputs)
             inside = replace(scope, caller=scope.caller or (operator, name))
             return self.call(function, node, inputs, needed, inside)
 
         attributes = {one.name: self.attribute(one, scope) for one in node.attribute}
-        made = OPERATORS[operator].lower(context, *inputs, **attributes)
+        made = operators[operator].lower(context, *inputs, **attributes)
         if isinstance(made, Values):
             return [made]
         results: list[Tensor | None] = made if isinstance(made, list) else [made]
@@ -249,8 +282,8 @@ class Traversal:
             return Body(self, value, scope)
         if isinstance(value, onnx.TensorProto):
             return array_of(value, self.model.path)
-        if isinstance(value, list):
-            return [one.decode() if isinstance(one, bytes) else one for one in value]
+        if attribute.type == onnx.AttributeProto.STRINGS:
+            return list(map(bytes.decode, value))
         return value.decode() if isinstance(value, bytes) else value
 
     def call(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .expressions import DType, Expression, Load, Op, nodes_in
 from .indices import Index, Variable, axes_of, indices_of
+from .trees import Capacity, Trees
 
 Change = Callable[[Expression], Expression]
 
@@ -169,6 +170,25 @@ class Recurrence(Node):
             initial=tuple(map(change, self.initial)),
             cell=tuple(map(change, self.cell)),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Forest(Node):
+    """Its shape is (row, output). Each item is the sum of the trees of that output for that row."""
+
+    rows: Expression
+    """It is written in `axes_of((rows, features))`."""
+    features: int
+    trees: Trees
+    capacity: Capacity | None = None
+    """It is set before the passes run."""
+
+    @property
+    def expressions(self) -> tuple[Expression, ...]:
+        return (self.rows,)
+
+    def changed(self, change: Change) -> Self:
+        return replace(self, rows=change(self.rows))
 
 
 Program = dict[int, Node]

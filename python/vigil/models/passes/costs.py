@@ -9,7 +9,8 @@ from math import ceil, log2
 from ...dtypes import round_up
 from ..ir.expressions import Apply, Expression, Load, Op, Select, indices_in, loads_in, walk
 from ..ir.indices import Variable, count_of
-from ..ir.nodes import Recurrence
+from ..ir.nodes import Forest, Recurrence
+from .forests import walking_time
 from .layouts import LEAST_SHARED_TERMS, Layout
 from .stages import Stage
 
@@ -55,6 +56,7 @@ L2_BYTES_PER_CYCLE = 60
 SLOW_OPS = {Op.ERF: 25, Op.EXPM1: 20, Op.LOG: 20, Op.LOG1P: 25, Op.SIN: 30, Op.COS: 30}
 SLOW_OPS |= {Op.DIVIDE: 12, Op.EXP: 8, Op.POWER: 8, Op.SIGMOID: 8, Op.SQRT: 12, Op.TANH: 18}
 SCHEDULERS = 4
+MAX_CLUSTER_BLOCKS = 15
 WEIGHTS_IN_REGISTERS = {256: 192, 512: 80}
 """The most that a thread of such a block can keep."""
 
@@ -73,6 +75,8 @@ class Method:
     in_registers: bool = False
     room: int = 0
     """The bytes of shared memory that it needs while it runs."""
+    chip_bytes: int = 0
+    """The bytes of shared memory that a forest keeps for the nodes below its roots."""
 
 
 @dataclass(frozen=True)
@@ -162,6 +166,8 @@ class Costs:
         """For a method that was chosen for another number of requests."""
         if self.stage.is_matrix:
             return self.matrix(given, method.in_registers)
+        if isinstance(self.stage.root, Forest):
+            return forest_time(self.stage.root, given, method.chip_bytes)
         key = method.lanes, method.column_tiles, method.slices
         choices = self.choices(given)
         return next(o.microseconds for o in choices if (o.lanes, o.column_tiles, o.slices) == key)
@@ -180,6 +186,8 @@ class Costs:
             most = min(32, terms) if terms >= LEAST_SHARED_TERMS else 1
             for lanes in powers_of_two(most):
                 yield Method(CYCLE * self.reduction(given, lanes, read), is_split, lanes=lanes)
+        elif isinstance(stage.root, Forest):
+            yield Method(forest_time(stage.root, given, 0), is_split)
         elif isinstance(stage.root, Recurrence):
             yield from self.recurrences(stage.root, given)
         else:
@@ -282,6 +290,14 @@ class Costs:
             step += 30 * (threads > 32)
             cycles = STAGE + rounds * (L2_READ + weights * warps + root.step.extent * step)
             yield Method(CYCLE * cycles, given.blocks > 1, lanes=lanes, room=8 * given.threads)
+
+
+def forest_time(root: Forest, given: Conditions, chip_bytes: int) -> float:
+    """The blocks exchange their sums within the stage."""
+    blocks, size = given.blocks, 4 * root.size * given.requests
+    exchange = exchange_time(blocks, blocks <= MAX_CLUSTER_BLOCKS, blocks, size * blocks)
+    walk = walking_time(root, blocks, given.threads, given.requests, chip_bytes)
+    return walk + exchange * (blocks > 1)
 
 
 def lanes_for(root: Recurrence, threads: int) -> list[int]:

@@ -5,9 +5,10 @@ from math import ceil
 
 from ...dtypes import Kind, round_up
 from ..ir.indices import count_of
-from ..ir.nodes import Constant, Input, Map, Mutable, Output, Recurrence, Reduce
+from ..ir.nodes import Constant, Forest, Input, Map, Mutable, Output, Recurrence, Reduce
 from . import costs
-from .costs import Conditions, Method
+from .costs import MAX_CLUSTER_BLOCKS, Conditions, Method
+from .forests import chip_bytes_of, least_bytes
 from .memory import COPIED_INPUTS, Home, Owner, Place, allocate, extent_of, in_a_row
 from .operands import Vectors
 from .ordering import shares_of
@@ -15,7 +16,6 @@ from .phases import Phase
 from .schedule import Schedule, keeps_state_on_chip
 from .stages import Stage, multiplied_vectors
 
-MAX_CLUSTER_BLOCKS = 15
 MAX_CLUSTER_SMS = 22
 REGISTER_BYTES = 128 << 10
 # Vigil's own shared memory in a block, but for messages and the partial sums of matrices.
@@ -65,6 +65,8 @@ def thread_counts(schedule: Schedule) -> list[int]:
     recurrences = [one.root for one in schedule.stages if isinstance(one.root, Recurrence)]
     if recurrences:
         return [n for n in (256, 512) if all(costs.lanes_for(root, n) for root in recurrences)]
+    if any(isinstance(stage.root, Forest) for stage in schedule.stages):
+        return [256, 512]
     others = [stage for stage in schedule.stages if not stage.is_matrix]
     return [512 if any(one.product or one.size > 2048 for one in others) else 256]
 
@@ -105,11 +107,13 @@ class Fitting:
         self.sizes = {
             number: layout.bytes * max_batch
             for number, layout in schedule.layouts.items()
-            if isinstance(schedule.program[number], Map | Reduce | Mutable)
+            if isinstance(schedule.program[number], Map | Reduce | Mutable | Forest)
         }
         self.matrices = [stage for stage in schedule.stages if stage.is_matrix]
         self.in_device: set[int] = set()
-        self.split: set[Stage] = set()
+        self.forests = {one: one.root for one in schedule.stages if isinstance(one.root, Forest)}
+        # The blocks always share a forest, and each of them gets all its sums.
+        self.split: set[Stage] = set(self.forests if blocks > 1 else ())
         self.resident = {node.number for node in schedule.constants if node.size <= 8192}
         """The weights that each block has a copy of. It is a guess until the rest has its place."""
 
@@ -228,7 +232,7 @@ class Fitting:
             self.split_writers()
             fit = self.fit()
             if fit.block_bytes <= self.chip.shared_bytes:
-                return self.with_resident_weights(fit)
+                return self.with_trees_on_chip(self.with_resident_weights(fit))
             whole = {
                 stage: self.matrix_bytes(stage)
                 for stage in self.matrices
@@ -261,13 +265,14 @@ class Fitting:
         total = RESERVED_BYTES + self.message_bytes() + self.sums_bytes()
         total += sum(self.matrix_bytes(one) for one in self.matrices if one not in in_registers)
         total += extent_of(places, Home.CHIP)
+        total += sum(least_bytes(forest, self.blocks) for forest in self.forests.values())
         return Fit(
             self.blocks, self.threads, self.max_batch, self.is_cluster, methods, places, total
         )
 
     def with_resident_weights(self, fit: Fit) -> Fit:
         room, places = self.chip.shared_bytes - fit.block_bytes, dict(fit.places)
-        loaded: set[Constant | None] = {stage.weights for stage in self.matrices}
+        loaded: set[Constant | None] = {stage.weights for stage in (*self.matrices, *self.forests)}
         for node in self.schedule.constants:
             place = places[node.number]
             if node not in loaded and place.offset + place.bytes <= room:
@@ -275,3 +280,11 @@ class Fitting:
         self.resident = {n for n in self.schedule.layouts if places[n].home is Home.RESIDENT}
         total = fit.block_bytes + extent_of(places, Home.RESIDENT)
         return replace(fit, places=places, block_bytes=total)
+
+    def with_trees_on_chip(self, fit: Fit) -> Fit:
+        """The forests take what is left, and read the levels that do not fit from L2."""
+        room, methods = self.chip.shared_bytes - fit.block_bytes, dict(fit.methods)
+        sizes = chip_bytes_of(list(self.forests.values()), self.blocks, room)
+        for stage, size in zip(self.forests, sizes, strict=True):
+            methods[stage] = replace(methods[stage], chip_bytes=size)
+        return replace(fit, methods=methods, block_bytes=fit.block_bytes + sum(sizes))

@@ -11,6 +11,7 @@ from ..ir.graph import MAX_INDEX_LENGTH
 from ..ir.indices import Lookup, count_of, flatten, indices_of, joined
 from ..ir.nodes import (
     Computed,
+    Forest,
     LoopEnd,
     LoopStart,
     Map,
@@ -68,7 +69,7 @@ class Fusion:
             if isinstance(node, Map | Reduce):
                 if self.uses[node.number] and not self.join_first_reader(node, loops[-1]):
                     self.add_computing_stage(node, loops[-1])
-            elif isinstance(node, Computed | Recurrence | LoopStart | LoopEnd):
+            elif isinstance(node, Computed | Forest | Recurrence | LoopStart | LoopEnd):
                 stage = self.add_stage(node, loops[-1])
                 if isinstance(node, Store):
                     at = (*node.leading, *indices_of(node.axes))

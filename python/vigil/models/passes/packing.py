@@ -7,7 +7,8 @@ import numpy as np
 from ..ir.evaluation import Array, Evaluator
 from ..ir.expressions import FLOAT, Expression, Load
 from ..ir.indices import Index, Variable, count_of
-from ..ir.nodes import Constant, Program, Recurrence
+from ..ir.nodes import Constant, Forest, Program, Recurrence
+from .forests import reserved_words
 from .operands import fresh_numbers
 from .products import is_weights
 from .stages import Stage
@@ -53,6 +54,9 @@ def pack_weights(program: Program, stages: list[Stage]) -> Program:
         ):
             parts = root.axes[:1], root.axes[2:], [root.term]
             values = in_steps(stacked(program, root.weights, *parts))
+        elif isinstance(root, Forest):
+            # Its trees are packed once the number of blocks is known.
+            values = np.zeros(reserved_words(root), FLOAT)
         else:
             continue
         stage.weights = Constant(next(numbers), values.shape, FLOAT, values)

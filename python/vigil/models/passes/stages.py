@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ..ir.expressions import Expression, Load, nodes_in
 from ..ir.indices import Variable, count_of
-from ..ir.nodes import Constant, Node, Recurrence, Reduce
+from ..ir.nodes import Constant, Forest, Node, Recurrence, Reduce
 from .operands import MatrixProduct
 from .phases import Phase
 from .products import Product
@@ -48,6 +48,8 @@ class Stage:
 
     @cached_property
     def targets(self) -> list[int]:
+        if isinstance(self.root, Forest):
+            return [self.root.number]
         return [target.node for target in self.stores] or list(self.root.writes)
 
     @cached_property

@@ -10,9 +10,11 @@ from . import (
     control,
     conversions,
     elementwise,
+    forests,
     gathers,
     linear,
     normalisations,
+    pipelines,
     ranking,
     recurrent,
     reductions,
@@ -23,18 +25,22 @@ from . import (
     spectra,
     windows,
 )
-from .registry import OPERATORS, Node
+from .registry import ML_DOMAIN, ML_OPERATORS, OPERATORS, Node
 
 __all__ = [
+    "ML_DOMAIN",
+    "ML_OPERATORS",
     "OPERATORS",
     "Node",
     "constants",
     "control",
     "conversions",
     "elementwise",
+    "forests",
     "gathers",
     "linear",
     "normalisations",
+    "pipelines",
     "ranking",
     "recurrent",
     "reductions",

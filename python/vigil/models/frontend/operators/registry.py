@@ -81,6 +81,8 @@ class Operator:
 
 
 OPERATORS: dict[str, Operator] = {}
+ML_DOMAIN = "ai.onnx.ml"
+ML_OPERATORS: dict[str, Operator] = {}
 
 
 def operator(*names: str, **choices: Collection[Any]) -> Callable[[Function], Function]:
@@ -88,6 +90,16 @@ def operator(*names: str, **choices: Collection[Any]) -> Callable[[Function], Fu
 
     def register(function: Function) -> Function:
         OPERATORS.update(dict.fromkeys(names, Operator(function, choices)))
+        return function
+
+    return register
+
+
+def ml_operator(name: str, **choices: Collection[Any]) -> Callable[[Function], Function]:
+    """As `operator`, for the domain of classical machine learning."""
+
+    def register(function: Function) -> Function:
+        ML_OPERATORS[name] = Operator(function, choices)
         return function
 
     return register

@@ -1,0 +1,1 @@
+"""Turns the trees of every file format into those of the IR."""
