@@ -82,6 +82,6 @@ def compiled_predictors(trees: TreeliteModel) -> list[Predictor]:
     item = compiled.threshold_type
 
     def predict(rows: NDArray[Any]) -> Any:
-        return compiled.predict(tl2cgen.DMatrix(rows, dtype=item))
+        return compiled.predict(tl2cgen.DMatrix(rows.astype(item, copy=False)))
 
     return [Predictor("TL2cgen", predict, trees)]

@@ -13,6 +13,7 @@ from ...ir.tensors import Tensor, Unsupported
 from ...ir.trees import Nodes
 from ..trees.ensembles import Weights, check_lengths, check_range, damaged, sums_of
 from ..trees.splits import Splits, at_most, below
+from ..values import Value
 from .registry import Node, ml_operator
 from .scores import (
     TRANSFORMS,
@@ -48,6 +49,15 @@ def integers(given: Attributes, name: str) -> Array:
 def numbers(given: Attributes, name: str) -> Array:
     """From the attribute of that name, or from the tensor that may stand for it."""
     return np.array(given.get(f"{name}_as_tensor", given.get(name, ())), np.float64).ravel()
+
+
+def rounded_as(x: Value, given: dict[str, Any]) -> dict[str, Any]:
+    """Rows of float64 are rounded, so a value on a threshold stays there only if that is too."""
+    if x.declared != np.float64:
+        return given
+    names = "nodes_splits", "nodes_values_as_tensor", "membership_values"
+    with np.errstate(over="ignore"):
+        return {**given, **{n: given[n].astype(np.float32) for n in names if n in given}}
 
 
 def nodes_from(
@@ -137,7 +147,7 @@ def with_base(node: Node, sums: Tensor, base: Array) -> Tensor:
 @ml_operator("TreeEnsemble", aggregate_function=(AVERAGE, SUM), post_transform=range(5))
 def tree_ensemble(
     node: Node,
-    x: Tensor,
+    x: Value,
     /,
     *,
     n_targets: int,
@@ -145,6 +155,7 @@ def tree_ensemble(
     post_transform: int = 0,
     **given: Any,
 ) -> Tensor:
+    given = rounded_as(x, given)
     modes, roots = integers(given, "nodes_modes").ravel(), integers(given, "tree_roots")
     outputs, values = integers(given, "leaf_targetids"), numbers(given, "leaf_weights")
     check_lengths(outputs=outputs, weights=values)
@@ -172,7 +183,7 @@ def tree_ensemble(
 )
 def regress_with_trees(
     node: Node,
-    x: Tensor,
+    x: Value,
     /,
     *,
     n_targets: int = 1,
@@ -180,7 +191,7 @@ def regress_with_trees(
     post_transform: str = "NONE",
     **given: Any,
 ) -> Tensor:
-    nodes, roots, weights = listed_trees(given, "target")
+    nodes, roots, weights = listed_trees(rounded_as(x, given), "target")
     weights = averaged(weights, roots) if aggregate_function == "AVERAGE" else weights
     sums = sums_of(node.graph, x, nodes, roots, weights, n_targets)
     scores = with_base(node, sums, numbers(given, "base_values"))
@@ -190,7 +201,7 @@ def regress_with_trees(
 @ml_operator("TreeEnsembleClassifier", post_transform=TRANSFORMS)
 def classify_with_trees(
     node: Node,
-    x: Tensor,
+    x: Value,
     /,
     *,
     classlabels_int64s: Sequence[int] = (),
@@ -199,7 +210,7 @@ def classify_with_trees(
     **given: Any,
 ) -> list[Tensor]:
     graph, labels = node.graph, labels_of(classlabels_int64s, classlabels_strings)
-    nodes, roots, weights = listed_trees(given, "class")
+    nodes, roots, weights = listed_trees(rounded_as(x, given), "class")
     base = numbers(given, "base_values")
     if len(labels) != 2:
         scores = with_base(node, sums_of(graph, x, nodes, roots, weights, len(labels)), base)
