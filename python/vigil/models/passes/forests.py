@@ -133,8 +133,9 @@ def chip_bytes_of(forests: Sequence[Forest], blocks: int, room: int) -> list[int
 def walking_time(forest: Forest, blocks: int, threads: int, requests: int, kept: int) -> float:
     """Without the exchange of the sums. Each block has `kept` bytes of its trees on chip."""
     capacity = capacity_of(forest)
-    # Each tree that there is room for takes a thread.
-    rounds = ceil(ceil(capacity.trees_per_output / blocks) * forest.size * requests / threads)
+    # Each tree that there is room for takes a thread, but nothing waits for the last empty ones.
+    sums = forest.size * requests - (1 - 1 / HEADROOM)
+    rounds = ceil(ceil(capacity.trees_per_output / blocks) * sums / threads)
     excess = usual_bytes(forest, blocks) / max(kept, 32)
     far = min(2 + 1.5 * log2(excess), capacity.levels) if excess > 1 else 0
     return FOREST_STAGE + rounds * (LEVEL_ON_CHIP * (capacity.levels - far) + LEVEL_IN_L2 * far)
