@@ -58,7 +58,7 @@ struct block_trees {
     bool left[3];
     VIGIL_DETAIL_UNROLL
     for (std::uint32_t i = 0; i < 3; ++i)
-      left[i] = goes_left(values[i], splits.at[i], selectors[i] % 2 == 1);
+      left[i] = goes_left(values[i], splits.at[i], (selectors[i] & 1) != 0);
     const std::uint32_t on_left = left[1] ? exits.at[0] : exits.at[1];
     const std::uint32_t on_right = left[2] ? exits.at[2] : exits.at[3];
     return left[0] ? on_left : on_right;
@@ -69,7 +69,8 @@ struct block_trees {
     const auto limit = std::bit_cast<float>(threshold);
     if (HasCategories && is_nan(limit))
       return is_nan(value) ? if_missing : is_in_set(value, threshold);
-    return is_nan(value) ? if_missing : value <= limit;
+    // Without branches or selections, this is two comparisons on a GPU.
+    return (value <= limit) | (is_nan(value) & if_missing);
   }
 
   [[nodiscard]] VIGIL_DETAIL_INLINE bool is_in_set(float value, std::uint32_t set) const {

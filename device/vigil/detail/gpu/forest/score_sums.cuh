@@ -4,12 +4,26 @@
 
 namespace vigil::detail::gpu {
 
+/// In place of an exchange, for a grid of one block. It takes less time than a cluster's.
+struct block_exchange {
+  static constexpr std::uint32_t capacity = 128;
+
+  static __device__ __forceinline__ float* words() {
+    __shared__ float shared[capacity];
+    return shared;
+  }
+};
+
+__device__ __forceinline__ void end_sending(block_exchange /*all*/, std::uint32_t /*words*/) {
+  __syncthreads();
+}
+
 /// Sums the scores of `Trees` trees in each of `Blocks` blocks, in an order that depends on these
-/// two numbers alone.
+/// two numbers alone. A row has `RowSums` such sums.
 ///
 /// Unlike in `all_reduce_each`, several warps share a sum, and each sends its part straight to all
 /// blocks. That saves a sync of the block and a round of shuffles.
-template <std::uint32_t Trees, std::uint32_t Blocks>
+template <std::uint32_t Trees, std::uint32_t Blocks, std::uint32_t RowSums>
 class score_sums {
  public:
   /// Calls `take(sum, total)` in one thread of every block for each `sum` below `sums`, where the
@@ -19,20 +33,14 @@ class score_sums {
                                                  Score score, Take take) {
     for (std::uint32_t first = 0; first < sums; first += sums_per_exchange) {
       const std::uint32_t count = least(sums - first, sums_per_exchange);
-      with_exchange(me, [&](const auto& all) VIGIL_DETAIL_INLINE_LAMBDA {
-        for_each_thread(me, count * parts * part_lanes, [&](std::uint32_t i, bool is_needed) {
-          const std::uint32_t sum = i / (parts * part_lanes);
-          float own = 0;
-          VIGIL_DETAIL_NO_UNROLL
-          for (std::uint32_t tree = i % (parts * part_lanes); is_needed && tree < Trees;
-               tree += parts * part_lanes) {
-            own += score(first + sum, tree);
-            if (Trees <= parts * part_lanes) break;
-          }
-          own = add_lanes<part_lanes>(own);
-          if (is_needed)
-            send(all, sum * words + me.block_index * parts + i / part_lanes % parts, own);
-        });
+      exchange(me, [&](const auto& all) VIGIL_DETAIL_INLINE_LAMBDA {
+        // With constants, a lone row has fewer loops and indices. `take` is still called from one
+        // place only, so that the compiler rounds it alike for every row.
+        if (RowSums <= sums_per_exchange && sums == RowSums) {
+          send_parts(me, all, 0, RowSums, score);
+        } else {
+          send_parts(me, all, first, count, score);
+        }
         end_sending(all, count * words);
         for_each_thread(me, count * total_lanes, [&](std::uint32_t i, bool is_needed) {
           const std::uint32_t sum = i / total_lanes;
@@ -55,7 +63,37 @@ class score_sums {
   static constexpr std::uint32_t total_lanes = least(std::bit_ceil((words + 7) / 8), warp_size);
   static constexpr std::uint32_t lane_words = (words - 1) / total_lanes + 1;
   static constexpr std::uint32_t sums_per_exchange =
-      least(cluster_inbox::capacity, max_exchange_words) / words;
+      (Blocks == 1 ? block_exchange::capacity
+                   : least(cluster_inbox::capacity, max_exchange_words)) /
+      words;
+
+  template <class Work>
+  static __device__ __forceinline__ void exchange(const team_context& me, Work work) {
+    if constexpr (Blocks == 1) {
+      __syncthreads();
+      work(block_exchange{});
+    } else {
+      with_exchange(me, work);
+    }
+  }
+
+  template <class Exchange, class Score>
+  static __device__ __forceinline__ void send_parts(const team_context& me, const Exchange& all,
+                                                    std::uint32_t first, std::uint32_t count,
+                                                    Score& score) {
+    constexpr std::uint32_t lanes = parts * part_lanes;
+    for_each_thread(me, count * lanes, [&](std::uint32_t i, bool is_needed) {
+      const std::uint32_t sum = i / lanes;
+      float own = 0;
+      VIGIL_DETAIL_NO_UNROLL
+      for (std::uint32_t tree = i % lanes; is_needed && tree < Trees; tree += lanes) {
+        own += score(first + sum, tree);
+        if (Trees <= lanes) break;
+      }
+      own = add_lanes<part_lanes>(own);
+      if (is_needed) send(all, sum * words + me.block_index * parts + i % lanes / part_lanes, own);
+    });
+  }
 
   /// Calls `work(i, i < count)` in whole warps, for all `i` below `count`.
   template <class Work>
@@ -91,22 +129,32 @@ class score_sums {
                                               float part) {
     if (threadIdx.x % part_lanes == 0) all.send(index, __float_as_uint(part));
   }
+  static __device__ __forceinline__ void send(block_exchange /*all*/, std::uint32_t index,
+                                              float part) {
+    if (threadIdx.x % part_lanes == 0) block_exchange::words()[index] = part;
+  }
 
   /// Returns the sum of this lane's share of the words from `first` on.
   static __device__ __forceinline__ float receive(const cluster_exchange& all,
                                                   std::uint32_t first) {
-    const std::uint32_t* row = all.receive() + first;
-    float total = 0;
-#pragma unroll
-    for (std::uint32_t k = 0; k < lane_words; ++k)
-      total += word_of_lane(k) < words ? __uint_as_float(row[word_of_lane(k)]) : 0;
-    return total;
+    return add_words(reinterpret_cast<const float*>(all.receive()) + first);
+  }
+  static __device__ __forceinline__ float receive(block_exchange /*all*/, std::uint32_t first) {
+    return add_words(block_exchange::words() + first);
   }
   static __device__ __forceinline__ float receive(const l2_exchange& all, std::uint32_t first) {
     float total = 0;
     all.receive<lane_words>(
         [&](std::uint32_t k) { return first + word_of_lane(k); }, first + words,
         [&](std::uint32_t /*k*/, std::uint32_t part) { total += __uint_as_float(part); });
+    return total;
+  }
+
+  static __device__ __forceinline__ float add_words(const float* row) {
+    float total = 0;
+#pragma unroll
+    for (std::uint32_t k = 0; k < lane_words; ++k)
+      total += word_of_lane(k) < words ? row[word_of_lane(k)] : 0;
     return total;
   }
   static __device__ __forceinline__ std::uint32_t word_of_lane(std::uint32_t k) {
