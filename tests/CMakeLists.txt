@@ -5,9 +5,9 @@ set(skipped 4) # Catch2's exit status when every test was skipped.
 
 add_library(test_support STATIC support/checked_traffic.cpp)
 vigil_add_handlers(test_support support/handlers.cu support/response_handlers.cu
-  support/gather_handlers.cu support/mixed_handlers.cu support/parcel_handlers.cu
-  support/step_handlers.cu support/team_handlers.cu support/vector_handlers.cu
-  support/wide_handlers.cu)
+  support/forest_handlers.cu support/gather_handlers.cu support/mixed_handlers.cu
+  support/parcel_handlers.cu support/step_handlers.cu support/team_handlers.cu
+  support/vector_handlers.cu support/wide_handlers.cu)
 set_target_properties(test_support PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(test_support PUBLIC vigil::measure)
 
@@ -33,8 +33,8 @@ vigil_add_image(test_image SOURCE support/image_handler.cu HANDLER Adder
 add_executable(vigil-tests
   c/c_test.cpp
   client/call_all_test.cpp client/channel_test.cpp client/client_test.cpp client/latest_test.cpp
-  device/batch_test.cpp device/gather_test.cpp device/team_test.cpp device/vectors_test.cpp
-  device/wide_test.cpp
+  device/batch_test.cpp device/forest_test.cpp device/gather_test.cpp device/team_test.cpp
+  device/vectors_test.cpp device/wide_test.cpp
   measure/measure_test.cpp
   memory/buffer_test.cpp
   protocol/wire_test.cpp
