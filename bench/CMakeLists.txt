@@ -36,8 +36,9 @@ add_executable(vigil-bench
 vigil_add_handlers(vigil-bench
   methods/handlers.cu methods/launch_baselines.cu methods/resident_baselines.cu
   methods/stall_handlers.cu methods/streaming.cu wide/empty.cu wide/lstm.cu wide/mlp.cu
-  wide/teams.cu many/lstm.cu many/mlp.cu)
-vigil_add_cpu_baselines(vigil-bench ../samples/workloads/lstm/cpu.cpp ../samples/workloads/mlp/cpu.cpp)
+  wide/teams.cu many/lstm.cu many/mlp.cu many/trees.cu)
+vigil_add_cpu_baselines(vigil-bench ../samples/workloads/lstm/cpu.cpp ../samples/workloads/mlp/cpu.cpp
+  ../samples/workloads/trees/cpu.cpp)
 add_dependencies(vigil-bench bench_version)
 target_include_directories(vigil-bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(vigil-bench PRIVATE bench_analysis CLI11::CLI11 CUDA::cublas ${CMAKE_DL_LIBS})

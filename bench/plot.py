@@ -109,8 +109,9 @@ def draw_sizes(axes: Axes, document: Document) -> None:
 
 
 def single_calls(document: Document) -> list[dict[str, Any]]:
-    """The other conditions of that scenario add a remark after a comma."""
-    return [result for result in results_of(document, "many") if "," not in result["condition"]]
+    """Those of the first workload. Its other conditions add a remark after a comma."""
+    plain = [result for result in results_of(document, "many") if "," not in result["condition"]]
+    return [result for result in plain if result["condition"] == plain[0]["condition"]]
 
 
 def random_ticks(document: Document) -> list[dict[str, Any]]:

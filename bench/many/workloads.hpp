@@ -23,6 +23,12 @@ struct batched_mlp {
 
 batched_mlp make_batched_mlp(vigil::device where);
 
+/// Each `call` is one row.
+using forest_workload = std::function<workload(unsigned clients)>;
+
+/// `trees` is 256, 1024 or 4096, and their depth is then 5, 8 or 10.
+forest_workload trees_workload(vigil::device where, unsigned trees);
+
 /// Streams that tick independently of each other, at random times.
 struct offered_load {
   unsigned streams;

@@ -107,12 +107,21 @@ void measure_streams(bench_run& run, const many_sizes& sizes) {
   }
 }
 
+void measure_trees(bench_run& run) {
+  measure_calls(run, trees_workload(run.where, 256)(1), "");
+  if (!run.where.is_cuda() || interrupted) return;
+  const forest_workload middle = trees_workload(run.where, 1024);
+  for (const unsigned clients : {1, 8}) measure_calls(run, middle(clients), "", clients);
+  if (!interrupted) measure_calls(run, trees_workload(run.where, 4096)(1), "");
+}
+
 }  // namespace
 
 void run_many(bench_run& run) {
   const many_sizes sizes = sizes_for(run.where);
   measure_mlp(run, sizes);
   if (!interrupted) measure_streams(run, sizes);
+  if (!interrupted) measure_trees(run);
 }
 
 }  // namespace bench

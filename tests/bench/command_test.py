@@ -101,6 +101,7 @@ class Command(unittest.TestCase):
             ("lstm-3x160, 6 streams", 1, "p50_us"),
             ("lstm-3x160, 6 streams, 1000 due a second", 1, "achieved_per_s"),
             ("lstm-3x160, 6 streams, 1000000 due a second", 1, "achieved_per_s"),
+            ("trees-256x5", 1, "p50_us"),
         ]
         expected = [(method, *row) for row in rows for method in ("vigil", "cpu")]
         for result, (method, condition, clients, key) in zip(results, expected, strict=True):
