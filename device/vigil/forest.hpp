@@ -44,13 +44,11 @@ class forest {
     threads.sync();
     threads.copy_each(
         detail::least((starts[1] - starts[0]) / 4, chip_units * groups),
-        [&](std::uint32_t i) -> four_words& { return trees_.on_chip[i % groups][i / groups]; },
+        [&](std::uint32_t i) -> four_words& {
+          return trees_.on_chip[own_part::place_of(i / groups, i % groups)];
+        },
         [&](std::uint32_t i) -> const four_words& { return units[i]; });
-    if (threads.rank() == 0) {
-      trees_.words = words;
-      trees_.units = units;
-      trees_.last_word = reinterpret_cast<const header*>(words)->words - 1;
-    }
+    if (threads.rank() == 0) trees_.units = units;
     threads.sync();
     return true;
   }
@@ -69,7 +67,7 @@ class forest {
         return feature(sum / outputs, index);
       });
     };
-    const float start = trees_.words == nullptr ? std::bit_cast<float>(0x7fc00000U) : 0;
+    const float start = trees_.units == nullptr ? std::bit_cast<float>(0x7fc00000U) : 0;
     const auto take_sum = [&](std::uint32_t sum, float total) VIGIL_DETAIL_INLINE_LAMBDA {
       take(sum / outputs, sum % outputs, start + total);
     };
@@ -115,6 +113,7 @@ class forest {
   static constexpr std::uint32_t own_trees = layout{Shape}.own_trees;
   static constexpr std::uint32_t chip_units = layout{Shape}.chip_units;
   static constexpr std::size_t resident_bytes = layout{Shape}.resident_bytes();
+  using own_part = detail::block_trees<groups, chip_units, has_categories>;
 
   static VIGIL_DETAIL_INLINE bool is_for_this_shape(const std::uint32_t* words, std::size_t count) {
     if (count < detail::packed_forest::header_words ||
@@ -127,7 +126,7 @@ class forest {
            (found.has_categories != 0) == has_categories;
   }
 
-  detail::block_trees<groups, chip_units, has_categories> trees_;
+  own_part trees_;
 };
 
 }  // namespace vigil

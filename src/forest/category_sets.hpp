@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
+#include <bit>
 #include <span>
 #include <vector>
 #include <vigil/detail/protocol/packed_forest.hpp>
@@ -10,44 +10,21 @@
 
 namespace vigil::detail {
 
-/// The sets of a forest's categorical splits. Equal sets are stored once.
-class category_sets {
- public:
-  /// The sets will lie from that word of the packed forest on.
-  explicit category_sets(std::size_t first_word) : first_word_(first_word) {}
-
-  /// Returns what stands for this set in place of a threshold.
-  std::uint32_t add(std::span<const std::uint32_t> categories) {
-    std::vector<std::uint32_t> sorted{categories.begin(), categories.end()};
-    std::ranges::sort(sorted);
-    if (sorted.empty() || sorted.back() < packed_forest::small_set_categories) {
-      std::uint32_t set = packed_forest::empty_small_set;
-      for (const std::uint32_t category : sorted) set |= 1U << category;
-      return set;
-    }
-    const auto [place, is_new] = links_.try_emplace(std::move(sorted));
-    if (is_new) place->second = append(place->first);
-    return place->second;
-  }
-
-  [[nodiscard]] const std::vector<std::uint32_t>& words() const { return words_; }
-
- private:
-  std::uint32_t append(const std::vector<std::uint32_t>& sorted) {
-    const std::size_t start = words_.size();
-    if (first_word_ + start >= packed_forest::most_links)
-      fail("the forest's sets of categories take over 32 MiB; number the categories from 0 on");
-    const std::uint32_t length = sorted.back() / 32 + 1;
-    words_.push_back(length);
-    words_.resize(words_.size() + length);
-    for (const std::uint32_t category : sorted)
-      words_[start + 1 + category / 32] |= 1U << category % 32;
-    return packed_forest::first_link + static_cast<std::uint32_t>(first_word_ + start);
-  }
-
-  std::size_t first_word_;
-  std::vector<std::uint32_t> words_;
-  std::map<std::vector<std::uint32_t>, std::uint32_t> links_;
-};
+/// Appends a set to a block's words, and returns what stands for it in place of a threshold.
+inline std::uint32_t append_set(std::span<const std::uint32_t> categories,
+                                std::vector<std::uint32_t>& words) {
+  const std::size_t start = words.size();
+  if (start / 4 >= packed_forest::most_links)
+    fail("a block's trees and sets of categories take over 128 MiB; number categories from 0 on");
+  const std::uint32_t lowest = categories.empty() ? 0 : std::ranges::min(categories);
+  const std::uint32_t end = categories.empty() ? 0 : std::ranges::max(categories) + 1;
+  const std::size_t bits = start + packed_forest::set_header_words;
+  words.resize(round_up(bits + (end - lowest + 31) / 32, 4));
+  words[start] = std::bit_cast<std::uint32_t>(static_cast<float>(lowest));
+  words[start + 1] = std::bit_cast<std::uint32_t>(static_cast<float>(end));
+  for (const std::uint32_t category : categories)
+    words[bits + (category - lowest) / 32] |= 1U << (category - lowest) % 32;
+  return packed_forest::first_link + static_cast<std::uint32_t>(start / 4);
+}
 
 }  // namespace vigil::detail

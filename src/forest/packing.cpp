@@ -1,6 +1,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <map>
 #include <vigil/pack_forest.hpp>
 
 #include "forest/category_sets.hpp"
@@ -13,26 +14,29 @@ namespace {
 /// Makes the units of one block after another, breadth first.
 class unit_packer {
  public:
-  unit_packer(const tree_ensemble& ensemble, const forest_shape& shape, category_sets& sets)
+  unit_packer(const tree_ensemble& ensemble, const forest_shape& shape)
       : ensemble_(&ensemble),
-        sets_(&sets),
-        layout_(shape),
+        unit_words_(4 * packed_forest::layout{shape}.unit_groups),
         heights_(checked_heights(ensemble, shape)),
         unit_of_(ensemble.nodes.size(), unseen) {}
 
-  /// An empty place among the roots is `no_child`.
-  void append_block(std::span<const std::int32_t> roots, std::vector<std::uint32_t>& words) {
-    units_.clear();
+  /// An empty place among the roots is `no_child`. The words last until the next call.
+  std::span<const std::uint32_t> pack_block(std::span<const std::int32_t> roots) {
+    words_.clear();
+    set_of_.clear();
+    std::vector<unit> level;
     for (std::uint32_t i = 0; i < roots.size(); ++i) {
       // A tree of odd height has half as many units if its single level is the first, not the last.
       const bool is_single = roots[i] != no_child && heights_[roots[i]] % 2 == 1;
-      units_.push_back({roots[i], i % bank_groups, is_single});
+      level.push_back({roots[i], i % bank_groups, is_single});
     }
-    for (std::size_t first = 0; first < units_.size();) first = add_level_below(first);
-    for (const unit& each : units_) append_unit(each, words);
-    for (const unit& each : units_) {
-      if (each.node != no_child) unit_of_[each.node] = unseen;
+    std::vector<std::int32_t> placed;
+    while (!level.empty()) {
+      level = append_level(level);
+      for (const unit& each : level) placed.push_back(each.node);
     }
+    for (const std::int32_t node : placed) unit_of_[node] = unseen;
+    return words_;
   }
 
  private:
@@ -66,35 +70,53 @@ class unit_packer {
     return {sides_of(left)[0], sides_of(left)[1], sides_of(right)[0], sides_of(right)[1]};
   }
 
-  /// Adds the units to which those from `first` on lead, and returns where the new ones begin.
-  std::size_t add_level_below(std::size_t first) {
-    const std::size_t end = units_.size();
+  /// Appends these units and their sets, and returns the units that must come next.
+  std::vector<unit> append_level(const std::vector<unit>& level) {
+    const std::size_t first = words_.size();
+    words_.resize(first + level.size() * unit_words_);
+    for (std::size_t i = 0; i < level.size(); ++i) write_splits(level[i], first + i * unit_words_);
+    words_.resize(round_up(words_.size(), unit_words_));
+    std::vector<unit> below = place_level_below(level);
+    for (std::size_t i = 0; i < level.size(); ++i) {
+      std::ranges::transform(exits_of(level[i]), &words_[first + i * unit_words_ + 4],
+                             [&](std::int32_t next) { return score_or_link(next); });
+    }
+    return below;
+  }
+
+  /// Gives an index to each new unit to which the level leads.
+  std::vector<unit> place_level_below(const std::vector<unit>& level) {
     std::array<std::vector<std::int32_t>, bank_groups> waiting;
-    std::size_t count = 0;
-    for (std::size_t i = first; i < end; ++i) {
-      for (const std::int32_t next : exits_of(units_[i])) {
+    const std::size_t first = words_.size() / unit_words_;
+    std::size_t end = first;
+    for (const unit& each : level) {
+      for (const std::int32_t next : exits_of(each)) {
         if (!is_split(next) || unit_of_[next] != unseen) continue;
         unit_of_[next] = queued;
-        waiting[units_[i].bank_group].push_back(next);
-        ++count;
+        waiting[each.bank_group].push_back(next);
+        ++end;
       }
     }
-    if (end + count > packed_forest::most_links)
+    if (end > packed_forest::most_links)
       fail("the trees are too large for so few blocks; raise the blocks of the forest's shape");
-    for (; count > 0; --count) {
-      std::uint32_t group = units_.size() % bank_groups;
+    std::vector<unit> below;
+    for (std::size_t index = first; index < end; ++index) {
+      std::uint32_t group = index % bank_groups;
       while (waiting[group].empty()) group = (group + 1) % bank_groups;
-      unit_of_[waiting[group].back()] = static_cast<std::uint32_t>(units_.size());
-      units_.push_back({waiting[group].back(), group});
+      unit_of_[waiting[group].back()] = static_cast<std::uint32_t>(index);
+      below.push_back({waiting[group].back(), group});
       waiting[group].pop_back();
     }
-    return end;
+    return below;
   }
 
   std::uint32_t threshold_of(const tree_node& split) {
     if (!split.categories) return std::bit_cast<std::uint32_t>(split.value);
-    return sets_->add(
-        std::span{ensemble_->categories}.subspan(split.categories->first, split.categories->count));
+    const auto [first, count] = *split.categories;
+    const auto [link, is_new] = set_of_.try_emplace({first, count});
+    if (is_new)
+      link->second = append_set(std::span{ensemble_->categories}.subspan(first, count), words_);
+    return link->second;
   }
 
   [[nodiscard]] std::uint32_t score_or_link(std::int32_t index) const {
@@ -102,29 +124,31 @@ class unit_packer {
     return index == no_child ? 0 : std::bit_cast<std::uint32_t>(node_at(index).value);
   }
 
-  void append_unit(const unit& from, std::vector<std::uint32_t>& words) {
+  /// Writes all but the exits of the unit that begins at that word.
+  void write_splits(const unit& from, std::size_t start) {
     const auto [left, right] = sides_of(from.node);
     const std::array splits{from.node, left, right};
-    std::array<std::uint32_t, 12> packed{};
     for (std::uint32_t i = 0; i < (from.is_single ? 1 : splits.size()); ++i) {
       if (!is_split(splits[i])) continue;
       const tree_node& split = node_at(splits[i]);
-      packed[i] = threshold_of(split);
-      packed[8 + i] = 2 * split.feature + (split.missing_goes_left ? 1 : 0);
-      if (layout_.unit_groups == 2) packed[3] |= packed[8 + i] << i * packed_forest::selector_bits;
+      const std::uint32_t threshold = threshold_of(split);  // It may move the words.
+      const std::uint32_t selector = 2 * split.feature + (split.missing_goes_left ? 1 : 0);
+      words_[start + i] = threshold;
+      if (unit_words_ == 8) {
+        words_[start + 3] |= selector << i * packed_forest::selector_bits;
+      } else {
+        words_[start + 8 + i] = selector;
+      }
     }
-    std::ranges::transform(exits_of(from), packed.begin() + 4,
-                           [&](std::int32_t next) { return score_or_link(next); });
-    words.insert(words.end(), packed.begin(), packed.begin() + 4 * layout_.unit_groups);
   }
 
   const tree_ensemble* ensemble_;
-  category_sets* sets_;
-  packed_forest::layout layout_;
+  std::size_t unit_words_;
   std::vector<std::uint32_t> heights_;
-  /// For each node, its unit in the current block. So a block has a shared node only once.
+  // These are of the current block, which so has a shared node or range of categories only once.
   std::vector<std::uint32_t> unit_of_;
-  std::vector<unit> units_;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> set_of_;
+  std::vector<std::uint32_t> words_;
 };
 
 /// Deals each output's trees to the blocks in turn, so that early and late trees are spread evenly.
@@ -146,36 +170,26 @@ std::vector<std::vector<std::int32_t>> roots_of_blocks(const tree_ensemble& ense
 std::vector<std::uint32_t> pack_forest(const tree_ensemble& ensemble, const forest_shape& shape) {
   namespace packed = detail::packed_forest;
   detail::check_forest_shape(shape);
-  const std::size_t first_set = packed::header_words + shape.blocks + 1;
-  detail::category_sets sets{first_set};
-  detail::unit_packer packer{ensemble, shape, sets};
-
-  std::vector<std::uint32_t> units;
-  std::vector<std::size_t> starts{0};
-  std::size_t most_words = 0;
-  for (const std::vector<std::int32_t>& roots : detail::roots_of_blocks(ensemble, shape)) {
-    packer.append_block(roots, units);
-    if (units.size() > 1U << 28) detail::fail("the packed forest would take over 1 GiB");
-    most_words = std::max(most_words, units.size() - starts.back());
-    starts.push_back(units.size());
-  }
+  detail::unit_packer packer{ensemble, shape};
 
   // L2 is read in sectors of 32 bytes, and a unit should lie in one.
-  const std::size_t first_unit = detail::round_up(first_set + sets.words().size(), 8);
-  const packed::header header{packed::format,
-                              shape.features,
-                              shape.outputs,
-                              shape.blocks,
-                              shape.trees_per_output,
-                              shape.has_categories ? 1U : 0U,
-                              static_cast<std::uint32_t>(first_unit + units.size()),
-                              static_cast<std::uint32_t>(4 * most_words)};
-  std::vector<std::uint32_t> words(header.words);
+  std::vector<std::uint32_t> words(detail::round_up(packed::header_words + shape.blocks + 1, 8));
+  std::size_t next_start = packed::header_words;
+  std::size_t most_words = 0;
+  for (const std::vector<std::int32_t>& roots : detail::roots_of_blocks(ensemble, shape)) {
+    words[next_start++] = static_cast<std::uint32_t>(words.size());
+    const std::span block = packer.pack_block(roots);
+    words.insert(words.end(), block.begin(), block.end());
+    if (words.size() > 1U << 28) detail::fail("the packed forest would take over 1 GiB");
+    most_words = std::max(most_words, block.size());
+  }
+  words[next_start] = static_cast<std::uint32_t>(words.size());
+
+  const packed::header header{packed::format,         shape.features,
+                              shape.outputs,          shape.blocks,
+                              shape.trees_per_output, shape.has_categories ? 1U : 0U,
+                              words[next_start],      static_cast<std::uint32_t>(4 * most_words)};
   std::memcpy(words.data(), &header, sizeof header);
-  for (std::size_t i = 0; i < starts.size(); ++i)
-    words[packed::header_words + i] = static_cast<std::uint32_t>(first_unit + starts[i]);
-  std::ranges::copy(sets.words(), words.data() + first_set);
-  std::ranges::copy(units, words.data() + first_unit);
   return words;
 }
 

@@ -9,11 +9,14 @@ template <std::uint32_t UnitGroups, std::uint32_t ChipUnits, bool HasCategories>
 struct block_trees {
   using four_words = packed_forest::four_words;
 
-  const std::uint32_t* words;  ///< The whole packed forest, or null before it has been loaded.
-  const four_words* units;     ///< All of this block's units, among those words.
-  std::uint32_t last_word;
-  /// The first units. Their groups lie apart, so that neighbouring units are in different banks.
-  four_words on_chip[UnitGroups][ChipUnits];
+  const four_words* units;  ///< All of them, in their buffer, or null before they have been loaded.
+  four_words on_chip[UnitGroups * ChipUnits];  ///< The first ones.
+
+  /// Where a unit's group lies on chip. Unless sets need the buffer's order, the groups lie apart,
+  /// so that neighbouring units are in different banks.
+  static VIGIL_DETAIL_INLINE std::uint32_t place_of(std::uint32_t unit, std::uint32_t group) {
+    return HasCategories ? unit * UnitGroups + group : group * ChipUnits + unit;
+  }
 
   /// The score that the tree with this root gives to the row with the features `feature(index)`.
   template <class Feature>
@@ -23,7 +26,8 @@ struct block_trees {
     // For a score, the difference wraps around to more than any index.
     do {
       const std::uint32_t unit = next - first_link;
-      next = step(on_chip[0][unit], on_chip[1][unit], on_chip[UnitGroups - 1][unit], feature);
+      next = step(on_chip[place_of(unit, 0)], on_chip[place_of(unit, 1)],
+                  on_chip[place_of(unit, UnitGroups - 1)], feature);
     } while (next - first_link < ChipUnits);
     while (next >= first_link) {
       const four_words* unit = in_buffer(units) + std::size_t{(next - first_link) * UnitGroups};
@@ -64,25 +68,27 @@ struct block_trees {
     return left[0] ? on_left : on_right;
   }
 
+  /// It has no branches, because the threads of a warp would take them one after another.
   [[nodiscard]] VIGIL_DETAIL_INLINE bool goes_left(float value, std::uint32_t threshold,
                                                    bool if_missing) const {
-    const auto limit = std::bit_cast<float>(threshold);
-    if (HasCategories && is_nan(limit))
-      return is_nan(value) ? if_missing : is_in_set(value, threshold);
-    // Without branches or selections, this is two comparisons on a GPU.
-    return (value <= limit) | (is_nan(value) & if_missing);
+    const bool is_member = HasCategories && is_in_set(value, threshold);
+    return (value <= std::bit_cast<float>(threshold)) | (is_nan(value) & if_missing) | is_member;
   }
 
-  [[nodiscard]] VIGIL_DETAIL_INLINE bool is_in_set(float value, std::uint32_t set) const {
-    if (value < 0 || value >= static_cast<float>(packed_forest::most_categories)) return false;
-    const auto category = static_cast<std::uint32_t>(value);
-    if (set < packed_forest::first_link)
-      return category < packed_forest::small_set_categories && (set >> category) % 2 == 1;
-    // The bit is read without waiting for the length, which says whether it belongs to the set.
-    const std::uint32_t start = set - packed_forest::first_link;
-    const std::uint32_t length = in_buffer(words)[start];
-    const std::uint32_t word = in_buffer(words)[least(start + 1 + category / 32, last_word)];
-    return ((category / 32 < length ? word : 0) >> category % 32) % 2 == 1;
+  /// False if the threshold is a number. It then reads the first unit in place of a set.
+  [[nodiscard]] VIGIL_DETAIL_INLINE bool is_in_set(float value, std::uint32_t threshold) const {
+    const bool is_set = threshold >= packed_forest::first_link;
+    const std::uint32_t start = is_set ? threshold - packed_forest::first_link : 0;
+    const four_words header = group(start);
+    const auto lowest = std::bit_cast<float>(header.at[0]);
+    const bool is_near = is_set & (value >= lowest) & (value < std::bit_cast<float>(header.at[1]));
+    const auto bit = static_cast<std::uint32_t>(is_near ? value - lowest : 0);
+    const std::uint32_t word = packed_forest::set_header_words + bit / 32;
+    return is_near & ((group(start + word / 4).at[word % 4] >> bit % 32) % 2 == 1);
+  }
+
+  [[nodiscard]] VIGIL_DETAIL_INLINE const four_words& group(std::uint32_t index) const {
+    return (index < UnitGroups * ChipUnits ? on_chip : units)[index];
   }
 
   static VIGIL_DETAIL_INLINE bool is_nan(float value) {

@@ -3,7 +3,7 @@
 #include <vigil/detail/protocol/portability.hpp>
 
 // The words that `pack_forest` writes and a `forest` reads. They begin with a header and the place
-// of each block's units. The sets of categories follow, and then the units.
+// of each block's units, which follow.
 //
 // A unit holds two levels of a tree, so that a walk waits for half as many reads. It consists of
 // groups of four words:
@@ -13,11 +13,12 @@
 // A selector is twice the feature, plus one if a missing value goes left.
 //
 // Scores and thresholds are never NaN, so the bit patterns of NaN stand for links and sets. A
-// block's units begin with its roots, those of one output after another, and go on by depth.
+// block's units begin with its roots, those of one output after another, and go on by depth. After
+// each depth, the sets of categories of its splits take the room of some units.
 namespace vigil::detail::packed_forest {
 
 /// It changes whenever the format does.
-inline constexpr std::uint32_t format = 0x31465256;
+inline constexpr std::uint32_t format = 0x32465256;
 
 struct header {
   std::uint32_t format;
@@ -38,14 +39,14 @@ struct alignas(16) four_words {
 
 inline constexpr std::uint32_t selector_bits = 10;
 
-/// A link is this plus an index: of a unit in place of a score, and of a word in place of a
-/// threshold. That word is the length of a set, and a bit for each category follows it.
+/// A link is this plus an index within the block: of a unit in place of a score, and of a group of
+/// four words in place of a threshold. A set begins there.
 inline constexpr std::uint32_t first_link = 0xff800001;
 inline constexpr std::uint32_t most_links = 0U - first_link;
 
-/// In place of a threshold, this plus a bit for each category is a set of low categories.
-inline constexpr std::uint32_t empty_small_set = 0x7fc00000;
-inline constexpr std::uint32_t small_set_categories = 22;
+/// A set begins with two floats: its lowest category, and one more than its highest. A bit for each
+/// category from the lowest on follows.
+inline constexpr std::uint32_t set_header_words = 2;
 
 /// Beyond this, a float cannot tell neighbouring categories apart.
 inline constexpr std::uint32_t most_categories = 1U << 24;
@@ -68,9 +69,9 @@ struct layout {
   std::uint32_t roots;
   std::uint32_t chip_units;
 
-  /// The size of a `forest`, whose units follow two addresses and a count.
+  /// The size of a `forest`, whose units follow an address.
   [[nodiscard]] VIGIL_DETAIL_INLINE constexpr std::size_t resident_bytes() const {
-    return 32 + std::size_t{chip_units} * unit_groups * sizeof(four_words);
+    return 16 + std::size_t{chip_units} * unit_groups * sizeof(four_words);
   }
 };
 
