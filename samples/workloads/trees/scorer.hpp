@@ -10,10 +10,12 @@
 namespace trees {
 
 /// Scores all the rows that are waiting in one pass.
-template <vigil::forest_shape Shape, unsigned Threads = 512>
+template <vigil::forest_shape Shape>
 struct Scorer {
   static constexpr bool runs_on_host = true;
-  static constexpr unsigned grid_blocks = Shape.blocks, block_threads = Threads, max_batch = 16;
+  static constexpr unsigned grid_blocks = Shape.blocks, max_batch = 16;
+  // A thread walks a tree, and a smaller block starts sooner.
+  static constexpr unsigned block_threads = Shape.trees_per_output > 256 * grid_blocks ? 512 : 256;
   static constexpr int wrong_shape = 1;
   vigil::view<const std::uint32_t> first_forest;
 

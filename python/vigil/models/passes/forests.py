@@ -28,9 +28,11 @@ WHOLE_SIZE_WORD = 7
 UNEVEN_SHARES = 1.1
 
 # In microseconds:
-FOREST_STAGE = 0.1
-LEVEL_ON_CHIP = 0.035
+FOREST_STAGE = 0.15
+ROUND = 0.15
+LEVEL_ON_CHIP = 0.045
 LEVEL_IN_L2 = 0.2
+LEVEL_WITH_SETS = 0.04
 
 
 def forests_in(program: Program) -> list[Forest]:
@@ -133,9 +135,11 @@ def chip_bytes_of(forests: Sequence[Forest], blocks: int, room: int) -> list[int
 def walking_time(forest: Forest, blocks: int, threads: int, requests: int, kept: int) -> float:
     """Without the exchange of the sums. Each block has `kept` bytes of its trees on chip."""
     capacity = capacity_of(forest)
-    # Each tree that there is room for takes a thread, but nothing waits for the last empty ones.
-    sums = forest.size * requests - (1 - 1 / HEADROOM)
-    rounds = ceil(ceil(capacity.trees_per_output / blocks) * sums / threads)
+    # Each tree that there is room for takes a thread, but the last ones are empty and end at once.
+    own, sums = ceil(capacity.trees_per_output / blocks), forest.size * requests
+    rounds, walks = (ceil(own * count / threads) for count in (sums, sums - 1 + 1 / HEADROOM))
     excess = usual_bytes(forest, blocks) / max(kept, 32)
     far = min(2 + 1.5 * log2(excess), capacity.levels) if excess > 1 else 0
-    return FOREST_STAGE + rounds * (LEVEL_ON_CHIP * (capacity.levels - far) + LEVEL_IN_L2 * far)
+    walk = LEVEL_ON_CHIP * (capacity.levels - far) + LEVEL_IN_L2 * far
+    walk += LEVEL_WITH_SETS * capacity.levels * capacity.has_categories
+    return FOREST_STAGE + ROUND * rounds + walk * walks
