@@ -1,5 +1,6 @@
 """Models that XGBoost, LightGBM and scikit-learn have trained, against those libraries."""
 
+import codecs
 import json
 import re
 import sys
@@ -12,6 +13,7 @@ from ml_nodes import interpreted
 from trained_trees import hard_rows, train_lightgbm, train_xgboost, training_rows
 from vigil.__main__ import main
 from vigil.models import tree_predictors
+from vigil.models.frontend.reading import open_model
 
 pytest.importorskip("treelite")
 
@@ -21,6 +23,7 @@ CASES = [
     (train_xgboost, "reg:squarederror", {"targets": 3, "multi_strategy": "multi_output_tree"}),
     (train_xgboost, "reg:squarederror", {"num_parallel_tree": 3, "subsample": 0.7}),
     (train_xgboost, "reg:squarederror", {"rate_drop": 0.5}),
+    (train_xgboost, "reg:quantileerror", {"quantile_alpha": [0.4, 0.5, 0.6]}),
     (train_xgboost, "binary:logistic", {}),
     (train_xgboost, "binary:logitraw", {}),
     (train_xgboost, "binary:hinge", {}),
@@ -55,7 +58,7 @@ def assert_close(got, wanted):
 def test_the_answers_are_those_of_the_library(path, train, objective, parameters):
     predict, thresholds = train(path, objective, **parameters)
     rows = hard_rows(thresholds)
-    assert_close(run(lowered(path, {"input": rows.shape}), [rows])[0][0], predict(rows))
+    assert_close(answers(path, rows), predict(rows))
 
 
 @pytest.mark.parametrize(
@@ -73,6 +76,54 @@ def test_a_compiled_model_agrees_before_and_after_an_update(
             rows = hard_rows(thresholds)
             assert_close(model.map(rows[:, None])[:, 0], predict(rows))
             assert_close(model(rows[0]), predict(rows[:1]))
+        train(path, "count:poisson" if train is train_xgboost else "poisson")
+        with pytest.raises(vigil.ModelError, match="keep its features, outputs, objective"):
+            model.update(path)
+
+
+def answers(path, rows):
+    return run(lowered(path, {"input": rows.shape}), [rows])[0][0]
+
+
+@pytest.mark.parametrize("form", ["json", "ubj"])
+def test_xgboost_may_be_trained_on_a_data_frame(tmp_path, form):
+    pandas, xgboost = pytest.importorskip("pandas"), pytest.importorskip("xgboost")
+    x, y = training_rows()
+    cities = pandas.Categorical(np.array(["Oslo", "Rom", "Bern"])[np.digitize(y, [0, 2])])
+    frame = pandas.DataFrame({"größe": x[:, 0], "city": cities})
+    trained = xgboost.XGBRegressor(n_estimators=4, enable_categorical=True, n_jobs=1).fit(frame, y)
+    trained.save_model(path := tmp_path / f"model.{form}")
+    rows = np.float32([x[:, 0], cities.codes]).T
+    assert_close(answers(path, rows), trained.predict(frame))
+
+
+@pytest.mark.parametrize(
+    ("form", "parameters"),
+    [("json", {"num_parallel_tree": 2}), ("ubj", {"multi_strategy": "multi_output_tree"})],
+)
+def test_early_stopping_counts_as_in_what_saved_the_file(tmp_path, form, parameters):
+    xgboost = pytest.importorskip("xgboost")
+    x, y = training_rows()
+    x, y, path = x.astype(np.float32), np.digitize(y, [0.5, 2]), tmp_path / f"model.{form}"
+    trained = xgboost.XGBClassifier(early_stopping_rounds=3, eta=1, n_jobs=1, **parameters)
+    trained.fit(x[:300], y[:300], eval_set=[(x[300:], y[300:])], verbose=False).save_model(path)
+    assert_close(answers(path, x), trained.predict_proba(x))
+    library = tree_predictors.reference_for(open_model(path).trees)
+    assert_close(library(x)[0], trained.predict_proba(x))
+    trained.get_booster().save_model(path)
+    assert_close(answers(path, x), trained.get_booster().inplace_predict(x))
+
+
+@pytest.mark.parametrize(
+    ("train", "given"),
+    [(train_xgboost, {"objective": "count:poisson", "form": "json"}), (train_lightgbm, {})],
+)
+def test_a_byte_order_mark_and_other_line_ends_change_nothing(path, train, given):
+    predict, thresholds = train(path, **({"objective": "regression"} | given))
+    path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
+    rows = hard_rows(thresholds)
+    assert_close(answers(path, rows), predict(rows))
+    assert_close(tree_predictors.reference_for(open_model(path).trees)(rows)[0], predict(rows))
 
 
 def refusal(path, data):
@@ -111,6 +162,14 @@ def test_a_damaged_file_of_xgboost_is_refused(path):
         model = json.loads(text)
         model["learner"]["gradient_booster"]["model"]["trees"][0][field][1] = value
         assert cause in refusal(path, json.dumps(model)), field
+
+
+def test_other_files_of_these_libraries_are_named(path):
+    assert "a dump cannot be loaded" in refusal(path, '{"name": "tree", "tree_info": []}')
+    train_xgboost(path, "reg:squarederror", form="json")
+    text = path.read_text()
+    assert "gblinear" in refusal(path, text.replace('"gbtree"', '"gblinear"'))
+    assert "know its objective" in refusal(path, text.replace("reg:squarederror", "reg:other"))
 
 
 def test_without_treelite_the_message_names_the_extra(path, monkeypatch):

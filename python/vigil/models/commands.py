@@ -14,6 +14,8 @@ from .model import Model, chip_of
 from .passes.fitting import Chip
 from .plan import Choices, make_plan
 
+ON_THRESHOLDS = "thresholds, NaNs and infinities"
+
 
 def read(given: argparse.Namespace) -> tuple[Binding, BoundModel]:
     binding = Binding(dict(given.shape), dict(given.constant), dict(given.state), given.output)
@@ -45,9 +47,12 @@ def check_trial(served: Model, model: BoundModel, name: str, inputs: list[trials
         verdict = ": the infinities or NaNs differ"
         if served.plan.in_halves:
             verdict += "; halves overflow above 65,504, so try --precision fp32"
-    # No two runtimes round alike, so none can agree where a last bit grows that much.
-    elif not is_right and error <= 10 * (own := reference.sensitivity(served, model, inputs)) < inf:
-        is_right, verdict = True, f": but the inputs' last bits move its own answers by {own:.1e}"
+    # No two runtimes round alike, so none can agree where a last bit grows that much. But nothing
+    # rounds a value on its way to a threshold.
+    elif not is_right and name != ON_THRESHOLDS:
+        own = reference.sensitivity(served, model, inputs)
+        if is_right := error <= 10 * own < inf:
+            verdict = f": but the inputs' last bits move its own answers by {own:.1e}"
     print(f"  {name:40} {error:.1e}{verdict}", flush=True)
     return is_right
 
@@ -62,7 +67,7 @@ def check(given: argparse.Namespace) -> bool:
             else trials.random_trials(model, count)
         )
         if not given.inputs and (rows := reference.forest_inputs(served, model, count, True)):
-            inputs["thresholds, NaNs and infinities"] = rows
+            inputs[ON_THRESHOLDS] = rows
         title = reference.reference_for(model).title
         print(
             f"It differs from {title} by this much of the outputs' range, where "

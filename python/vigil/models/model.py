@@ -102,9 +102,14 @@ class Model(ModelCalls):
                 f"vigil: {str(path)!r} cannot replace the loaded model: {reason}"
             ) from None
         if (plan.source, plan.signature) != (self.plan.source, self.plan.signature):
+            advice = (
+                "keep its features, outputs, objective and use of categories"
+                if self.plan.capacities
+                else "export both without optimising, which depends on the weights"
+            )
             raise ModelError(
                 f"vigil: {str(path)!r} differs from the loaded model in more than its weights; "
-                "load it anew, or export both without optimising, which depends on the weights"
+                f"load it anew, or {advice}"
             )
         self.runtime["Update"](plan.weights, timeout=self._loading_timeout)
 

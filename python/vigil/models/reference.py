@@ -82,7 +82,7 @@ class Reference:
 def reference_for(model: BoundModel, optimises: bool = False) -> Reference | Predictor:
     if model.trees is None:
         return Reference(model, optimises)
-    return tree_predictors.reference_for(model.trees, model.path)
+    return tree_predictors.reference_for(model.trees)
 
 
 def rounds_to_halves(served: Model) -> bool:
@@ -209,7 +209,7 @@ def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[me
     if model.trees is None:
         both["onnxruntime"] = partial(theirs, None)
     else:
-        library = tree_predictors.reference_for(model.trees, model.path)
+        library = tree_predictors.reference_for(model.trees)
         for rival in library, *tree_predictors.compiled_predictors(model.trees):
             both[rival.title.lower()] = partial(theirs, rival)
     conditions = [(name, STATE_PAUSE_NS if model.state else 0, both)]

@@ -23,7 +23,7 @@ class Predictor:
     """On one thread. It is called as a `Reference` is."""
 
     def __init__(self, title: str, predict: Predict, trees: TreeliteModel) -> None:
-        self.title, self.predict, self.gives_class = title, predict, trees.gives_class
+        self.title, self.predict, self.trees = title, predict, trees
         self.took_ns = 0
 
     def __call__(self, rows: NDArray[Any]) -> list[NDArray[Any]]:
@@ -33,26 +33,29 @@ class Predictor:
         found = np.reshape(found, (len(rows), -1))
         if found.shape[1] == 1:
             return [found[:, 0].copy()]
-        return [found.argmax(1) if self.gives_class else found.copy()]
+        if self.trees.gives_class:
+            return [found.argmax(1)]
+        return [np.sort(found) if self.trees.sorts_outputs else found.copy()]
 
 
 def has_library(trees: TreeliteModel) -> bool:
     return find_spec(trees.library) is not None
 
 
-def predict_in_library(library: str, path: Path) -> Predict:
-    if library == "lightgbm":
+def predict_in_library(trees: TreeliteModel) -> Predict:
+    if trees.library == "lightgbm":
         import lightgbm
 
-        booster = lightgbm.Booster(model_file=path)
+        booster = lightgbm.Booster(model_str=trees.source.decode())
         return lambda rows: booster.predict(rows, num_threads=1)
     import xgboost
 
-    trained = xgboost.Booster({"nthread": 1}, model_file=bytearray(path.read_bytes()))
-    return lambda rows: trained.inplace_predict(rows, validate_features=False)
+    trained = xgboost.Booster({"nthread": 1}, model_file=bytearray(trees.source))
+    used = 0, trees.rounds
+    return lambda rows: trained.inplace_predict(rows, iteration_range=used, validate_features=False)
 
 
-def reference_for(trees: TreeliteModel, path: Path) -> Predictor:
+def reference_for(trees: TreeliteModel) -> Predictor:
     """The library that has trained the model if it is installed, and otherwise Treelite."""
     if not has_library(trees):
         from treelite.gtil import predict
@@ -60,7 +63,7 @@ def reference_for(trees: TreeliteModel, path: Path) -> Predictor:
         return Predictor("Treelite", lambda rows: predict(trees.model, rows, nthread=1), trees)
     title = TITLES[trees.library]
     try:
-        return Predictor(title, predict_in_library(trees.library, path), trees)
+        return Predictor(title, predict_in_library(trees), trees)
     except Exception as problem:
         raise ModelError(f"vigil: {title} cannot compare this model: {problem!r:.300}") from None
 

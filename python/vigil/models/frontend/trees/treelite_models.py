@@ -13,7 +13,7 @@ from ...ir.expressions import FLOAT, Expression, Op
 from ...ir.graph import Graph
 from ...ir.tensors import Tensor, Unsupported
 from ...ir.trees import Nodes
-from ..operators.ranking import extreme_position
+from ..operators.ranking import extreme_position, leading, picked
 from ..operators.scores import softmax
 from ..values import converted
 from .ensembles import Weights, check_range, sums_of
@@ -46,8 +46,22 @@ class TreeliteModel:
     """The name of the module that has trained it: "xgboost" or "lightgbm"."""
     model: Any
     """For LightGBM, each split has its `decision_type` in place of its gain."""
-    gives_class: bool
-    """Whether the library predicts the index of a class, and not its probability."""
+    source: bytes
+    """The file, as that module can read it."""
+    objective: str = ""
+    """XGBoost's, of which Treelite keeps only the link function."""
+    rounds: int = 0
+    """Unless this is 0, the trees of later rounds do not count, and `model` has them score 0."""
+
+    @property
+    def gives_class(self) -> bool:
+        """Whether the library predicts the index of a class, and not its probability."""
+        return self.objective == "multi:softmax"
+
+    @property
+    def sorts_outputs(self) -> bool:
+        """XGBoost does so to keep quantiles from crossing."""
+        return self.objective == "reg:quantileerror"
 
     def header(self, name: str) -> Any:
         return self.model.get_header_accessor().get_field(name)
@@ -162,6 +176,8 @@ def predictions(graph: Graph, x: Tensor, file: TreeliteModel) -> Tensor:
     margins, link = graph.apply(Op.ADD, sums, base), file.header("postprocessor")
     if file.gives_class:
         made = converted(graph, extreme_position(graph, Op.MAXIMUM, margins, 1), FLOAT)
+    elif file.sorts_outputs and base.size > 1:
+        made = picked(graph, margins, leading(graph, graph.apply(lambda x: -x, margins), base.size))
     elif link == "softmax":
         made = softmax(graph, margins)
     elif link in ("sigmoid", "multiclass_ova"):
