@@ -50,10 +50,12 @@ struct LaunchedScorer {
 
   using resident = vigil::forest<trees::shape_for(Trees, Blocks, 0)>;
 
-  __device__ void load(vigil::grid team, resident& forest) const { forest.load(team, packed); }
+  VIGIL_HOST_DEVICE void load(vigil::grid team, resident& forest) const {
+    forest.load(team, packed);
+  }
 
-  __device__ __forceinline__ void operator()(vigil::grid team, const trees::Row& row, float& out,
-                                             const resident& forest) const {
+  VIGIL_HOST_DEVICE __forceinline__ void operator()(vigil::grid team, const trees::Row& row,
+                                                    float& out, const resident& forest) const {
     forest.predict(team, row.values, [&](unsigned /*output*/, float sum) { out = sum; });
   }
 };
