@@ -83,8 +83,8 @@ struct block_trees {
     const auto lowest = std::bit_cast<float>(header.at[0]);
     const bool is_near = is_set & (value >= lowest) & (value < std::bit_cast<float>(header.at[1]));
     const auto bit = static_cast<std::uint32_t>(is_near ? value - lowest : 0);
-    const std::uint32_t word = packed_forest::set_header_words + bit / 32;
-    return is_near & ((group(start + word / 4).at[word % 4] >> bit % 32) % 2 == 1);
+    const std::uint32_t index = packed_forest::set_header_words + bit / 32;
+    return is_near & ((group(start + index / 4).at[index % 4] >> bit % 32) % 2 == 1);
   }
 
   [[nodiscard]] VIGIL_DETAIL_INLINE const four_words& group(std::uint32_t index) const {
