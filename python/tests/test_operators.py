@@ -122,7 +122,7 @@ def some_in_groups(cases):
             by_operator[case.model.graph.node[-1].op_type].append(case)
     for some in by_operator.values():
         for case in some[:: max(len(some) - 1, 1)]:
-            by_opset[case.model.opset_import[0].version].append(case)
+            by_opset[str(case.model.opset_import)].append(case)
     return [some[i : i + 60] for some in by_opset.values() for i in range(0, len(some), 60)]
 
 

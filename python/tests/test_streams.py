@@ -126,7 +126,7 @@ def test_a_write_that_timed_out_keeps_its_own_value(streams, device):
     gate[0] = 1
     with start(streams, device, gate, channels=1) as runtime:
         # A GPU cannot allocate while a handler is held up, so both buffers are made beforehand.
-        with runtime._states._buffer(), runtime._states._buffer():
+        with runtime._states._buffers.lend(), runtime._states._buffers.lend():
             gate[0] = 0
         with pytest.raises(vigil.TimedOut):
             runtime["Frame"]((0, 0), timeout=0.01)
