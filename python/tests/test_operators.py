@@ -126,9 +126,10 @@ def some_in_groups(cases):
     return [some[i : i + 60] for some in by_opset.values() for i in range(0, len(some), 60)]
 
 
-def test_some_cases_of_each_operator_are_right_when_compiled(outcomes, device, tmp_path):
+@pytest.mark.parametrize("quarter", range(4))
+def test_some_cases_of_each_operator_are_right_when_compiled(outcomes, device, tmp_path, quarter):
     wrong = []
-    for group in some_in_groups(outcomes[0]):
+    for group in some_in_groups(outcomes[0])[quarter::4]:
         model, constants = joined(group)
         onnx.save(model, path := tmp_path / "cases.onnx")
         with vigil.load(path, device=device, constants=constants, precision="fp32") as served:
