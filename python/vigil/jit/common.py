@@ -14,13 +14,13 @@ NEEDS_JIT = (
 )
 
 
-def cuda_folders() -> list[Path]:
-    """Those of the CUDA runtime's headers and of libcu++, or none."""
+def cuda_folders(*parts: str) -> list[Path]:
+    """Those with the headers of these parts of the CUDA toolkit, as far as they are installed."""
     if not (find_spec("cuda") and find_spec("cuda.pathfinder")):
         return []
     from cuda.pathfinder import find_nvidia_header_directory
 
-    return [Path(found) for found in map(find_nvidia_header_directory, ("cudart", "cccl")) if found]
+    return [Path(found) for found in map(find_nvidia_header_directory, parts) if found]
 
 
 def refusal(log: str) -> CompileError:

@@ -15,7 +15,8 @@ from .common import HEADERS, NEEDS_JIT, FilesRead, cuda_folders, refusal, split_
 
 class HostCompiler:
     def __init__(self, folders: Sequence[Path]) -> None:
-        self.cuda_folders = cuda_folders()[:1]
+        # The runtime's headers need some of the compiler's, which PyTorch's packages lack.
+        self.cuda_folders = cuda_folders("cudart", "nvcc")
         self.flags = [
             *shlex.split(os.environ.get("CXX") or "c++"),
             "-std=c++20",
@@ -72,7 +73,7 @@ class HostCompiler:
                 "vigil: the host back end needs a C++20 compiler, such as g++ 12; install one or "
                 f"set CXX ({problem})"
             ) from None
-        if "cuda_fp16.h: No such file" in done.stderr:
+        if re.search(r"(cuda_fp16.h|crt/host_defines.h|nv/target): No such file", done.stderr):
             raise CompileError(NEEDS_JIT)
         if done.returncode != 0:
             raise refusal(done.stderr)

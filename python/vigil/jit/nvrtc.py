@@ -88,7 +88,7 @@ class Nvrtc:
             version = nvrtc.nvrtcVersion()[1:]
         except (ImportError, RuntimeError) as problem:
             raise CompileError(NEEDS_JIT) from problem
-        self.cuda_folders = cuda_folders()
+        self.cuda_folders = cuda_folders("cudart", "cccl")
         if len(self.cuda_folders) < 2:
             raise CompileError(NEEDS_JIT)
         self.flags = [
