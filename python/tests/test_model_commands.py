@@ -96,6 +96,15 @@ def test_check_allows_for_a_model_that_amplifies_rounding(run, tmp_path):
     assert "last bits move" in run("check", path, "--steps=20")
 
 
+@pytest.mark.parametrize(("is_live", "allowed"), [(True, "2e-02"), (False, "1e-04")])
+def test_check_allows_a_step_of_a_quantised_activation(run, tmp_path, is_live, allowed):
+    net = networks.Builder()
+    x, scale = net.input("x", 1, 8), net.constant(np.float32(1 / 64))
+    steps = net("QuantizeLinear", x if is_live else net.weights(1, 8), scale)
+    path = net.save(tmp_path / "net.onnx", y=net("Add", x, net("DequantizeLinear", steps, scale)))
+    assert f"{allowed} is allowed" in run("check", path, "--steps=5", "--max-batch=1")
+
+
 def test_check_allows_for_onnx_runtimes_own_error_in_tiny_outputs(run, tmp_path):
     net = networks.Builder()
     y = net("Sigmoid", net("Sub", net.input("x", 1, 8), net.constant(np.float32(9))))

@@ -37,7 +37,7 @@ def start(given: argparse.Namespace, binding: Binding, model: BoundModel) -> Mod
 
 def check_trial(served: Model, model: BoundModel, name: str, inputs: list[trials.Arrays]) -> bool:
     try:
-        error, limit = reference.compare(served, model, inputs), reference.tolerance(served)
+        error, limit = reference.compare(served, model, inputs), reference.tolerance(served, model)
     except Failed as failure:
         print(f"  {name:40} a request fails: {failure.reason}", flush=True)
         return False
@@ -71,7 +71,7 @@ def check(given: argparse.Namespace) -> bool:
         title = reference.reference_for(model).title
         print(
             f"It differs from {title} by this much of the outputs' range, where "
-            f"{reference.tolerance(served):.0e} is allowed:"
+            f"{reference.tolerance(served, model):.0e} is allowed:"
         )
         is_right = all([check_trial(served, model, name, steps) for name, steps in inputs.items()])
     if not is_right and not given.inputs:

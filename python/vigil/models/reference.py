@@ -89,9 +89,16 @@ def rounds_to_halves(served: Model) -> bool:
     return served.plan.in_halves or served.plan.has_half_values
 
 
-def tolerance(served: Model) -> float:
+def quantises_activations(model: BoundModel) -> bool:
+    """A sum in another order may then round to the next integer."""
+    graph, operators = model.proto.graph, ("QuantizeLinear", "DynamicQuantizeLinear")
+    weights = {tensor.name for tensor in graph.initializer}
+    return any(node.op_type in operators and node.input[0] not in weights for node in graph.node)
+
+
+def tolerance(served: Model, model: BoundModel) -> float:
     """As a share of the outputs' range."""
-    return 2e-2 if rounds_to_halves(served) else 1e-4
+    return 2e-2 if rounds_to_halves(served) or quantises_activations(model) else 1e-4
 
 
 def as_list(answer: Any) -> Arrays:
@@ -201,7 +208,7 @@ def contest(served: Model, model: BoundModel, rounds: int, name: str) -> list[me
                 return took_ns
 
             yield sample
-            measure.check(difference(answers, expected[: len(answers)]) <= tolerance(served))
+            measure.check(difference(answers, expected[: len(answers)]) <= tolerance(served, model))
 
         return one_round
 
