@@ -107,8 +107,8 @@ def test_the_parts_compile_for_a_gpu_without_tf32(device, tmp_path):
         vigil.compile(plan.source, handler="Network", requests=plan.requests, device=target)
 
 
-@pytest.mark.parametrize(("precision", "blocks"), [("fp32", None), ("fp16", 2)])
-def test_a_plan_that_fills_its_blocks_starts(gpu, tmp_path, precision, blocks):
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_plan_that_fills_its_blocks_starts(device, tmp_path, precision):
     """Resident weights take whatever room is left, so this leaves none to spare."""
     net = networks.Builder()
     x = net.input("x", 1, 3001)
@@ -116,7 +116,7 @@ def test_a_plan_that_fills_its_blocks_starts(gpu, tmp_path, precision, blocks):
         x = net("Add", x, net.weights(3001))
     outputs = {f"y{i}": net("Tanh", net.dense(x, 3001, 16)) for i in range(3)}
     path = net.save(tmp_path / "net.onnx", **outputs)
-    with vigil.load(path, precision=precision, blocks=blocks) as model:
+    with vigil.load(path, device=device, precision=precision) as model:
         assert model.plan.placement.fit.block_bytes > model.plan.choices.chip.shared_bytes - 12_100
         assert np.isfinite(model(np.zeros(3001))).all()
 

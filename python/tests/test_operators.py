@@ -9,6 +9,7 @@ import onnx
 import pytest
 import vigil
 from interpreter import lowered_proto, run
+from packaging.version import Version
 from single_nodes import agree, array_of, may_be_live, standard_cases
 from vigil.models.frontend.operators import OPERATORS
 from vigil.models.frontend.values import is_sent
@@ -25,6 +26,9 @@ UNMATCHED = {
     # Its inputs are not distinct from -1 as float32.
     "test_log1p_near_negative_one_float64",
 }
+# Until then their answers were not those of ONNX Runtime, which Vigil gives.
+if Version(onnx.__version__) < Version("1.24"):
+    UNMATCHED |= {f"test_resize_downsample_scales_{m}_align_corners" for m in ("linear", "cubic")}
 
 
 @dataclass(frozen=True)
