@@ -180,6 +180,7 @@ TEST_CASE("a runtime that does not fit beside the others is refused with the num
   CHECK_THROWS_WITH(fill_gpu(),
                     ContainsSubstring("41.0 SMs") && ContainsSubstring("other runtimes"));
   for (auto& server : running) CHECK(wide_reference{40}.step_is_right(server));
+  REQUIRE(!running.empty());
   running.pop_back();
   CHECK(start_wide(device, 40, {.own_sms = true}).call(WideSwap{}));
 }
