@@ -50,5 +50,5 @@ class Capacity:
     """The most that its packed words may take."""
     usual_bytes: int
     """The shared memory that all of the first forest needs."""
-    levels: float
-    """An estimate of how deep a row goes in the first forest."""
+    levels: int
+    """How deep a row may go in the first forest."""

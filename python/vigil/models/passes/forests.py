@@ -14,7 +14,7 @@ from ...dtypes import round_up
 from ...errors import ModelError
 from ..ir.evaluation import Array
 from ..ir.nodes import Forest, Program
-from ..ir.trees import Capacity
+from ..ir.trees import LEAF, Capacity, Trees
 
 HEADROOM = 2
 """A later forest may have this many times the trees and the bytes of the first."""
@@ -28,11 +28,11 @@ WHOLE_SIZE_WORD = 7
 UNEVEN_SHARES = 1.1
 
 # In microseconds:
-FOREST_STAGE = 0.15
+FOREST_STAGE = 0.3
 ROUND = 0.15
-LEVEL_ON_CHIP = 0.045
+LEVEL_ON_CHIP = 0.03
 LEVEL_IN_L2 = 0.2
-LEVEL_WITH_SETS = 0.04
+LEVEL_WITH_SETS = 0.035
 
 
 def forests_in(program: Program) -> list[Forest]:
@@ -71,18 +71,27 @@ def packed(forest: Forest, blocks: int) -> Array:
         raise ModelError(str(problem)) from None
 
 
+def levels_of(trees: Trees) -> int:
+    """Of the deepest tree, for which the others wait. No row is expected to go below 32."""
+    nodes, level = trees.nodes, trees.roots
+    for depth in range(32):
+        if not (splits := level[nodes.left[level] != LEAF]).size:
+            return depth
+        level = np.union1d(nodes.left[splits], nodes.right[splits])
+    return 32
+
+
 def with_headroom(forest: Forest) -> Forest:
     trees = forest.trees
     most = max(HEADROOM * int(np.bincount(trees.outputs).max()), LEAST_TREES)
-    # Trees are seldom balanced, and a warp waits for its deepest.
-    levels = 1.5 * log2(len(trees.nodes.left) / len(trees.roots) + 1)
     has_categories = bool(trees.nodes.category_count.any())
-    capacity = Capacity(most, has_categories, 0, 0, levels)
+    capacity = Capacity(most, has_categories, 0, 0, 0)
     words = packed(replace(forest, capacity=capacity), 1)
     capacity = replace(
         capacity,
         bytes=max(HEADROOM * words.nbytes, LEAST_BYTES),
         usual_bytes=int(words[WHOLE_SIZE_WORD]),
+        levels=levels_of(trees),
     )
     return replace(forest, capacity=capacity)
 
