@@ -1,6 +1,5 @@
 #pragma once
 
-#include <vigil/combine.hpp>
 #include <vigil/detail/gpu/team/all_reduce.cuh>
 
 namespace vigil::detail::gpu {
@@ -51,7 +50,7 @@ class score_sums {
         send(me, all, count);
         end_sending(all, count * Blocks);
         for (std::uint32_t i = warp_index(); i < count; i += me.block_threads / warp_size) {
-          const auto total = fold_values<float>(me, all, i * Blocks, Blocks, vigil::sum{});
+          const auto total = fold_values<float>(me, all, i * Blocks, Blocks, add{});
           if (lane() == 0) take(first + i, total);
           __syncwarp();
         }
@@ -113,27 +112,27 @@ class score_sums {
   }
 
   static __device__ __forceinline__ float block_total(std::uint32_t sum) {
-    return add<parts>(score_parts() + sum * parts);
+    return add_in_pairs<parts>(score_parts() + sum * parts);
   }
   static __device__ __forceinline__ float grid_total(const cluster_exchange& all,
                                                      std::uint32_t sum) {
-    return add<Blocks>(reinterpret_cast<const float*>(all.receive()) + sum * Blocks);
+    return add_in_pairs<Blocks>(reinterpret_cast<const float*>(all.receive()) + sum * Blocks);
   }
   static __device__ __forceinline__ float grid_total(const l2_exchange& all, std::uint32_t sum) {
     float words[Blocks];
     all.receive<Blocks>(
         [&](std::uint32_t k) { return sum * Blocks + k; }, (sum + 1) * Blocks,
         [&](std::uint32_t k, std::uint32_t bits) { words[k] = __uint_as_float(bits); });
-    return add<Blocks>(words);
+    return add_in_pairs<Blocks>(words);
   }
 
-  /// In pairs, so that few additions wait for each other.
+  /// Few of these additions wait for each other.
   template <std::uint32_t Count>
-  static __device__ __forceinline__ float add(const float* words) {
+  static __device__ __forceinline__ float add_in_pairs(const float* words) {
     if constexpr (Count == 1) {
       return *words;
     } else {
-      return add<Count / 2>(words) + add<Count - Count / 2>(words + Count / 2);
+      return add_in_pairs<Count / 2>(words) + add_in_pairs<Count - Count / 2>(words + Count / 2);
     }
   }
 };
