@@ -8,7 +8,9 @@ from ml_nodes import ensemble, expected, hard_rows, model_of, regressor, whole_r
 from onnx import helper, numpy_helper
 from vigil.__main__ import main
 from vigil.models.frontend.reading import Binding, ModelFile, bind
+from vigil.models.ir.trees import LEAF, Nodes, Trees
 from vigil.models.passes.fitting import Chip
+from vigil.models.passes.forests import MOST_LEVELS, levels_of
 from vigil.models.plan import Choices, make_plan
 
 
@@ -60,6 +62,16 @@ def test_a_forest_takes_as_much_of_one_cluster_as_it_needs():
     small, large = (plan_of(regressor(*size)).placement.fit for size in ((8, 8), (500, 60)))
     assert small.blocks == 1 and 4 <= large.blocks <= 15 and large.is_cluster
     assert small.block_bytes < 32 << 10 and large.block_bytes <= Chip().shared_bytes
+
+
+@pytest.mark.parametrize("deep_side", ["left", "right"])
+@pytest.mark.parametrize(("depth", "levels"), [(0, 0), (1, 1), (22, 22), (1000, MOST_LEVELS)])
+def test_the_deepest_tree_sets_the_levels_of_a_forest(deep_side, depth, levels):
+    # The first tree is one leaf. The second is a chain of splits that all share that leaf.
+    deep, shallow = [*range(1, depth + 1), LEAF], [*[depth] * depth, LEAF]
+    children = np.array([deep, shallow] if deep_side == "left" else [shallow, deep])
+    nodes = Nodes(*children, *np.zeros((6, depth + 1)))
+    assert levels_of(Trees(nodes, np.array([depth, 0]), np.array([0, 0]))) == levels
 
 
 def test_the_code_for_a_gpu_compiles():

@@ -51,4 +51,4 @@ class Capacity:
     usual_bytes: int
     """The shared memory that all of the first forest needs."""
     levels: int
-    """How deep a row may go in the first forest."""
+    """How deep a row is expected to go in the first forest's deepest tree."""

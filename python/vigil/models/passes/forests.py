@@ -26,6 +26,8 @@ PADDING = 128 * 48
 WHOLE_SIZE_WORD = 7
 # Whole trees do not divide evenly among blocks.
 UNEVEN_SHARES = 1.1
+# Few rows go deeper than this, so further levels add nothing to the predicted time.
+MOST_LEVELS = 32
 
 # In microseconds:
 FOREST_STAGE = 0.3
@@ -72,13 +74,13 @@ def packed(forest: Forest, blocks: int) -> Array:
 
 
 def levels_of(trees: Trees) -> int:
-    """Of the deepest tree, for which the others wait. No row is expected to go below 32."""
+    """Returns the depth of the deepest tree, because the others wait for it."""
     nodes, level = trees.nodes, trees.roots
-    for depth in range(32):
+    for depth in range(MOST_LEVELS):
         if not (splits := level[nodes.left[level] != LEAF]).size:
             return depth
         level = np.union1d(nodes.left[splits], nodes.right[splits])
-    return 32
+    return MOST_LEVELS
 
 
 def with_headroom(forest: Forest) -> Forest:
