@@ -37,6 +37,14 @@ def processes_with(folder, file="environ", text=""):
     return found
 
 
+def compilers_in(folder, target):
+    if target == "host":
+        return set(processes_with(folder, "cmdline", "-dumpbase"))
+    # Until its exec, a child has its parent's maps, and suspending it would block the parent too.
+    children = set(processes_with(folder, "cmdline", "nvrtc_call"))
+    return children.intersection(processes_with(folder, "maps", "libnvrtc"))
+
+
 @pytest.fixture
 def start_endless_compile(tmp_path):
     """Returns a Python process whose compiler has been suspended, and so would never finish."""
@@ -54,8 +62,7 @@ def start_endless_compile(tmp_path):
         folders = {"TMPDIR": str(tmp_path), "VIGIL_CACHE_DIR": str(tmp_path / "cache")}
         python = subprocess.Popen([sys.executable, "-c", script], env=os.environ | folders)
         started.append(python)
-        sign = ("cmdline", "-dumpbase") if target == "host" else ("maps", "libnvrtc")
-        compiler = eventually(lambda: set(processes_with(tmp_path, *sign)) - {python.pid}).pop()
+        compiler = eventually(lambda: compilers_in(tmp_path, target)).pop()
         os.kill(compiler, signal.SIGSTOP)
         # Linux would end a suspended process once no member of its group has a parent outside it.
         started.append(subprocess.Popen(["sleep", "100"], process_group=os.getpgid(compiler)))
