@@ -1,4 +1,4 @@
-/* Vigil for C99, and for any language that can call C. See docs/c.md. */
+/* Vigil for C99, and for any language that can call C. See docs/3-reference/c.md. */
 #ifndef VIGIL_VIGIL_H
 #define VIGIL_VIGIL_H
 

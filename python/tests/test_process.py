@@ -78,7 +78,7 @@ def test_a_program_with_its_own_library_shares_the_process(run_script, build):
 
 
 def test_the_manuals_examples_run(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/3-reference/python.md").read_text()
     examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     (tmp_path / "examples.py").write_text("\n".join(examples))
     output = subprocess.check_output([sys.executable, tmp_path / "examples.py"], text=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import vigil
 
-MANUAL = Path(__file__).parents[2] / "docs/tensors.md"
+MANUAL = Path(__file__).parents[2] / "docs/2-guides/tensors.md"
 
 # No size is a multiple of a tile, a warp or a quad.
 PARTS = """

@@ -198,7 +198,7 @@ class Traversal:
         elif node.domain not in STANDARD_DOMAINS:
             yield (
                 f"the domain {node.domain!r:.80} is not supported; export the model with standard "
-                "operators, as docs/models.md shows"
+                "operators, as docs/2-guides/models.md shows"
             )
         elif (schema := schema_of(operator, max(opset, FIRST_OPSET))) is None:
             yield f"opset {opset} has no such operator, so the file is invalid"
