@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(vigil VERSION 0.1.0 DESCRIPTION "Microsecond round trips to a resident GPU kernel"
+project(vigil VERSION 0.2.0 DESCRIPTION "Microsecond round trips to a resident GPU kernel"
         LANGUAGES CXX)
 
 option(VIGIL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -11,7 +11,8 @@ if(NOT SKBUILD)
   install(DIRECTORY notices DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/vigil)
 endif()
 install(EXPORT vigil_targets NAMESPACE vigil:: FILE vigil-targets.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(vigil-config-version.cmake COMPATIBILITY SameMinorVersion)
+# The soname changes with each minor version, but a project that asks for an earlier one still builds.
+write_basic_package_version_file(vigil-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/vigil-config.cmake cmake/AddImage.cmake cmake/CudaStandard.cmake
   ${PROJECT_BINARY_DIR}/vigil-config-version.cmake
   DESTINATION ${package_dir})

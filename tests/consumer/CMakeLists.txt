@@ -9,6 +9,7 @@ foreach(variable IN LISTS watched)
 endforeach()
 
 if(VIGIL_FROM STREQUAL "package")
+  # Projects that were written for the first release must go on building.
   find_package(vigil 0.1 REQUIRED)
 elseif(VIGIL_FROM STREQUAL "git")
   include(FetchContent)

@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(from_c LANGUAGES C)
 
-find_package(vigil 0.1 REQUIRED)
+find_package(vigil 0.2 REQUIRED)
 
 add_executable(weigh ../../samples/c/main.c)
 target_link_libraries(weigh PRIVATE vigil::vigil)
