@@ -6,7 +6,9 @@ option(VIGIL_WARNINGS_AS_ERRORS "Fail on a compiler warning in Vigil's own code"
 enable_language(C)
 if(VIGIL_GPU_CODE)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES all-major CACHE STRING "GPU architectures to build for")
+    # With CUDA 12, all-major would include GPUs that are too old.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100 120
+      CACHE STRING "GPU architectures to build for")
   endif()
   enable_language(CUDA)
 endif()
