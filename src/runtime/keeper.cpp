@@ -31,7 +31,9 @@ void keeper::run() {
       continue;
     }
     if ((!running || is_overdue()) && kernel_has_ended()) return core_.note_keeper_left();
+    const auto fell_asleep = steady_clock::now();
     std::this_thread::sleep_for(interval);
+    slept_ = steady_clock::now() - fell_asleep;
   }
 
   // The process is exiting around a kernel that will not end. Keep its memory until then.
@@ -68,7 +70,9 @@ void keeper::launch_successor() {
     if (watch_) watch_->note_launching(launched_);
     const auto began = steady_clock::now();
     const queued_as how = core_.leases().launch(params);
-    const bool was_stuck = steady_clock::now() - began > 100us;
+    // A launch after a long absence is slow too, so the longer of the two gets the blame.
+    const bool was_stuck = steady_clock::now() - began >
+                           std::max<steady_clock::duration>(std::exchange(slept_, {}), 100us);
 
     const bool was_late = memory.most_reported(&server_report::retired) + 1 >= launched_;
     gap_cause& cause = causes_[launched_ % causes_.size()];

@@ -32,6 +32,8 @@ class keeper {
   std::optional<launch_watch> watch_;
   std::uint64_t launched_ = 0;
   bool was_parked_ = false;
+  /// The length of the last sleep, if no launch has come since.
+  steady_clock::duration slept_{};
 
   /// For each of the last leases: why there was a gap before it, if there was one.
   std::array<gap_cause, 4> causes_{};

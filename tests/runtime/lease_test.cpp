@@ -115,7 +115,10 @@ TEST_CASE("a lease goes on without its keeper, but not for ever", "[host][gpu]")
            eventually(
                [&] { return server.stats().gaps_without_keeper > before.gaps_without_keeper; }, 1s);
   };
-  CHECK((try_stall() || try_stall() || try_stall()));
+  const bool blames_keeper = try_stall() || try_stall() || try_stall();
+  const vigil::stats after = server.stats();
+  CAPTURE(after.gaps, after.gaps_without_keeper, after.gaps_in_driver);
+  CHECK(blames_keeper);
   CHECK(server.stats().gaps > 0);
   CHECK(server.stats().longest_gap > 100ms);
 }
