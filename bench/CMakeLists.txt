@@ -32,8 +32,8 @@ add_executable(vigil-bench
   methods/neighbour.cpp methods/vigil_methods.cpp
   processes/child_process.cpp processes/jobs.cpp
   scenarios/bench_run.cpp scenarios/compiled_model.cpp scenarios/drift.cpp scenarios/many.cpp scenarios/neighbours.cpp
-  scenarios/processes.cpp scenarios/round_trips.cpp scenarios/stalls.cpp scenarios/sweep.cpp scenarios/throughput.cpp
-  scenarios/wide.cpp
+  scenarios/processes.cpp scenarios/round_trips.cpp scenarios/stalls.cpp scenarios/sustained.cpp scenarios/sweep.cpp
+  scenarios/throughput.cpp scenarios/wide.cpp
   selftest/selftest.cpp)
 vigil_add_handlers(vigil-bench
   methods/handlers.cu methods/launch_baselines.cu methods/resident_baselines.cu

@@ -44,7 +44,8 @@ int run(int count, char** arguments) {
   app.add_option("--rounds", options.rounds, "Turns that each method takes")
       ->check(CLI::Range(1, 1000))
       ->capture_default_str();
-  app.add_option("--seconds", options.drift_seconds, "Length of the drift scenario")
+  app.add_option("--seconds", options.long_run_seconds,
+                 "Length of the scenarios drift and sustained")
       ->check(CLI::Range(1, 7 * 24 * 3600))
       ->capture_default_str();
   app.add_option("--neighbour", neighbour, "Other work that begins a third of the way into drift")

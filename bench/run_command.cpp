@@ -24,7 +24,7 @@ struct scenario {
   void (*measure)(bench_run&);
 };
 
-constexpr std::array<scenario, 11> scenarios{{{"latency", run_latency},
+constexpr std::array<scenario, 12> scenarios{{{"latency", run_latency},
                                               {"sizes", run_sizes},
                                               {"clients", run_clients},
                                               {"throughput", run_throughput},
@@ -34,7 +34,8 @@ constexpr std::array<scenario, 11> scenarios{{{"latency", run_latency},
                                               {"sweep", run_sweep},
                                               {"load", run_load},
                                               {"neighbours", run_neighbours},
-                                              {"drift", run_drift}}};
+                                              {"drift", run_drift},
+                                              {"sustained", run_sustained}}};
 
 template <class T>
 json or_null(const std::optional<T>& value) {
@@ -94,14 +95,14 @@ void run_scenarios(vigil::device where, const run_options& options) {
 
   bench_run run{where,
                 options.rounds,
-                std::chrono::seconds{options.drift_seconds},
+                std::chrono::seconds{options.long_run_seconds},
                 options.drift_neighbour,
                 {{"schema", schema_version},
                  {"environment", describe_environment(facts)},
                  {"options",
                   {{"scenario", options.scenario},
                    {"rounds", options.rounds},
-                   {"seconds", options.drift_seconds},
+                   {"seconds", options.long_run_seconds},
                    {"neighbour", options.drift_neighbour ? json(to_string(*options.drift_neighbour))
                                                          : json(nullptr)}}},
                  {"complete", false},

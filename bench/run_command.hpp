@@ -15,7 +15,7 @@ struct run_options {
   std::optional<std::filesystem::path> json_path;
   std::optional<std::string> model_path;  ///< For the scenario `compiled`.
   unsigned rounds = 11;
-  unsigned drift_seconds = 20;
+  unsigned long_run_seconds = 20;
   std::optional<neighbour_kind> drift_neighbour;
 };
 

@@ -82,7 +82,7 @@ void run_drift(bench_run& run) {
 
   // Longer pauses spread a window's samples over its share of the time.
   const auto turn = std::max<std::chrono::nanoseconds>(
-      std::chrono::duration_cast<std::chrono::nanoseconds>(run.drift_time) / window_count /
+      std::chrono::duration_cast<std::chrono::nanoseconds>(run.long_run_time) / window_count /
           std::ssize(methods),
       5ms);
   vigil::sampling plan = run.plan(about, 2 * window_samples, {});
@@ -93,10 +93,10 @@ void run_drift(bench_run& run) {
   json records = json::array();
   std::optional<neighbour> other;
   const clock::time_point began = clock::now();
-  for (std::chrono::duration<double> elapsed{}; elapsed < run.drift_time;
+  for (std::chrono::duration<double> elapsed{}; elapsed < run.long_run_time;
        elapsed = clock::now() - began) {
-    show_progress("drift", elapsed / run.drift_time);
-    if (unit && !other && elapsed > run.drift_time / 3) other.emplace(run.where, unit);
+    show_progress("drift", elapsed / run.long_run_time);
+    if (unit && !other && elapsed > run.long_run_time / 3) other.emplace(run.where, unit);
     for (method& each : methods) each.measure(each.windows.emplace_back(plan, windows.size() + 1));
     if (interrupted) break;
     windows.push_back({elapsed.count(),

@@ -16,7 +16,7 @@ namespace bench {
 struct bench_run {
   vigil::device where;
   unsigned rounds;
-  std::chrono::duration<double> drift_time;
+  std::chrono::duration<double> long_run_time;
   std::optional<neighbour_kind> drift_neighbour;
   json document;
 
@@ -50,6 +50,7 @@ void run_neighbours(bench_run& run);
 /// The part of that which needs a GPU and times single events.
 void measure_stalls(bench_run& run);
 void run_drift(bench_run& run);
+void run_sustained(bench_run& run);
 void run_compiled_model(bench_run& run, const std::string& path);
 
 }  // namespace bench

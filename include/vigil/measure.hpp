@@ -98,6 +98,7 @@ struct latency {
   double samples_per_s = 0;
   /// Pairs of a quantile and its latency, for drawing the tail.
   std::vector<std::pair<double, double>> tail;
+  double p9999_us = 0;  ///< The same as `max_us` with fewer than 10,000 samples.
 };
 
 /// Empty rounds are ignored.

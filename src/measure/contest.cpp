@@ -41,6 +41,7 @@ latency summarise(std::string method, std::span<const sampler> rounds) {
   summary.p50_us = quantile(all, 0.5);
   summary.p99_us = quantile(all, 0.99);
   summary.p999_us = quantile(all, 0.999);
+  summary.p9999_us = quantile(all, 0.9999);
   summary.max_us = all.back();
   if (summary.p50_us > 0) {
     summary.spread = (quantile(medians, 0.9) - quantile(medians, 0.1)) / summary.p50_us;

@@ -80,13 +80,22 @@ class Command(unittest.TestCase):
         self.assertEqual(document["schema"], 1)
         self.assertEqual(document["environment"]["backend"], "host")
         self.assertTrue(document["complete"])
-        self.assertEqual(len({result["scenario"] for result in document["results"]}), 11)
+        self.assertEqual(len({result["scenario"] for result in document["results"]}), 12)
         for result in document["results"]:
             if "requests_per_s" not in result:
                 times = [result[f"{key}_us"] for key in ("min", "p50", "p99", "p999", "max")]
                 self.assertEqual(times, sorted(times))
         out, _ = self.expect(0, "compare", written, written)
         self.assertIn(f"0 faster, {len(document['results'])} the same, 0 slower", out)
+
+    def test_sustained_keeps_its_rate_beside_the_noise(self):
+        self.expect(0, "sustained", "--seconds", 2, "--json", "r.json")
+        results = json.loads((self.folder / "r.json").read_text())["results"]
+        self.assertEqual([result["method"] for result in results], ["vigil", "host-noise"])
+        for result in results:
+            self.assertIn(result["samples"], (100, 200))
+            self.assertLessEqual(result["achieved_per_s"], result["offered_per_s"])
+            self.assertAlmostEqual(result["p9999_us"], result["max_us"], places=3)
 
     def test_many_has_right_answers_in_every_row(self):
         # With four threads the CPU has three ways to share a batch, so each gets a trial round.

@@ -23,6 +23,12 @@ TEST_CASE("a summary keeps every sample", "[host]") {
   CHECK(ramp.tail.at(2) == std::pair{0.75, 750.0});
 }
 
+TEST_CASE("p99.99 leaves out one sample in ten thousand", "[host]") {
+  vigil::sampler round{{}};
+  for (int i = 1; i <= 20'000; ++i) round.record(i);
+  CHECK(vigil::summarise("ramp", {&round, 1}).p9999_us == 19'998);
+}
+
 TEST_CASE("methods take turns and the fastest variant stands for its method", "[host]") {
   std::string order;
   vigil::contest contest{{.rounds = 2}};
