@@ -41,6 +41,7 @@ expect_error(not_served "does not serve that request type")
 expect_error(part "cut at multiples of 16 bytes")
 expect_error(pointer "must hold no pointer")
 expect_error(registers "fills both in")
+expect_error(remote_view "an address in one process")
 expect_error(response_by_value "what is written is lost")
 expect_error(returns_value "returns void")
 expect_error(span "must hold no pointer")
@@ -67,7 +68,10 @@ set_tests_properties("host: mistake device_only"
   PROPERTIES LABELS host PASS_REGULAR_EXPRESSION "VIGIL_HOST_DEVICE, not __device__")
 
 add_compile_test("compile: every architecture" every_architecture every_path.cu)
-set_target_properties(every_architecture PROPERTIES CUDA_ARCHITECTURES all)
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-arch OUTPUT_VARIABLE known)
+# CUDA 12 also knows those before sm_75.
+string(REGEX MATCHALL "1[0-9][0-9]|75|[89][0-9]" supported "${known}")
+set_target_properties(every_architecture PROPERTIES CUDA_ARCHITECTURES "${supported}")
 
 foreach(arch 75 89 90 120)
   add_library(ptx_${arch} OBJECT every_path.cu)

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <vector>
+#include <vigil/connect.hpp>
 #include <vigil/start.hpp>
 
 int host_only(int value);
@@ -18,6 +19,8 @@ struct Request {
   char bytes[20000];
 #elif defined(MISTAKE_pointer)
   const float* rows[2];
+#elif defined(MISTAKE_remote_view)
+  vigil::view<int> items;
 #elif defined(MISTAKE_span)
   std::span<int> items;
 #elif defined(MISTAKE_first_block)
@@ -101,6 +104,8 @@ int main() {
   auto runtime = vigil::start<Request>(vigil::device::host(), Handler{});
 #if defined(MISTAKE_not_served)
   static_cast<void>(runtime.call(Stranger{}));
+#elif defined(MISTAKE_remote_view)
+  static_cast<void>(vigil::connect<Request>("socket"));
 #elif defined(MISTAKE_visitor)
   runtime.open_channel().poll([](int) {});
 #elif defined(MISTAKE_part)

@@ -250,6 +250,16 @@ TEST_CASE("when a server stops, each request has either run or is stopped", "[ho
   CHECK_FALSE(std::filesystem::exists(path.text));
 }
 
+TEST_CASE("a server that exits stops its clients, and does not fault them", "[host][gpu]") {
+  const socket_path path;
+  const peer server{"exit", path};
+  const auto remote = vigil::connect<Echo>(path, {.timeout = 60s, .await_server = true});
+  status last = status::ok;
+  while (last == status::ok) last = remote.call(Echo{}).status();
+  CHECK(last == status::stopped);
+  CHECK(remote.fault().empty());
+}
+
 TEST_CASE("a suspended server shows in the heartbeat's age, and no call outlasts its timeout",
           "[host]") {
   const socket_path path;

@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <string_view>
 #include <thread>
 
@@ -43,6 +44,14 @@ void call(const std::string& socket, bool forks) {
   throw vigil::error{std::string{to_string(last)} + ": " + traffic.server.fault()};
 }
 
+/// Exits at the first request, without destroying the runtime.
+[[noreturn]] void exit_while_serving(const std::string& socket, bool on_gpu) {
+  const auto runtime = test::start(on_gpu ? vigil::device::cuda() : vigil::device::host(),
+                                   {.listen = {.path = socket}});
+  while (runtime.stats().requests == 0) std::this_thread::yield();
+  std::exit(0);
+}
+
 void crash(const std::string& socket, bool on_gpu) {
   const auto runtime = test::start(on_gpu ? vigil::device::cuda() : vigil::device::host(),
                                    {.listen = {.path = socket}});
@@ -58,6 +67,7 @@ int main(int count, char** arguments) try {
   const bool on_gpu = std::string_view{arguments[3]} == "cuda";
   if (role.starts_with("serve")) serve(arguments[2], on_gpu, role.ends_with("fork"));
   if (role.starts_with("call")) call(arguments[2], role.ends_with("fork"));
+  if (role == "exit") exit_while_serving(arguments[2], on_gpu);
   if (role == "crash") crash(arguments[2], on_gpu);
   return 1;
 } catch (const vigil::error& refusal) {
