@@ -112,8 +112,9 @@ void listener::converse(const message_socket& socket) {
     if (first->kind == message_kind::ask_for_status) {
       socket.send(status_report(), deadline_after(message_timeout));
     } else if (first->kind == message_kind::ask_for_channels) {
-      own = &reservations_.reserve(first->take<client_needs>(), socket.peer());
-      if (core_.admission() == status::ok) serve_client(socket, *own);
+      std::vector<unique_fd> files;
+      own = &reservations_.reserve(first->take<client_needs>(), socket.peer(), files);
+      if (core_.admission() == status::ok) serve_client(socket, *own, std::move(files));
     } else {
       fail("its first message is of an unknown kind");
     }
@@ -124,8 +125,9 @@ void listener::converse(const message_socket& socket) {
   if (own != nullptr) reservations_.release(*own);
 }
 
-void listener::serve_client(const message_socket& socket, const reservation& own) {
-  if (!socket.send(welcome_for(own), deadline_after(message_timeout))) return;
+void listener::serve_client(const message_socket& socket, const reservation& own,
+                            std::vector<unique_fd> files) {
+  if (!socket.send(welcome_for(own, std::move(files)), deadline_after(message_timeout))) return;
   while (core_.current_phase() < phase::stopped) {
     if (!socket.await_input(deadline::max(), ended_)) continue;
     std::optional<message> next =
@@ -146,9 +148,10 @@ void listener::serve_client(const message_socket& socket, const reservation& own
               steady_clock::now());
 }
 
-message listener::welcome_for(const reservation& own) const {
+message listener::welcome_for(const reservation& own, std::vector<unique_fd> files) const {
   const ring_table& rings = core_.memory().params().rings;
   message welcome{message_kind::welcome};
+  welcome.files = std::move(files);
   welcome.add(offer{rings.layout.shape, rings.layout.slot_mask + 1, rings.layout.bytes,
                     own.streams.count, static_cast<std::uint32_t>(core_.kinds().size()),
                     core_.handler().has_one_server(), core_.is_on_gpu()});
@@ -156,7 +159,6 @@ message listener::welcome_for(const reservation& own) const {
     const ring wire = rings[index];
     welcome.add(ring_offer{rings.first_sequence + arch::load_word(wire.served),
                            arch::load_word(wire.copy_offset())});
-    welcome.files.push_back(core_.memory().file_of(index).share());
   }
   for (const request_kind& kind : core_.kinds()) welcome.add(kind_offer::of(kind));
   welcome.body += core_.settings().listen.dtypes;

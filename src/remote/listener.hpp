@@ -30,8 +30,9 @@ class listener final : public remote_service {
   void accept_connections();
   void begin_conversation(unique_fd connected);
   void converse(const message_socket& socket);
-  void serve_client(const message_socket& socket, const reservation& own);
-  [[nodiscard]] message welcome_for(const reservation& own) const;
+  void serve_client(const message_socket& socket, const reservation& own,
+                    std::vector<unique_fd> files);
+  [[nodiscard]] message welcome_for(const reservation& own, std::vector<unique_fd> files) const;
   [[nodiscard]] message status_report() const;
 
   runtime_core& core_;

@@ -24,18 +24,25 @@ reservations::reservations(runtime_core& core) : core_(core), rings_(core.memory
     arch::store_word(rings_[index].announced(), rings_.first_sequence);
 }
 
-const reservation& reservations::reserve(client_needs needs, ucred process) {
+const reservation& reservations::reserve(client_needs needs, ucred process,
+                                         std::vector<unique_fd>& files) {
   const std::uint32_t all_rings = rings_.count - rings_.local_count;
   const std::uint32_t all_streams = core_.settings().listen.streams;
   if (needs.streams == client_needs::one_if_any) needs.streams = std::min(all_streams, 1U);
   // A client that has just gone may not have been noticed yet.
   const deadline soon = deadline_after(100ms);
+  const deadline patience = deadline_after(1s);
   const deadline late = deadline_after(core_.settings().setup_timeout);
   for (std::unique_lock lock{mutex_};; lock.lock()) {
     std::vector<std::uint32_t> rings = free_rings();
     const stream_range streams = free_streams(needs.streams);
-    if (needs.channels - 1 < rings.size() && streams.count == needs.streams) {
+    const bool fits = needs.channels - 1 < rings.size() && streams.count == needs.streams;
+    // Streams above those of a client that has just left would split the free ones for good.
+    if (fits && (streams.count == 0 || !will_free_streams_below(streams.first) ||
+                 steady_clock::now() >= patience)) {
       rings.resize(needs.channels);
+      // From here on, the rings are shared until the client has left.
+      for (const std::uint32_t ring : rings) files.push_back(core_.memory().file_of(ring).share());
       reservation& made = all_.emplace_back(reservation{process, std::move(rings), streams, 0});
       made.served_before = served(made);
       count_ = all_.size();
@@ -47,7 +54,7 @@ const reservation& reservations::reserve(client_needs needs, ucred process) {
     }
     const bool may_fit = needs.channels - 1 < all_rings && needs.streams <= all_streams;
     const deadline end = std::ranges::any_of(all_, &reservation::is_being_wiped) ? late : soon;
-    if (!may_fit || steady_clock::now() >= end || core_.admission() != status::ok) {
+    if (!fits && (!may_fit || steady_clock::now() >= end || core_.admission() != status::ok)) {
       if (needs.streams != 0 && !core_.settings().streams)
         fail("it asks for streams, but the server's requests have none; leave that option unset");
       if (needs.channels - 1 >= rings.size() && needs.streams <= all_streams) {
@@ -80,13 +87,13 @@ void reservations::release(const reservation& own) {
 }
 
 /// A process that has only closed its socket, or a child of it, could still write to the rings.
+bool reservations::has_left(const reservation& own) const {
+  return std::ranges::none_of(
+      own.rings, [&](std::uint32_t ring) { return core_.memory().file_of(ring).is_shared(); });
+}
+
 bool reservations::await_unmapping(const reservation& own) const {
-  const auto is_shared = [&](std::uint32_t ring) {
-    return core_.memory().file_of(ring).is_shared();
-  };
-  poll_until(deadline::max(), [&] {
-    return core_.admission() != status::ok || std::ranges::none_of(own.rings, is_shared);
-  });
+  poll_until(deadline::max(), [&] { return core_.admission() != status::ok || has_left(own); });
   return core_.admission() == status::ok;
 }
 
@@ -189,6 +196,12 @@ stream_range reservations::free_streams(std::uint32_t wanted) const {
     next = first + count;
   }
   return longest;
+}
+
+bool reservations::will_free_streams_below(std::uint32_t stream) const {
+  return std::ranges::any_of(all_, [&](const reservation& each) {
+    return each.streams.count != 0 && each.streams.first < stream && has_left(each);
+  });
 }
 
 std::list<reservation>::iterator reservations::find(const reservation& own) {

@@ -28,8 +28,9 @@ class reservations {
  public:
   explicit reservations(runtime_core& core);
 
-  /// Throws if they cannot be had.
-  [[nodiscard]] const reservation& reserve(client_needs needs, ucred process);
+  /// Adds each ring's file to `files`, for the client. Throws if they cannot be had.
+  [[nodiscard]] const reservation& reserve(client_needs needs, ucred process,
+                                           std::vector<unique_fd>& files);
   /// Once the client has left. It returns when all is free again, or when the runtime has ended.
   void release(const reservation& own);
   void note_counts(const reservation& own, client_counts counts);
@@ -42,10 +43,12 @@ class reservations {
   // These need the lock.
   [[nodiscard]] std::vector<std::uint32_t> free_rings() const;
   [[nodiscard]] stream_range free_streams(std::uint32_t wanted) const;
+  [[nodiscard]] bool will_free_streams_below(std::uint32_t stream) const;
   [[nodiscard]] std::list<reservation>::iterator find(const reservation& own);
 
   [[nodiscard]] std::uint64_t served(const reservation& own) const;
   [[nodiscard]] std::uint64_t waiting(const reservation& own) const;
+  [[nodiscard]] bool has_left(const reservation& own) const;
   [[nodiscard]] bool await_unmapping(const reservation& own) const;
   [[nodiscard]] bool wipe(const reservation& own);
   void give_streams(const reservation& own, stream_range streams);

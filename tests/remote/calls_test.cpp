@@ -108,6 +108,16 @@ TEST_CASE("requests that are fetched in bulk keep to their client's streams", "[
   check_own_streams<SoloTally>(start_solo_tallies(where(), listening(path, 2, 4)), path);
 }
 
+TEST_CASE("a client that has just left leaves no hole among the streams", "[host][gpu]") {
+  const socket_path path;
+  vigil::options settings = listening(path, 3, 4);
+  settings.lease = 20ms;  // The next client then always comes before the wipe has ended.
+  const auto server = start_tallies(where(), settings);
+  static_cast<void>(vigil::connect<SoloTally>(path, {.streams = 1}));
+  const auto first = vigil::connect<SoloTally>(path, {.streams = 2});
+  CHECK_NOTHROW(std::ignore = vigil::connect<SoloTally>(path, {.streams = 2}));
+}
+
 TEST_CASE("requests of different clients share batches", "[host][gpu]") {
   const socket_path path;
   const auto server = start_tallies(where(), listening(path, 3, 3));
