@@ -71,9 +71,8 @@ class NoSuchStream(Failed):
     """The request did not run, because its `stream_id` is out of range."""
 
     def __str__(self) -> str:
-        return (
-            f"vigil: the stream_id of {self._which} is not {self.reason or 'below Options.streams'}"
-        )
+        wanted = self.reason or "below Options.streams, as given to start or connect"
+        return f"vigil: the stream_id of {self._which} is not {wanted}"
 
 
 def error_of_map(

@@ -34,7 +34,9 @@ void detail::throw_no_value(outcome reason) {
       fail("no response (skipped): a later request of the same type and stream has replaced it");
     case status::failed:
       if (reason.error_code == stream_out_of_range)
-        fail("no response (failed): the request's stream_id is not below options::streams");
+        fail(
+            "no response (failed): the request's stream_id is not below options::streams, as given "
+            "to start or connect");
       if (reason.error_code == malformed_request)
         fail("no response (failed): the request was damaged, or a list is above its capacity");
       fail("no response (failed): the handler reported error code {}", reason.error_code);

@@ -115,7 +115,8 @@ TEST_CASE("a lease goes on without its keeper, but not for ever", "[host][gpu]")
            eventually(
                [&] { return server.stats().gaps_without_keeper > before.gaps_without_keeper; }, 1s);
   };
-  const bool blames_keeper = try_stall() || try_stall() || try_stall();
+  bool blames_keeper = false;
+  for (int tries = 0; tries < 3 && !blames_keeper; ++tries) blames_keeper = try_stall();
   const vigil::stats after = server.stats();
   CAPTURE(after.gaps, after.gaps_without_keeper, after.gaps_in_driver);
   CHECK(blames_keeper);

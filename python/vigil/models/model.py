@@ -65,7 +65,8 @@ class Contents(NamedTuple):
             return Contents(source.SerializeToString(), "the ModelProto", None)
         raise TypeError(
             "vigil: a model is a path, bytes or an onnx.ModelProto, not this "
-            f"{type(source).__name__}; export it to ONNX first"
+            f"{type(source).__name__}; export it to ONNX first, or save boosted trees with "
+            "their save_model"
         )
 
     def build_for(self, ordinal: int) -> Build:
