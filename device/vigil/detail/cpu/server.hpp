@@ -60,8 +60,8 @@ class server {
       const auto mine = assignment::of(lookout, plan, list_.busy(), polls / plan.lookouts);
       if (mine.does == assignment::scan_quiet_rings) list_.mark_busy(waiting_rings());
       if (mine.does == assignment::poll && poll(mine)) idle = 0;
-      if (lookout + 1 < plan.lookouts) continue;
-      if (++idle < polls_before_sleep) {
+      if (lookout + 1 < plan.lookouts || idle++ == 0) continue;
+      if (idle < polls_before_sleep) {
         std::this_thread::yield();
       } else {
         std::this_thread::sleep_for(std::chrono::microseconds{50});
