@@ -82,7 +82,8 @@ add_test(NAME "host: threads stay within taskset's mask"
 
 if(VIGIL_GPU_CODE)
   vigil_add_handlers(test_support
-    support/constant_handlers.cu support/cuda_handlers.cu support/other_kernels.cu)
+    support/constant_handlers.cu support/cuda_handlers.cu support/other_kernels.cu
+    support/uneven_loop_handlers.cu)
   target_sources(vigil-tests PRIVATE
     cuda/context_test.cpp device/cuda_handler_test.cpp cuda/neighbour_test.cpp runtime/stall_test.cpp memory/view_test.cpp)
   add_library(old_architecture OBJECT support/old_architecture.cu)

@@ -64,7 +64,7 @@ class team {
     if constexpr (alone)
       return 0;
     else
-      return collectives::rank(me_);
+      return arch::without_known_range(collectives::rank(me_));
   }
 
   /// It differs between the back ends: loop in steps of it.

@@ -1,14 +1,17 @@
-// Handlers that use constants, dynamic shared memory and printf.
+// Handlers that use constants, dynamic shared memory, printf and uneven loops.
 
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <catch2/generators/catch_generators.hpp>
 #include <cstdio>
 #include <vector>
 
 #include "support/cuda_requests.hpp"
 #include "support/fixtures.hpp"
+#include "support/uneven_loop_requests.hpp"
 
 namespace test {
 namespace {
@@ -32,6 +35,15 @@ TEST_CASE("a file with constants is refused unless they are declared fixed", "[g
   CHECK_THROWS_WITH(start_constant_reader(device, false),
                     ContainsSubstring("__constant__") && ContainsSubstring("fixed_constants"));
   CHECK(*start_constant_reader(device, true).call(ReadConstant{}) == 42);
+}
+
+TEST_CASE("a barrier waits for the lanes that go round a loop once more", "[gpu]") {
+  const bool is_nested = GENERATE(false, true);
+  auto raised = vigil::buffer<std::uint32_t>::mapped(gpu(), uneven_blocks * uneven_count);
+  auto server = is_nested ? start_nested_loop(gpu()) : start_plain_loop(gpu());
+  const std::uint32_t rounds = is_nested ? 5 : 1;
+  for (int i = 0; i < 100; ++i) REQUIRE(*server.call(RaiseWords{raised.view(), rounds}) == 0);
+  CHECK(std::ranges::count(raised.span(), 100 * rounds) == std::ssize(raised.span()));
 }
 
 TEST_CASE("declared scratch is the handler's own", "[gpu][memcheck]") {

@@ -51,6 +51,8 @@ struct arch {
   static void acquire_from_device() {}
   static void release_to_device() {}
 
+  static std::uint32_t without_known_range(std::uint32_t value) { return value; }
+
   /// One thread does here what a warp does on a GPU.
   static bool true_on_all_lanes(bool mine) { return mine; }
 

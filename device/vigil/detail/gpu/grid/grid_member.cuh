@@ -26,7 +26,7 @@ class grid_member {
     std::uint32_t exchanges = 0;
     const team_context me =
         grid_context<Traits>(params_.control, params_.grid_memory, place_, exchanges);
-    for (;;) {
+    do {
       batch_order order{.count = 1};
       grid_job job{};
       if (is_in_queue()) {
@@ -57,7 +57,7 @@ class grid_member {
       }
       run_job(handler, me, job, order, registers);
       prepare_block(handler, me, own_.data.kept(&registers));
-    }
+    } while (opaque_true());
     if (Traits::has_block_data && resident_changed_) handover().save_resident(registers);
     handover().hand_over(jobs_, resident_changed_);
   }

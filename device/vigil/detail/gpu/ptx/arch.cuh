@@ -45,6 +45,15 @@ __device__ __forceinline__ void share_in_block(std::uint32_t threads, std::uint3
   }
 }
 
+/// True, but the compiler cannot know that. It ends each loop around a handler that would otherwise
+/// be left only in the middle. For sm_90 and later, ptxas 12.9 to 13.5 may not bring a warp's lanes
+/// together again after a loop within such a loop, and the next barrier then hangs.
+__device__ __forceinline__ bool opaque_true() {
+  std::uint32_t rows = 0;
+  asm volatile("mov.u32 %0, %%nctaid.y;" : "=r"(rows));
+  return rows == 1;
+}
+
 /// Has the pointer worked out here, where there is time, and not where it is next used.
 template <class T>
 __device__ __forceinline__ void compute_now(T*& pointer) {
@@ -298,6 +307,13 @@ struct arch {
   }
 
   static __device__ __forceinline__ instant now() { return {nanoseconds(), cycles()}; }
+
+  /// A loop that starts from the result keeps its first test, which protects it from the fault that
+  /// `opaque_true` describes.
+  static __device__ __forceinline__ std::uint32_t without_known_range(std::uint32_t value) {
+    asm("" : "+r"(value));
+    return value;
+  }
 
   static __device__ __forceinline__ bool true_on_all_lanes(bool mine) {
     return __all_sync(all_lanes, mine);

@@ -20,7 +20,8 @@ class lookout {
   /// Returns when the whole block is called, and whether this lookout has called it. It keeps its
   /// place on the work list, and its read if that is still on its way.
   __device__ __forceinline__ bool serve() {
-    for (task own;;) {
+    task own;
+    do {
       if (is_called()) return false;
       if (!lease_allows_work()) continue;
       const step next = is_listed() ? reach_front() : look(own);
@@ -29,7 +30,8 @@ class lookout {
       } else if (next == step::answer_call) {
         return false;
       }
-    }
+    } while (opaque_true());
+    return false;
   }
 
   /// After `work_list::restart`.

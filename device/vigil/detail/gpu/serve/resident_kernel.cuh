@@ -154,7 +154,8 @@ template <class Traits>
 __device__ __forceinline__ void serve_lease(const server<Traits>& self) {
   block_memory<Traits>& shared = self.shared;
   begin_lease(self);
-  for (lookout<Traits> own{self};;) {
+  lookout<Traits> own{self};
+  do {
     // The warp that has called has no read on its way, which a fence would wait for.
     const bool has_called =
         uniform(warp_index() < Traits::lookouts_for(self.rings())) && own.serve();
@@ -188,7 +189,7 @@ __device__ __forceinline__ void serve_lease(const server<Traits>& self) {
       shared.call = no_call;
     }
     __syncthreads();
-  }
+  } while (opaque_true());
   end_lease(self);
 }
 

@@ -129,8 +129,6 @@ struct collectives<scope::warp> {
 template <>
 struct collectives<scope::block> {
   static __device__ std::uint32_t rank(const team_context& = {}) { return threadIdx.x; }
-  // Not the constant. With that, ptxas 13.0 has left a warp diverged after a handler's loop in
-  // steps of it, and the next barrier hung.
   static __device__ std::uint32_t size(const team_context& = {}) { return blockDim.x; }
   static __device__ void sync(const team_context& = {}) { __syncthreads(); }
 
