@@ -14,8 +14,8 @@ inline constexpr std::size_t small_payload_bytes = 48;
 using four_words = std::uint32_t __attribute__((vector_size(16)));
 
 inline four_words words_at(std::uint32_t seed, std::size_t index) {
-  const std::uint32_t first = seed * 2654435761U + static_cast<std::uint32_t>(index);
-  return four_words{0, 1, 2, 3} + four_words{first, first, first, first};
+  const auto offset = static_cast<std::uint32_t>(index);
+  return four_words{offset, offset + 1, offset + 2, offset + 3} + seed * 2654435761U;
 }
 
 /// `words` holds one word, or a multiple of four.
