@@ -39,4 +39,10 @@ inline std::vector<vigil::latency> run_and_print(const vigil::contest& contest) 
   return methods;
 }
 
+/// Says why the sample cannot run, as on a GPU that is too small for it. Returns the exit status.
+inline int report(const vigil::error& refusal) {
+  static_cast<void>(std::fprintf(stderr, "%s\n", refusal.what()));
+  return 1;
+}
+
 }  // namespace sample

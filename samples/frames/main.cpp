@@ -79,7 +79,7 @@ void compare_at(vigil::device where, int width, int height) {
 
 }  // namespace
 
-int main() {
+int main() try {
   const vigil::device where = sample::choose_device("A frame pipeline of 12 stages");
   if (where.is_cuda()) {
     compare_at(where, 256, 256);
@@ -87,4 +87,6 @@ int main() {
   } else {
     compare_at(where, 48, 32);
   }
+} catch (const vigil::error& refusal) {
+  return sample::report(refusal);
 }

@@ -16,7 +16,7 @@ constexpr std::size_t swaps = 4;
 
 }  // namespace
 
-int main() {
+int main() try {
   const vigil::device where =
       sample::choose_device("An LSTM of 192 inputs and 3 layers of 160 units, step by step");
   vigil::sampling plan = sample::plan(where);
@@ -73,4 +73,6 @@ int main() {
     });
   }
   sample::run_and_print(contest);
+} catch (const vigil::error& refusal) {
+  return sample::report(refusal);
 }

@@ -133,7 +133,7 @@ class Problem {
 
 }  // namespace
 
-int main() {
+int main() try {
   const vigil::device where = sample::choose_device("Matrix times vector");
   using shapes = std::vector<std::array<std::uint32_t, 2>>;
   const shapes on_gpu{{256, 256},   {1024, 1024},   {2048, 2048},
@@ -142,4 +142,6 @@ int main() {
   for (const auto [rows, columns] : where.is_cuda() ? on_gpu : on_host) {
     Problem{where, rows, columns}.compare();
   }
+} catch (const vigil::error& refusal) {
+  return sample::report(refusal);
 }

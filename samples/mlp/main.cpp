@@ -19,7 +19,7 @@ constexpr std::size_t swaps = 4;
 
 }  // namespace
 
-int main() {
+int main() try {
   const vigil::device where = sample::choose_device("A network of 192, 512, 512, 512 and 24 units");
   const vigil::sampling plan = sample::plan(where);
   const auto model_at = [&](std::size_t step) { return step * swaps / plan.round_samples % 2; };
@@ -103,4 +103,6 @@ int main() {
     });
   }
   sample::run_and_print(bursts);
+} catch (const vigil::error& refusal) {
+  return sample::report(refusal);
 }

@@ -73,7 +73,7 @@ bool compare_at(vigil::device where, std::uint32_t paths) {
 
 }  // namespace
 
-int main() {
+int main() try {
   const vigil::device where = sample::choose_device("Monte Carlo price of a call option");
   std::uint32_t wins_from = 0;
   for (const std::uint32_t paths :
@@ -90,4 +90,6 @@ int main() {
   } else {
     std::printf("\nvigil beats the CPU from %u paths on.\n", wins_from);
   }
+} catch (const vigil::error& refusal) {
+  return sample::report(refusal);
 }

@@ -84,7 +84,7 @@ std::vector<Ray> make_rays() {
 
 }  // namespace
 
-int main() {
+int main() try {
   const vigil::device where = sample::choose_device("Ray traversal of a 256³ volume");
   const std::vector<Ray> rays = make_rays();
   std::vector<std::vector<Voxel>> expected(rays.size());
@@ -111,4 +111,6 @@ int main() {
     }
   });
   sample::run_and_print(contest);
+} catch (const vigil::error& refusal) {
+  return sample::report(refusal);
 }

@@ -27,7 +27,7 @@ struct Moment {
 
 }  // namespace
 
-int main() {
+int main() try {
   const vigil::device where =
       sample::choose_device("An LSTM of 3 layers of 160 units for each symbol, a tick of all");
   const unsigned symbols = where.is_cuda() ? 256 : 6;
@@ -85,4 +85,6 @@ int main() {
     });
   }
   sample::run_and_print(contest);
+} catch (const vigil::error& refusal) {
+  return sample::report(refusal);
 }

@@ -5,7 +5,7 @@
 #include "../workloads/trees/cpu.hpp"
 #include "../workloads/trees/reference.hpp"
 
-int main() {
+int main() try {
   const vigil::device where = sample::choose_device("1,024 trees of depth 8 on 96 features");
   constexpr unsigned depth = 8;
 
@@ -40,4 +40,6 @@ int main() {
     });
   }
   sample::run_and_print(contest);
+} catch (const vigil::error& refusal) {
+  return sample::report(refusal);
 }

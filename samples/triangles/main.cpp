@@ -54,7 +54,7 @@ void scatter(std::span<float> corners) {
 
 }  // namespace
 
-int main() {
+int main() try {
   const vigil::device where = sample::choose_device("Bounding boxes of 1,000 triangles");
   std::vector<float> mesh(9 * pitch);
   std::vector<Box> boxes(triangle_count);
@@ -95,4 +95,6 @@ int main() {
   }
   contest.add("cpu", [&](vigil::sampler& round) { measure(round, false, project_on_cpu); });
   sample::run_and_print(contest);
+} catch (const vigil::error& refusal) {
+  return sample::report(refusal);
 }
