@@ -1,5 +1,6 @@
 #include <vigil/start.hpp>
 
+#include "cuda_requests.hpp"
 #include "uneven_loop_requests.hpp"
 
 // After loops like these, ptxas can let a part of a warp pass a barrier. See `opaque_true`.
@@ -7,8 +8,8 @@ namespace test {
 namespace {
 
 struct PlainLoop {
-  __device__ void operator()(vigil::grid team, const RaiseWords& request,
-                             std::uint32_t& stale) const {
+  TEST_OPERATOR void operator()(vigil::grid team, const RaiseWords& request,
+                                std::uint32_t& stale) const {
     std::uint32_t* words = &request.words[team.block_index() * uneven_count];
     const std::uint32_t raised = words[uneven_count - 1] + 1;
     __syncthreads();
@@ -20,8 +21,8 @@ struct PlainLoop {
 };
 
 struct NestedLoop {
-  __device__ void operator()(vigil::grid team, const RaiseWords& request,
-                             std::uint32_t& stale) const {
+  TEST_OPERATOR void operator()(vigil::grid team, const RaiseWords& request,
+                                std::uint32_t& stale) const {
     const vigil::block threads = team.block();
     std::uint32_t* words = &request.words[team.block_index() * uneven_count];
     const std::uint32_t first = words[uneven_count - 1];
