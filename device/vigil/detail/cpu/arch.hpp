@@ -51,6 +51,7 @@ struct arch {
   static void acquire_from_device() {}
   static void release_to_device() {}
 
+  /// Only the GPU's compiler must be kept from knowing a rank's range.
   static std::uint32_t without_known_range(std::uint32_t value) { return value; }
 
   /// One thread does here what a warp does on a GPU.

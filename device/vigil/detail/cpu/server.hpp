@@ -60,6 +60,7 @@ class server {
       const auto mine = assignment::of(lookout, plan, list_.busy(), polls / plan.lookouts);
       if (mine.does == assignment::scan_quiet_rings) list_.mark_busy(waiting_rings());
       if (mine.does == assignment::poll && poll(mine)) idle = 0;
+      // A round that has served a request does not yield, because the next may be waiting.
       if (lookout + 1 < plan.lookouts || idle++ == 0) continue;
       if (idle < polls_before_sleep) {
         std::this_thread::yield();

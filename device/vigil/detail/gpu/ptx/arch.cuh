@@ -45,9 +45,10 @@ __device__ __forceinline__ void share_in_block(std::uint32_t threads, std::uint3
   }
 }
 
-/// True, but the compiler cannot know that. It ends each loop around a handler that would otherwise
-/// be left only in the middle. For sm_90 and later, ptxas 12.9 to 13.5 may not bring a warp's lanes
-/// together again after a loop within such a loop, and the next barrier then hangs.
+/// True, because Vigil's grids have one row, but the compiler cannot know that. It ends each loop
+/// around a handler that would otherwise be left only in the middle. For sm_90 and later, ptxas may
+/// not bring a warp's lanes together again after a loop within such a loop. Some then pass the next
+/// barrier early, and read stale data or hang.
 __device__ __forceinline__ bool opaque_true() {
   std::uint32_t rows = 0;
   asm volatile("mov.u32 %0, %%nctaid.y;" : "=r"(rows));
