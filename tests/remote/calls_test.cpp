@@ -184,7 +184,8 @@ TEST_CASE("a server can begin a hold while a client is being admitted", "[host][
 TEST_CASE("a connection's end waits for its requests, and frees its ring while a channel lives",
           "[host][gpu]") {
   const socket_path path;
-  const auto server = start(where(), {.listen = {.path = path, .channels = 1}});
+  // Stopping copies the ring, and under ThreadSanitizer a deep one takes longer than the spin.
+  const auto server = start(where(), {.depth = 2, .listen = {.path = path, .channels = 1}});
   auto remote = vigil::connect<Spin, Echo>(path);
   auto lane = remote.open_channel();
   REQUIRE((lane.submit(Spin{400'000'000}) == status::ok && lane.submit(Echo{}) == status::ok));
